@@ -1,0 +1,400 @@
+"""The estimator."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from . import _fitting, _saving
+from ._engine import Engine
+from ._explanation import Explanation, assemble
+from ._input import Form, is_record, read_query, read_record, record_columns
+from ._messages import NoCounterfactualWarning
+from ._table import Table, conform, warn_of_unseen
+from .constraints._ruleset import as_rule_list
+from .metrics import _row_scores
+
+
+class _Fitted:
+    def __repr__(self) -> str:
+        return "<fitted>"
+
+
+_FITTED: Any = _Fitted()
+
+
+class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """Find the cheapest believable change to a row that turns a model's decision.
+
+    A conditional VAE, trained against the model, proposes changes, and a search refines them.
+    Every answer has been accepted by the model and by every rule, exactly as it is returned.
+
+    Parameters
+    ----------
+    blackbox : estimator, torch module or callable, default=None
+        The fitted model, or a function from rows to probabilities. It receives rows in the
+        form given to :meth:`fit`, which also takes it. ``clone`` keeps it fitted.
+    target : label or (low, high), default=None
+        The class wanted; ``None`` flips each row to its runner-up class. For a regressor, an
+        interval, with ``None`` for an open end.
+    threshold : float, default=None
+        The probability that ``target`` must reach. With ``None``, ``predict`` decides.
+    headroom : float, default=0.0
+        Answers clear the target by this much probability, or prediction units for a regressor.
+    fill_missing : bool, default=False
+        Whether an answer may supply a value that is missing.
+    categorical_features : list, default=None
+        Columns to treat as categorical, besides text, category and bool columns.
+    ordinal_features : dict, default=None
+        The levels of each ordered column, lowest first; an inner list ties levels. Ordered
+        categoricals need no entry.
+    constraints : list of rules, default=None
+        From :mod:`sklearn_fcx.constraints`.
+    feature_ranges : dict, default=None
+        ``(low, high)`` by column, in place of its training range.
+    causal_graph : "auto", None, list of (cause, effect) or DataFrame, default="auto"
+        Features that the generator should move together. ``"auto"`` learns links from partial
+        correlations, which show dependence and not proven cause.
+    feature_weights : dict, default=None
+        A factor on the cost of changing each named column.
+    change_cost : float, default=0.1
+        Added to the objective for each changed feature.
+    plausibility : float or None, default=0.95
+        Prefer answers whose Local Outlier Factor is within this quantile of the training
+        rows', or no worse than the row's own. ``None`` takes the cheapest.
+    n_proposals : int, default=32
+        Draws from the generator for each row.
+    refine : bool, default=True
+        Whether to search on from the draws. Changing it needs no refit.
+    max_evaluations : int or "auto", default="auto"
+        The most rows that the model is shown for each query row, at least 10. ``"auto"`` allows
+        1,000 for each option asked for. Changing it needs no refit.
+    architecture : {"residual", "published"}, default="residual"
+        The generator. It decides what ``"auto"`` means below; see :doc:`/method`.
+    latent_dim : int, default=10
+        Size of the latent code.
+    mc_samples : int or "auto", default="auto"
+        Draws for each row in training.
+    margin : float or "auto", default="auto"
+        How far past the decision boundary training aims.
+    n_neighbors : int, default=20
+        Neighbours in the LOF term.
+    validity_weight, feasibility_weight, sparsity_weight : float or "auto", default="auto"
+        Weights of these loss terms, relative to proximity.
+    causal_weight, lof_weight : float or "auto", default="auto"
+        Likewise.
+    max_epochs : int or "auto", default="auto"
+        ``"auto"`` aims at the same number of steps for every table.
+    batch_size : int or "auto", default="auto"
+        Rows in a training step.
+    learning_rate : float or "auto", default="auto"
+        For Adam.
+    device : str, default="cpu"
+        Where to train. Explaining always runs on the CPU.
+    n_jobs : int, default=None
+        joblib workers that share the chunks of a large query.
+    verbose : int, default=0
+        1 shows progress bars.
+    random_state : int, RandomState or None, default=None
+        One seed gives one answer.
+
+    Attributes
+    ----------
+    preprocessor_ : FCXPreprocessor
+        The network's encoding.
+    net_ : skorch.NeuralNet
+        Its ``module_`` is the trained :class:`~sklearn_fcx.nn.FCX_VAE`.
+    history_ : DataFrame
+        Each unweighted loss term, and the total ``loss``, by epoch.
+    causal_graph_ : DataFrame
+        True where the column's feature follows the row's.
+    classes_ : ndarray or None
+        The model's classes; ``None`` for a regressor.
+    n_features_in_ : int
+        Number of columns seen in ``fit``.
+    feature_names_in_ : ndarray of str
+        Their names, if these are all strings.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sklearn_fcx import FCXCounterfactualExplainer
+    >>> from sklearn_fcx.constraints import Immutable
+    >>> X = pd.DataFrame({"age": range(20, 60), "hours": range(10, 50)})
+    >>> def model(rows):
+    ...     return (rows["age"] + rows["hours"] >= 70).astype(float)
+    >>> explainer = FCXCounterfactualExplainer(
+    ...     target=1, constraints=[Immutable("age")], plausibility=None, max_epochs=5
+    ... ).fit(X, blackbox=model)
+    >>> print(explainer.explain({"age": 30, "hours": 25}).describe(position=0))
+    Row 0: to reach prediction = 1
+    - Raise hours from 25 to 40
+    """
+
+    __metadata_request__fit: ClassVar[dict[str, Any]] = {"blackbox": True}
+    __metadata_request__score: ClassVar[dict[str, Any]] = {"sample_weight": None}
+
+    def __init__(
+        self,
+        blackbox: Any = None,
+        *,
+        target: Any = None,
+        threshold: float | None = None,
+        headroom: float = 0.0,
+        fill_missing: bool = False,
+        categorical_features: Any = None,
+        ordinal_features: Any = None,
+        constraints: Any = None,
+        feature_ranges: Any = None,
+        causal_graph: Any = "auto",
+        feature_weights: Any = None,
+        change_cost: float = 0.1,
+        plausibility: float | None = 0.95,
+        n_proposals: int = 32,
+        refine: bool = True,
+        max_evaluations: int | str = "auto",
+        architecture: str = "residual",
+        latent_dim: int = 10,
+        mc_samples: int | str = "auto",
+        margin: float | str = "auto",
+        n_neighbors: int = 20,
+        validity_weight: float | str = "auto",
+        feasibility_weight: float | str = "auto",
+        sparsity_weight: float | str = "auto",
+        causal_weight: float | str = "auto",
+        lof_weight: float | str = "auto",
+        max_epochs: int | str = "auto",
+        batch_size: int | str = "auto",
+        learning_rate: float | str = "auto",
+        device: Any = "cpu",
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        random_state: Any = None,
+    ) -> None:
+        self.blackbox = blackbox
+        self.target = target
+        self.threshold = threshold
+        self.headroom = headroom
+        self.fill_missing = fill_missing
+        self.categorical_features = categorical_features
+        self.ordinal_features = ordinal_features
+        self.constraints = constraints
+        self.feature_ranges = feature_ranges
+        self.causal_graph = causal_graph
+        self.feature_weights = feature_weights
+        self.change_cost = change_cost
+        self.plausibility = plausibility
+        self.n_proposals = n_proposals
+        self.refine = refine
+        self.max_evaluations = max_evaluations
+        self.architecture = architecture
+        self.latent_dim = latent_dim
+        self.mc_samples = mc_samples
+        self.margin = margin
+        self.n_neighbors = n_neighbors
+        self.validity_weight = validity_weight
+        self.feasibility_weight = feasibility_weight
+        self.sparsity_weight = sparsity_weight
+        self.causal_weight = causal_weight
+        self.lof_weight = lof_weight
+        self.max_epochs = max_epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.device = device
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None, blackbox: Any = None) -> Self:
+        """Learn the table, and train the generator against the model.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_samples, n_features)
+            Rows like those that the model was trained on; pandas or polars.
+        y : array of shape (n_samples,), default=None
+            Only checks the model, and names the classes of a function or torch module.
+        blackbox : estimator, torch module or callable, default=None
+            Takes precedence over the constructor's.
+        """
+        model = self.blackbox if blackbox is None else blackbox
+        return self._adopt(_fitting.fit(self.get_params(), X, y, model))
+
+    def _adopt(self, fitted: _fitting.Fitted) -> Self:
+        self._fitted, classes = fitted, fitted.knowledge.blackbox.protocol.classes
+        self.net_, self.preprocessor_ = fitted.net, fitted.net.module_.d
+        self.history_, self.causal_graph_ = fitted.history, fitted.causal_graph
+        self.classes_ = pd.Series(classes).to_numpy() if classes else None
+        record_columns(self, fitted.knowledge.schema.columns)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None, blackbox: Any = None) -> Any:
+        """Fit, then transform the same rows."""
+        return self.fit(X, y, blackbox).transform(X)
+
+    def transform(self, X: Any) -> Any:
+        """Replace each row by its best counterfactual.
+
+        A row stays as it is if it is already in the target, or if nothing was found; the
+        latter gives one :class:`NoCounterfactualWarning`. The result is the same kind of table
+        as ``X``, with its columns, index and dtypes.
+        """
+        engine, (frame, form, table) = self._engine(), self._read(X)
+        outcome = engine.run(table.frame, self.n_jobs, self.verbose)
+        if n_missed := np.isin(outcome.status, ["impossible", "not_found"]).sum():
+            warnings.warn(
+                f"{n_missed} of {len(frame)} rows have no counterfactual, and are returned "
+                "unchanged. explain(X).status and explain(X).closest say more.",
+                NoCounterfactualWarning,
+                stacklevel=3,
+            )
+        rows = outcome.answers.index.get_level_values("position")
+        if (fitted := engine.knowledge.blackbox.protocol.form).library == "numpy" != form.library:
+            form = fitted  # scikit-learn ignores names that `fit` did not see
+        return form.restore(table.replaced(frame, rows.to_numpy(), outcome.answers))
+
+    def explain(
+        self,
+        X: Any,
+        *,
+        n_counterfactuals: int = 1,
+        constraints: Any = None,
+        target: Any = _FITTED,
+        threshold: float | None = _FITTED,
+    ) -> Explanation:
+        """Find counterfactuals, with a status for each row and the details of each answer.
+
+        Parameters
+        ----------
+        X : DataFrame, array, Series or dict
+            The rows. A Series or dict is one row, matched by key, with ``None`` for missing.
+        n_counterfactuals : int, default=1
+            The most options for a row. Rank 0 is the answer of :meth:`transform`.
+        constraints : list of rules, default=None
+            Added to the fitted ones, for this call.
+        target, threshold : default=the fitted ones
+            Replace them, for this call. A new target must restate a fitted threshold, as a
+            number or ``None``.
+
+        Returns
+        -------
+        Explanation
+        """
+        changes: dict[str, Any] = {
+            "constraints": as_rule_list(self.constraints) + as_rule_list(constraints)
+        }
+        if target is not _FITTED:
+            if threshold is _FITTED and self.threshold is not None and target != self.target:
+                raise ValueError(
+                    f"threshold={self.threshold} was set for target={self.target!r}. With "
+                    f"target={target!r}, also pass a threshold, or threshold=None."
+                )
+            changes["target"] = target
+        if threshold is not _FITTED:
+            changes["threshold"] = threshold
+        engine = self._engine(n_counterfactuals, **changes)
+        frame, _, table = self._read(X, records=True)
+        return assemble(engine, frame, table, engine.run(table.frame, self.n_jobs, self.verbose))
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Rate the answers from 0 to 1; higher is better. ``y`` is ignored.
+
+        This is the mean, over rows that need a change, of ``1 / (1 + cost + 0.1 * n_changes)``
+        with unweighted costs, halved for an outlier (at the quantile 0.95), and 0 where nothing
+        was found. It compares only explainers that share a target and rules. The search hides
+        much of the generator's quality, so tune training with ``refine=False``.
+        """
+        engine, (_, _, table) = self._engine(), self._read(X)
+        outcome = engine.run(table.frame, self.n_jobs, self.verbose)
+        weights = np.ones(len(table)) if sample_weight is None else np.asarray(sample_weight, float)
+        weights = weights * (outcome.status != "already_target")
+        if not weights.any():
+            warnings.warn("No row needs a change, so the score is NaN.", stacklevel=2)
+            return float("nan")
+        return float(np.average(_row_scores(engine, table, outcome.answers), weights=weights))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted explainer to one file, without pickle and without the model.
+
+        The file holds a sample of the training rows, so guard it as you guard them.
+        """
+        check_is_fitted(self)
+        _saving.save(path, self.get_params(), self._fitted)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], blackbox: Any, *, constraints: Any = None) -> Self:
+        """Read a file written by :meth:`save`.
+
+        Parameters
+        ----------
+        path : str or path
+            The file.
+        blackbox : estimator, torch module or callable
+            The model. A warning says if it disagrees with the one that was fitted.
+        constraints : list of rules, default=None
+            Needed if the rules hold functions: the ``Derived`` and ``Custom`` rules again, in
+            their order, or the whole list. They are checked against the saved ones.
+
+        Returns
+        -------
+        FCXCounterfactualExplainer
+        """
+        params, fitted = _saving.load(path, blackbox, constraints)
+        return cls(blackbox, **params)._adopt(fitted)
+
+    def _engine(self, n_options: int = 1, **changes: Any) -> Engine:
+        check_is_fitted(self)
+        known, params = self._fitted.knowledge, self.get_params() | changes
+        return Engine(
+            known,
+            _fitting.make_request(
+                params, known.schema, known.blackbox, known.combinations, n_options
+            ),
+        )
+
+    def _read(self, X: Any, records: bool = False) -> tuple[pd.DataFrame, Form, Table]:
+        schema, record = self._fitted.knowledge.schema, records and is_record(X)
+        frame, form = read_query(
+            self, read_record(X, schema.columns) if record else X, schema.columns
+        )
+        table = Table(schema, conform(schema, frame))
+        warn_of_unseen(table)
+        return table.frame.set_axis(frame.index) if record else frame, form, table
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Get the parameters. Those of the model are left out, so no grid can edit it."""
+        return super().get_params(deep=False)
+
+    def set_params(self, **params: Any) -> Self:
+        """Set the parameters, but never those of the model."""
+        if nested := [name for name in params if name.startswith("blackbox__")]:
+            raise ValueError(
+                f"Setting {nested[0]} would edit the fitted model. Tune the model on its own, "
+                "then pass it: set_params(blackbox=model)."
+            )
+        return super().set_params(**params)
+
+    def __sklearn_clone__(self) -> Self:
+        # The usual clone would un-fit the model.
+        params = self.get_params()
+        params["blackbox"] = None
+        bare = type(self)(**params)
+        for name in ("_sklearn_output_config", "_metadata_request"):
+            if hasattr(self, name):
+                setattr(bare, name, getattr(self, name))
+        copy = BaseEstimator.__sklearn_clone__(bare)
+        copy.blackbox = self.blackbox
+        return copy
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

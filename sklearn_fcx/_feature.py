@@ -1,0 +1,62 @@
+"""What is known about one feature. NumPy only, so that every layer may use it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+UNSEEN = -1  # the code of a level that training did not show
+MISSING = -2
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A column, or a one-hot group of columns.
+
+    In a candidate matrix a number is in raw units and a category is a position in `levels`.
+    """
+
+    name: Any
+    columns: tuple[int, ...]
+    kind: str  # "number", "category", "group", or "passive" for dates and identifiers
+    levels: tuple[Any, ...] = ()  # of a group: the names of its columns
+    seen: tuple[bool, ...] = ()  # an ordering may list levels that training lacks
+    tiers: tuple[int, ...] | None = None
+    minimum: float = 0.0
+    maximum: float = 0.0
+    median: float = 0.0
+    mad: float = 0.0
+    scale: float = 1.0  # the change that costs 1
+    decimals: int = 0
+    knots: tuple[float, ...] = ()  # quantiles, to resolve skewed columns
+
+    @property
+    def is_number(self) -> bool:
+        return self.kind == "number"
+
+    @property
+    def is_categorical(self) -> bool:
+        return self.kind in ("category", "group")
+
+    @property
+    def span(self) -> float:
+        return (self.maximum - self.minimum) or 1.0
+
+    def level_costs(self, codes: np.ndarray) -> np.ndarray:
+        """The cost of moving from each of `codes` to each level."""
+        costs = np.ones((len(codes), len(self.levels)))
+        if self.tiers is not None:
+            tiers = np.array([*self.tiers, np.nan, np.nan])
+            costs = np.fmax(np.abs(tiers[codes, None] - tiers[:-2]), 1)
+        return np.where(codes[:, None] == np.arange(len(self.levels)), 0.0, costs)
+
+
+def as_codes(values: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(values), MISSING, values).astype(np.intp)
+
+
+def changed_cells(values: np.ndarray, origin: np.ndarray) -> np.ndarray:
+    """No value ever goes missing, so NaN in a candidate is an untouched cell."""
+    return (values != origin) & (values == values)

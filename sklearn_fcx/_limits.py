@@ -1,0 +1,84 @@
+"""The values that each cell may take, on its own. NumPy only."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ._feature import changed_cells
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Each feature's changed values: multiples of `numerator / denominator`, as stored."""
+
+    numerator: np.ndarray
+    denominator: np.ndarray
+    storage: tuple[np.dtype, ...]
+
+    @property
+    def step(self) -> np.ndarray:
+        return self.numerator / self.denominator
+
+    def value(self, index: np.ndarray, features: np.ndarray) -> np.ndarray:
+        # Dividing last gives 0.3 and not 0.30000000000000004; adding 0.0 clears a minus from zero.
+        values = index * self.numerator[features] / self.denominator[features] + 0.0
+        for narrow in {np.dtype("float32"), np.dtype("float16")}.intersection(self.storage):
+            stored = np.array([storage == narrow for storage in self.storage])[features]
+            with np.errstate(over="ignore"):
+                values = np.where(stored, values.astype(narrow), values)
+        return values
+
+    def index(self, values: np.ndarray, features: np.ndarray) -> np.ndarray:
+        return np.rint(values / self.step[features])
+
+    def at_least(self, values: np.ndarray, features: np.ndarray) -> np.ndarray:
+        index = self.index(values, features)
+        return self.value(index + (self.value(index, features) < values), features)
+
+    def at_most(self, values: np.ndarray, features: np.ndarray) -> np.ndarray:
+        index = self.index(values, features)
+        return self.value(index - (self.value(index, features) > values), features)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """A cell keeps its `origin`, or moves to a grid point from `low` to `high`.
+
+    Level codes are grid points too, and must also be `allowed`, which has a column for each
+    level of each feature (from `offsets`), and a last one that is always true.
+    """
+
+    origin: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    allowed: np.ndarray
+    offsets: np.ndarray
+    is_number: np.ndarray
+    grid: Grid
+
+    @property
+    def free(self) -> np.ndarray:
+        """Which cells can move at all."""
+        return (self.low <= self.high) & ((self.low != self.origin) | (self.high != self.origin))
+
+    def levels(self, feature: int) -> np.ndarray:
+        return self.allowed[:, self.offsets[feature] : self.offsets[feature + 1]]
+
+    def snap_cells(self, rows: np.ndarray, features: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        """The permitted value nearest to each wanted one, or else the cell's origin."""
+        origin, low, high = (m[rows, features] for m in (self.origin, self.low, self.high))
+        is_number = self.is_number[features]
+        nearest = self.grid.value(self.grid.index(wanted, features), features)
+        snapped = np.minimum(np.maximum(nearest, low), high)
+        permitted = (low <= high) & (is_number | (snapped == wanted)) & (wanted != origin)
+        permitted &= ~((snapped - origin) * (wanted - origin) < 0) & (wanted == wanted)
+        level = np.where(permitted & ~is_number, self.offsets[features] + snapped, -1)
+        return np.where(permitted & self.allowed[rows, level.astype(np.intp)], snapped, origin)
+
+    def snap(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        snapped = self.origin[rows]
+        at, features = np.nonzero(changed_cells(values, snapped))
+        snapped[at, features] = self.snap_cells(rows[at], features, values[at, features])
+        return snapped

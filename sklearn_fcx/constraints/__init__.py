@@ -1,0 +1,42 @@
+"""Rules for what a counterfactual may change.
+
+Name features by column name, or by position for arrays. Rules only ever narrow the choice,
+and never force a change. No direction is assumed: give each column one, or freeze it.
+
+Examples
+--------
+>>> from sklearn_fcx.constraints import Immutable, IncreaseImplies, NonDecreasing
+>>> [Immutable("race"), NonDecreasing("age"), IncreaseImplies("education", "age", by=2)]
+[Immutable('race'), NonDecreasing('age'), IncreaseImplies('education', 'age', by=2)]
+"""
+
+from ._between import IncreaseImplies, LessEqual, MaxChanges, OneHot, SeenTogether
+from ._functions import Custom, Derived
+from ._single import (
+    Allowed,
+    Immutable,
+    MaxStep,
+    Mutable,
+    NonDecreasing,
+    NonIncreasing,
+    Range,
+    Step,
+)
+
+__all__ = [
+    "Allowed",
+    "Custom",
+    "Derived",
+    "Immutable",
+    "IncreaseImplies",
+    "LessEqual",
+    "MaxChanges",
+    "MaxStep",
+    "Mutable",
+    "NonDecreasing",
+    "NonIncreasing",
+    "OneHot",
+    "Range",
+    "SeenTogether",
+    "Step",
+]

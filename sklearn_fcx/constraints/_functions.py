@@ -1,0 +1,140 @@
+"""Rules that the user writes as functions of two frames."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from .._feature import UNSEEN, changed_cells
+from .._schema import storage_of
+from .._table import Table, read_column
+from ._rule import Rule
+
+if TYPE_CHECKING:
+    from ._bound import BoundRules
+    from ._ruleset import RuleSet
+
+
+class FunctionRule(Rule):
+    function: Callable[..., Any]
+
+    def _require_function(self) -> None:
+        if not callable(self.function):
+            raise TypeError(f"{self!r} needs a function, such as lambda before, after: ...")
+
+    def _call(self, table: Table, values: np.ndarray, rows: np.ndarray) -> pd.Series:
+        before, after = table.build(table.origin[rows], rows), table.build(values, rows)
+        try:
+            result = self.function(before, after)
+        except Exception as error:
+            raise RuntimeError(
+                f"{self!r} raised {error!r}. Its function receives two DataFrames, before and "
+                "after, with a row for each candidate."
+            ) from error
+        if np.shape(result) != (len(rows),):
+            raise ValueError(
+                f"{self!r} returned the shape {np.shape(result)} for {len(rows)} rows. "
+                "Return one value for each row."
+            )
+        return pd.Series(result)
+
+
+class Derived(FunctionRule):
+    """A feature that follows from others, and is recomputed when they change.
+
+    It becomes ``function(before, after)`` wherever that differs from
+    ``function(before, before)``. It is exempt from cost, change counts, :class:`Mutable`,
+    rounding and the training range; :class:`Range` binds it. Several are recomputed in
+    list order.
+
+    Parameters
+    ----------
+    feature : str or int
+        The column to recompute.
+    function : callable
+        Takes two DataFrames, ``before`` and ``after``, and returns a value for each row.
+
+    Examples
+    --------
+    >>> from sklearn_fcx.constraints import Derived
+    >>> Derived("burden", lambda before, after: after["debt"] / after["income"])
+    Derived('burden', <lambda>)
+    """
+
+    def __init__(self, feature: Any, function: Callable[..., Any]) -> None:
+        self.feature, self.function = feature, function
+        self._require_function()
+
+    def _declare(self, rules: RuleSet) -> None:
+        column = rules.column(self.feature, self)
+        if column.feature.kind in ("group", "passive") or rules.derived[column.index]:
+            raise ValueError(
+                f"{self!r} names a one-hot column, a date, an identifier, or a feature that is "
+                "derived already. Derive a numeric or categorical column, once."
+            )
+        rules.derived[column.index] = True
+        rules.counts[column.index] = 0
+
+    def _recompute(self, bound: BoundRules, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Set the feature in place, and say where the result is a value that it can hold."""
+        j = bound.rules.column(self.feature, self).index
+        sources, source_of = np.unique(rows, return_inverse=True)
+        was = self._result(bound, bound.origin[sources], sources)[source_of]
+        now = self._result(bound, values, rows)
+        differs = changed_cells(now, was) | (np.isnan(now) & ~np.isnan(was))
+        usable = np.isfinite(now) & (bound.limits.is_number[j] | (now != UNSEEN))
+        at = np.flatnonzero(differs & usable)
+        values[at, j] = self._stored(bound, now[at])
+        return usable | ~differs
+
+    def _result(self, bound: BoundRules, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        feature = bound.rules.column(self.feature, self).feature
+        result = self._call(bound.table, values, rows)
+        if feature.is_number:
+            return result.to_numpy(float, na_value=np.nan)
+        codes = read_column(feature, result)
+        return np.where(codes >= sum(feature.seen), UNSEEN, codes)
+
+    def _stored(self, bound: BoundRules, numbers: np.ndarray) -> np.ndarray:
+        feature = bound.rules.column(self.feature, self).feature
+        if not feature.is_number:
+            return numbers
+        storage = storage_of(bound.table.frame.dtypes.iloc[feature.columns[0]])
+        if storage.kind == "f":
+            return numbers.astype(storage)
+        if (fractional := np.abs(numbers - np.rint(numbers)) > 1e-9).any():
+            raise ValueError(
+                f"{self!r} returned {numbers[fractional][0]}, but the column holds integers. "
+                "Round in the function, or make the column float."
+            )
+        return np.rint(numbers)
+
+
+class Custom(FunctionRule):
+    """Any other condition. Candidates that fail it are discarded, not repaired.
+
+    Parameters
+    ----------
+    function : callable
+        Takes two DataFrames, ``before`` and ``after``, and returns a boolean for each row:
+        true where the change is acceptable.
+
+    Examples
+    --------
+    >>> from sklearn_fcx.constraints import Custom
+    >>> Custom(lambda before, after: after["savings"] <= 1.5 * before["savings"])
+    Custom(<lambda>)
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self._require_function()
+
+    def _check(self, bound: BoundRules, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        mask = self._call(bound.table, values, rows).infer_objects()
+        if not pd.api.types.is_bool_dtype(mask):
+            raise TypeError(f"{self!r} returned {mask.dtype} values. Return True or False.")
+        return mask.to_numpy(bool, na_value=False)

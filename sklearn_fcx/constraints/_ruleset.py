@@ -1,0 +1,148 @@
+"""A list of rules, checked against a schema."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from fractions import Fraction
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from .._encoding import Encoding
+from .._feature import as_codes
+from .._schema import Schema
+from ._rule import Column, Rule
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+def as_rule_list(constraints: Any) -> list[Rule]:
+    if constraints is None:
+        return []
+    rules = list(constraints) if isinstance(constraints, list | tuple) else [constraints]
+    for rule in rules:
+        if not isinstance(rule, Rule):
+            raise TypeError(
+                f"constraints holds {rule!r}. Give a list of rules from sklearn_fcx.constraints, "
+                "such as [Immutable('race'), NonDecreasing('age')]."
+            )
+    return rules
+
+
+def distinct_combinations(schema: Schema, values: np.ndarray) -> np.ndarray:
+    """The distinct rows of level codes, with a column for each categorical feature."""
+    codes = as_codes(values[:, [f.is_categorical for f in schema.features]]).astype(np.int16)
+    return pd.DataFrame(codes).drop_duplicates().to_numpy() if codes.size else codes[:0]
+
+
+class RuleSet:
+    """What the rules say about all rows. `BoundRules` applies them to particular ones."""
+
+    def __init__(
+        self,
+        rules: list[Rule],
+        schema: Schema,
+        combinations: np.ndarray | None = None,
+        ranges: Mapping[Any, Any] | None = None,
+        fill_missing: bool = False,
+        encoding: Encoding | None = None,
+    ) -> None:
+        self.rules, self.schema, self.fill_missing = rules, schema, fill_missing
+        self._combinations = combinations
+        self._columns = {name: Column.named(schema, name, "") for name in schema.columns}
+        self._seen: dict[tuple[int, ...], np.ndarray] = {}
+        self.immutable: set[Any] = set()
+        self.unlisted: set[Any] = set()  # by Mutable
+        self.derived = np.zeros(len(schema.features), bool)
+        self.counts = np.ones(len(schema.features))
+        self.steps: dict[int, list[Fraction]] = {}
+        self.max_changes: float = math.inf
+        for rule in rules:
+            rule._declare(self)
+        self._check_derived()
+        self.ranges = self._read_ranges(ranges)
+        self.encoding = encoding or Encoding(schema.features, self._out_of_reach())
+
+    def column(self, name: Any, rule: Any) -> Column:
+        if isinstance(name, list | set) or name not in self._columns:
+            self.schema.locate(name, rule if isinstance(rule, str) else repr(rule))
+        return self._columns[name]
+
+    def exact_step(self, index: int) -> Fraction:
+        """The least amount that is a multiple of the column's precision and of every Step."""
+        steps = [
+            Fraction(1, 10 ** self.schema.features[index].decimals),
+            *self.steps.get(index, []),
+        ]
+        numerator = math.lcm(*(step.numerator for step in steps))
+        return Fraction(numerator, math.gcd(*(step.denominator for step in steps)))
+
+    def step(self, index: int) -> float:
+        return float(self.exact_step(index))
+
+    def seen_together(self, indexes: list[int]) -> np.ndarray:
+        if tuple(indexes) not in self._seen:
+            assert self._combinations is not None
+            place = np.cumsum([f.is_categorical for f in self.schema.features]) - 1
+            codes = pd.DataFrame(self._combinations[:, place[indexes]]).drop_duplicates()
+            self._seen[tuple(indexes)] = codes.to_numpy()
+        return self._seen[tuple(indexes)]
+
+    def read_encoded(self, column: Column, encoded: Tensor) -> Tensor:
+        """`Column.read` for the network's tensors."""
+        if column.index not in self.encoding.slices:
+            return encoded.new_zeros(encoded.shape[:-1])
+        block = encoded[..., self.encoding.slices[column.index]]
+        if column.by_code is None:
+            return block[..., 0] * column.feature.span + column.feature.minimum
+        return block @ block.new_tensor(column.by_code[:-2])
+
+    def penalty(self, before: Tensor, after: Tensor, unit: str) -> Any:
+        """The penalty of the rules between features, in units of each feature's "scale" or "span".
+
+        Limits on single cells reach the loss as bounds instead.
+        """
+        breaches = filter(None, (rule._penalty(self, before, after) for rule in self.rules))
+        return sum(amount / getattr(column.feature, unit) for amount, column in breaches)
+
+    def _out_of_reach(self) -> list[int]:
+        """The features that the generator must leave alone."""
+        frozen = self.immutable | self.unlisted
+        return [
+            j
+            for j, feature in enumerate(self.schema.features)
+            if self.derived[j] or all(self.schema.columns[c] in frozen for c in feature.columns)
+        ]
+
+    def _check_derived(self) -> None:
+        for name in self.immutable:
+            if self.derived[self._columns[name].index]:
+                raise ValueError(
+                    f"{name!r} is both Derived and Immutable. Drop one of the two rules; to keep "
+                    "it fixed, freeze the features that it is derived from."
+                )
+
+    def _read_ranges(self, ranges: Mapping[Any, Any] | None) -> np.ndarray:
+        table = np.array([[f.minimum, f.maximum] for f in self.schema.features])
+        if not isinstance(ranges, Mapping | None):
+            raise TypeError(
+                f"feature_ranges is {ranges!r}. Give a dict, such as {{'age': (18, 70)}}."
+            )
+        for name, ends in (ranges or {}).items():
+            column = self.column(name, "feature_ranges")
+            pair = np.shape(ends) == (2,) and all(
+                end is None or (isinstance(end, Real) and math.isfinite(end)) for end in ends
+            )
+            if pair:
+                given = np.array(ends, float)
+                table[column.index] = np.where(np.isnan(given), table[column.index], given)
+            if not pair or not column.feature.is_number or np.diff(table[column.index]) < 0:
+                raise ValueError(
+                    f"feature_ranges[{name!r}] is {ends!r}. Give finite (low, high), in that "
+                    "order, for a numeric column; None keeps an end of the training range."
+                )
+        return table

@@ -1,0 +1,217 @@
+"""The terms put together, for each architecture."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from .._encoding import Encoding
+from . import _terms as terms
+from ._layers import constant
+from ._lof import LOFLoss, NoveltyLOF
+from ._vae import Draws
+
+TERMS = ("kl", "proximity", "validity", "sparsity", "feasibility", "causal", "lof")
+_WEIGHT_SPREAD = 3.0
+_WARM_UP = 0.3
+_DRIFT_WEIGHT = 0.01  # keeps the softmax from saturating before it has found the right level
+_LATENT_LOF_DRAWS = 64
+
+
+@dataclass(frozen=True)
+class Weights:
+    validity: float
+    feasibility: float
+    sparsity: float
+    causal: float
+    lof: float
+    margin: float
+    n_neighbors: int
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Training examples: each is a row and a goal for it."""
+
+    x: Tensor
+    goal: Tensor
+    offset: Tensor  # the lead in logits at which the goal counts as reached
+    down: Tensor  # the least and greatest change that the rules allow, by encoded column
+    up: Tensor
+    price: Tensor
+    own_lof: Tensor
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __getitem__(self, index: Any) -> Batch:
+        return Batch(*(tensor[index] for tensor in vars(self).values()))
+
+    def to(self, device: Any) -> Batch:
+        return Batch(*(tensor.to(device) for tensor in vars(self).values()))
+
+
+@dataclass(frozen=True)
+class Critics:
+    """Held in a plain object, so that torch never takes the model for a part to be trained."""
+
+    logits: Callable[[Tensor], Tensor]
+    penalty: Callable[[Tensor, Tensor, str], Any]
+
+
+class FCXLoss(nn.Module):
+    """Returns the weighted total, and each term unweighted."""
+
+    is_number: Tensor
+    cost_unit: Tensor
+    medians: Tensor
+
+    def __init__(self, encoding: Encoding, weights: Weights, critics: Critics) -> None:
+        super().__init__()
+        self.weights, self.critics = weights, critics
+        self.latent_lof = LOFLoss(weights.n_neighbors)
+        self.progress = 1.0  # the share of training that is done
+        span = encoding.per_column("span", 1)
+        medians = encoding.per_column("median", 0) - encoding.per_column("minimum", 0)
+        constant(self, "is_number", encoding.per_column("is_number", 0), torch.bool)
+        constant(self, "cost_unit", encoding.per_column("scale", 1) / span)
+        constant(self, "medians", medians / span)
+
+    def _filled(self, draws: Draws, batch: Batch) -> tuple[Tensor, Tensor]:
+        before = torch.where(batch.x.isnan(), self.medians, batch.x)
+        return before, before + draws.change
+
+    def _feasibility(self, draws: Draws, batch: Batch, unit: str) -> Tensor:
+        size = self.cost_unit if unit == "scale" else torch.ones_like(self.cost_unit)
+        single = terms.feasibility(draws.change, batch.down, batch.up, size)
+        return single + self.critics.penalty(*self._filled(draws, batch), unit)
+
+
+class ResidualLoss(FCXLoss):
+    """The latent noise decides how a draw is judged, so that one network offers a spread.
+
+    Its first coordinate is boldness: a bold draw weighs validity more, and aims further past
+    the boundary. Its last is care: a careful draw weighs the causal term more.
+    """
+
+    causes: Tensor
+    effects: Tensor
+    correlations: Tensor
+    shares: Tensor
+
+    def __init__(
+        self,
+        encoding: Encoding,
+        weights: Weights,
+        critics: Critics,
+        links: tuple[np.ndarray, ...],
+        reference: Tensor,
+    ) -> None:
+        super().__init__(encoding, weights, critics)
+        for name, values in zip(
+            ("causes", "effects", "correlations", "shares"), links, strict=True
+        ):
+            constant(self, name, values)
+        self.decoded_lof = (
+            NoveltyLOF(reference, weights.n_neighbors) if len(reference) > 1 else None
+        )
+
+    def forward(self, draws: Draws, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+        weights, (before, after) = self.weights, self._filled(draws, batch)
+        boldness = torch.special.ndtr(draws.noise[..., 0])
+        care = 6 * torch.special.ndtr(draws.noise[..., -1]) ** 5  # 1 on average
+        each = {
+            "kl": terms.kl_divergence(draws.mean, draws.variance),
+            "proximity": terms.proximity(draws.change, batch.price, self.is_number),
+            "validity": self._validity(draws, batch, weights.margin * 3 * boldness**2),
+            "sparsity": terms.sparsity(draws.change, before, self.cost_unit, self.is_number),
+            "feasibility": self._feasibility(draws, batch, "scale"),
+            "causal": terms.causal(
+                draws.change, self.causes, self.effects, self.correlations, self.shares
+            ),
+            "lof": self._decoded_lof(batch, after),
+        }
+        price = each["proximity"] + weights.sparsity * each["sparsity"]
+        price = price + care * weights.causal * each["causal"] + weights.lof * each["lof"]
+        need = weights.validity * each["validity"] + weights.feasibility * each["feasibility"]
+        # Cost comes in gradually, or the network learns to change nothing before it learns more.
+        thrift = min(1.0, 0.1 + self.progress / _WARM_UP)
+        urge = torch.exp(_WEIGHT_SPREAD * (boldness - 0.5) / 2)
+        total = (thrift * price / urge + urge * need + _DRIFT_WEIGHT * draws.drift).mean()
+        latent = self.latent_lof(draws.code.transpose(0, 1).flatten(0, 1)[:_LATENT_LOF_DRAWS])
+        each["lof"] = each["lof"] + latent
+        total = total + each["kl"] + weights.lof * latent
+        return total, {name: value.mean() for name, value in each.items()}
+
+    def with_own_lof(self, examples: Batch) -> Batch:
+        """Work out once how much of an outlier each example is to begin with."""
+        if self.decoded_lof is None:
+            return examples
+        filled = torch.where(examples.x.isnan(), self.medians, examples.x)
+        return replace(
+            examples, own_lof=torch.cat([self.decoded_lof(x) for x in filled.split(256)])
+        )
+
+    def _validity(self, draws: Draws, batch: Batch, margin: Tensor) -> Tensor:
+        # Judged where projection will put the draw, so that breaking a bound gains nothing.
+        kept = torch.where(self.is_number, draws.change.clamp(batch.down, batch.up), draws.change)
+        own, rival = terms.goal_and_rival(self.critics.logits(batch.x + kept), batch.goal)
+        return terms.validity(own, rival, batch.offset + margin)
+
+    def _decoded_lof(self, batch: Batch, after: Tensor) -> Tensor:
+        """LOF on the codes says nothing of the rows, so they are held against real ones too."""
+        if self.decoded_lof is None:
+            return after.new_zeros(after.shape[1])
+        # It is the costliest term, so it sees one draw of each row.
+        rows = torch.arange(after.shape[1], device=after.device)
+        return terms.outlierness(self.decoded_lof(after[rows % len(after), rows]), batch.own_lof)
+
+
+class PublishedLoss(FCXLoss):
+    """The authors' terms, in their units."""
+
+    price: Tensor
+    blocks: Tensor
+    linked: Tensor
+    unlinked: Tensor
+
+    def __init__(
+        self,
+        encoding: Encoding,
+        weights: Weights,
+        critics: Critics,
+        linked: np.ndarray,
+        price: np.ndarray,
+    ) -> None:
+        """`linked` holds, for each linked pair of columns, the sign of their covariance."""
+        super().__init__(encoding, weights, critics)
+        owner = encoding.feature_of_column
+        mutable = ~np.isin(owner, encoding.immutable)
+        apart = (owner[:, None] != owner) & mutable & mutable[:, None]
+        groups = [j for j in encoding.categories if j not in encoding.immutable]
+        constant(self, "price", price)
+        constant(self, "blocks", owner[:, None] == np.array(groups, int))
+        constant(self, "linked", linked * apart)
+        constant(self, "unlinked", (linked == 0) & apart & linked.any())
+
+    def forward(self, draws: Draws, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+        change, (_, after) = draws.change, self._filled(draws, batch)
+        own, rival = terms.goal_and_rival(self.critics.logits(draws.rows), batch.goal)
+        own, rival = own - batch.offset / 2, rival + batch.offset / 2
+        each = {
+            "kl": terms.kl_divergence(draws.mean, draws.variance),
+            "proximity": terms.published_proximity(change, after, self.price, self.blocks),
+            "validity": terms.published_validity(own, rival, self.weights.margin),
+            "sparsity": terms.published_sparsity(change, self.is_number),
+            "feasibility": self._feasibility(draws, batch, "span"),
+            "causal": terms.published_causal(after, self.linked, self.unlinked),
+            "lof": self.latent_lof(draws.code[0]),
+        }
+        means = {name: value.mean() for name, value in each.items()}
+        total = sum(getattr(self.weights, name, 1.0) * value for name, value in means.items())
+        return torch.as_tensor(total), means

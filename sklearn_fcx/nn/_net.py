@@ -1,0 +1,115 @@
+"""The skorch net that trains FCX_VAE."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from skorch import NeuralNet
+from skorch.callbacks import PassthroughScoring
+from torch import Tensor, nn
+
+from ._loss import TERMS, Batch
+from ._vae import FCX_VAE, Draws
+
+
+class Batches:
+    """Shuffles, and slices whole tensors, which is quicker than a DataLoader."""
+
+    def __init__(self, dataset: Batch, batch_size: int, generator: torch.Generator | None) -> None:
+        self.dataset, self.generator = dataset, generator
+        # Even sizes, because BatchNorm cannot take a last batch of one.
+        self.n_batches = max(1, min(math.ceil(len(dataset) / batch_size), len(dataset) // 2))
+
+    def __iter__(self) -> Iterator[tuple[Batch, Tensor]]:
+        order = torch.randperm(len(self.dataset), generator=self.generator)
+        for rows in order.tensor_split(self.n_batches):
+            yield self.dataset[rows], rows
+
+
+class FCXNet(NeuralNet):
+    """`before_step` is told the share of training that is done."""
+
+    module_: FCX_VAE
+    criterion_: Any
+
+    def __init__(self, module: FCX_VAE, criterion: nn.Module, **settings: Any) -> None:
+        defaults = {"optimizer": torch.optim.Adam, "train_split": None, "verbose": 0}
+        super().__init__(module, criterion, **defaults | settings)
+
+    def get_default_callbacks(self) -> list[tuple[str, Any]]:
+        return [(name, PassthroughScoring(name, on_train=True)) for name in ("train_loss", *TERMS)]
+
+    def train_on(
+        self, examples: Batch, before_step: Callable[[float], None], after_epoch: Callable[[], Any]
+    ) -> None:
+        batches = Batches(examples.to(self.device), self.batch_size, self.module._generator)
+        self._run = _Run(batches, self.max_epochs * batches.n_batches, before_step, after_epoch)
+        try:
+            self.fit(examples)
+            # skorch swallows Ctrl-C, and would hand back a half-trained network.
+            if self._run.step < self._run.n_steps or "train_loss" not in self.history[-1]:
+                raise KeyboardInterrupt
+        finally:
+            del self._run
+        self._release()
+
+    def get_split_datasets(self, X: Batch, y: Any = None, **fit_params: Any) -> tuple[Batch, None]:
+        return X, None
+
+    def get_iterator(self, dataset: Batch, training: bool = False) -> Batches:
+        return self._run.batches
+
+    def train_step_single(self, batch: tuple[Batch, Tensor], **fit_params: Any) -> dict[str, Any]:
+        run, examples = self._run, batch[0]
+        progress = run.step / run.n_steps
+        run.before_step(progress)
+        self.criterion_.progress = progress
+        if self.module_.architecture == "residual":
+            self.optimizer_.param_groups[0]["lr"] = self.lr * min(1, 2 * (1 - progress))
+        self.module_.train()
+        noise = self.module_._noise(self.module_.mc_samples, len(examples))
+        loss = self.get_loss(self.module_._draw(examples.x, examples.goal, *noise), examples)
+        loss.backward()
+        if self.module_.architecture == "residual":
+            nn.utils.clip_grad_norm_(self.module_.parameters(), 5.0, foreach=True)
+        run.step += 1
+        return {"loss": loss, "y_pred": None}
+
+    def get_loss(self, y_pred: Draws, y_true: Batch, *args: Any, **kwargs: Any) -> Tensor:
+        total, each = self.criterion_(y_pred, y_true)
+        values = dict(zip(each, torch.stack(list(each.values())).tolist(), strict=True))
+        if not total.isfinite():
+            raise FloatingPointError(
+                f"The loss became {total.item()} in epoch {len(self.history)}, with the terms "
+                f"{values}. Lower learning_rate or the weights, and check the model's output."
+            )
+        for name, value in values.items():
+            self.history.record_batch(name, value)
+        return total
+
+    def on_epoch_end(self, net: NeuralNet, **kwargs: Any) -> None:
+        self._run.after_epoch()
+
+    def _release(self) -> None:
+        """Keep the trained network and the history by epoch, and let go of the user's model."""
+        self.criterion = self.criterion_ = nn.Identity()
+        self.device = "cpu"
+        self.module_.cpu().eval().zero_grad()
+        self.optimizer_.state.clear()
+        for epoch in self.history:
+            epoch["batches"] = []
+
+
+class _Run:
+    def __init__(
+        self,
+        batches: Batches,
+        n_steps: int,
+        before_step: Callable[[float], None],
+        after_epoch: Callable[[], Any],
+    ) -> None:
+        self.batches, self.n_steps, self.step = batches, n_steps, 0
+        self.before_step, self.after_epoch = before_step, after_epoch

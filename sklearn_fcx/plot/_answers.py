@@ -1,0 +1,145 @@
+"""Displays of an Explanation."""
+
+from __future__ import annotations
+
+import textwrap
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from .._explanation import Explanation
+from .._report import best_details, change_shares, groups_of
+from .._wording import changes_of, options_of, outcome_text, row_label, shown
+from ._display import BLUE, LITERAL, Display
+
+
+class OptionsDisplay(Display):
+    """One row's options side by side, with what each would change.
+
+    Parameters
+    ----------
+    cells : DataFrame
+        Text, with a row for each changed feature and a column for each option; NaN if unchanged.
+    title : str
+        Names the row and its goal.
+    """
+
+    def __init__(self, cells: pd.DataFrame, title: str) -> None:
+        self.cells, self.title = cells, title
+
+    @classmethod
+    def from_explanation(cls, explanation: Explanation, *, position: int, ax: Any = None) -> Self:
+        """Draw the options of the row at ``position``."""
+        options = options_of(explanation, position)
+        if options.empty:
+            raise ValueError(
+                f"The row at position {position} has no options: its status is "
+                f"{explanation.status.iloc[position]!r}. Choose a row whose status is 'found'."
+            )
+        columns = {
+            f"rank {rank}, " + outcome_text(option).replace(", ", "\n"): {
+                str(feature): _move(shown(before), shown(after))
+                for feature, before, after in changes_of(explanation, position, rank)
+            }
+            for rank, option in options.iterrows()
+        }
+        title = f"Row {row_label(explanation, position)}: to reach {explanation._context.condition}"
+        return cls(pd.DataFrame(columns), title).plot(ax)
+
+    def _size(self) -> tuple[float, float]:
+        return max(1.6 + 2.4 * self.cells.shape[1], 6), 1.2 + 0.6 * len(self.cells)
+
+    def _draw(self, ax: Any) -> None:
+        (n_features, n_options), changed = self.cells.shape, self.cells.notna().to_numpy()
+        for y, x in zip(*np.nonzero(changed), strict=True):
+            ax.barh(y, 0.96, 0.88, x - 0.48, color=BLUE, alpha=0.15)
+            ax.text(x, y, self.cells.iloc[y, x], ha="center", va="center", size=9, **LITERAL)
+        ax.set_xticks(range(n_options), self.cells.columns, size=9, **LITERAL)
+        ax.set_yticks(range(n_features), self.cells.index, **LITERAL)
+        ax.set(xlim=(-0.5, n_options - 0.5), ylim=(n_features - 0.5, -0.5))
+        ax.tick_params(length=0, labeltop=True, labelbottom=False)
+        ax.spines[:].set_visible(False)
+        ax.set_title(self.title, weight="bold", **LITERAL)
+
+
+def _move(before: str, after: str) -> str:
+    line = f"{before} → {after}"
+    return line if len(line) <= 30 else f"{textwrap.fill(before, 32)}\n→ {textwrap.fill(after, 32)}"
+
+
+class ChangesDisplay(Display):
+    """The features that the best answers change most often.
+
+    Parameters
+    ----------
+    shares : Series
+        By feature, the share of answers that change it.
+    """
+
+    def __init__(self, shares: pd.Series) -> None:
+        self.shares = shares
+
+    @classmethod
+    def from_explanation(
+        cls, explanation: Explanation, *, max_features: int = 15, ax: Any = None
+    ) -> Self:
+        """Draw the ``max_features`` most changed features."""
+        return cls(
+            change_shares(explanation, range(len(explanation.status))).head(max_features)
+        ).plot(ax)
+
+    def _size(self) -> tuple[float, float]:
+        return 7, 1.3 + 0.32 * len(self.shares)
+
+    def _draw(self, ax: Any) -> None:
+        places = np.arange(len(self.shares))
+        ax.bar_label(ax.barh(places, 100 * self.shares, color=BLUE), fmt="{:.0f}%", padding=3)
+        ax.set_yticks(places, [str(name) for name in self.shares.index], **LITERAL)
+        ax.invert_yaxis()
+        ax.set(xlabel="share of best answers (%)", title="Features most often changed")
+
+
+class CostDisplay(Display):
+    """The cost of the best answers in each group, and how many rows have one.
+
+    Parameters
+    ----------
+    costs : list of ndarray
+        The costs in each group.
+    summary : DataFrame
+        From :meth:`sklearn_fcx.Explanation.summary`, in the same order.
+    """
+
+    def __init__(self, costs: list[np.ndarray], summary: pd.DataFrame) -> None:
+        self.costs, self.summary = costs, summary
+
+    @classmethod
+    def from_explanation(cls, explanation: Explanation, *, by: Any = None, ax: Any = None) -> Self:
+        """Draw a box for each group; ``by`` is as in :meth:`sklearn_fcx.Explanation.summary`."""
+        cost, (codes, names) = best_details(explanation)["cost"], groups_of(explanation, by)
+        costs = [cost[codes[cost.index] == code].to_numpy() for code in range(len(names))]
+        return cls(costs, explanation.summary(by)).plot(ax)
+
+    def _size(self) -> tuple[float, float]:
+        return 7, 1.3 + 0.6 * len(self.costs)
+
+    def _draw(self, ax: Any) -> None:
+        if self.costs:
+            ax.boxplot(
+                self.costs,
+                orientation="horizontal",
+                widths=0.55,
+                medianprops={"color": BLUE, "lw": 2},
+            )
+        labels = [
+            f"{shown(name)}\n{len(costs)} of {n_rows} have an answer"
+            for name, costs, n_rows in zip(
+                self.summary.index, self.costs, self.summary["n_rows"], strict=True
+            )
+        ]
+        ax.set_yticks(range(1, len(labels) + 1), labels, **LITERAL)
+        ax.invert_yaxis()
+        ax.set_xlim(left=0)
+        ax.set_xlabel("cost of the best answer")
+        ax.set_title(f"Cost by {self.summary.index.name or 'group'}", **LITERAL)
