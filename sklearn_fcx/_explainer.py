@@ -75,7 +75,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         Whether to search on from the draws. Changing it needs no refit.
     max_evaluations : int or "auto", default="auto"
         The most rows that the model is shown for each query row, at least 10. ``"auto"`` allows
-        1,000 for each option asked for. Changing it needs no refit.
+        1,500 for each option asked for. Changing it needs no refit.
     architecture : {"residual", "published"}, default="residual"
         The generator. It decides what ``"auto"`` means below; see :doc:`/method`.
     latent_dim : int, default=10

@@ -144,9 +144,7 @@ def as_html(explanation: Explanation) -> str:
         if len(lines) < _HTML_LINES:
             lines += _html_row(explanation, int(position))
             n_shown += 1
-    head = "".join(
-        _cell(t, "th") for t in ("row", "option", "feature", "before", "after", "outcome")
-    )
+    head = "".join(_cell(t, "th") for t in ("row", "rank", "feature", "before", "after", "outcome"))
     n_more = len(explanation.status) - n_shown
     more = f"<p>{n_more} more rows are in <code>to_frame()</code>.</p>" if n_more else ""
     # The classes keep notebooks from reading dollar signs as mathematics.

@@ -65,7 +65,7 @@ class OptionsDisplay(Display):
 
 def _move(before: str, after: str) -> str:
     line = f"{before} → {after}"
-    return line if len(line) <= 30 else f"{textwrap.fill(before, 32)}\n→ {textwrap.fill(after, 32)}"
+    return line if len(line) <= 26 else f"{textwrap.fill(before, 28)}\n→ {textwrap.fill(after, 26)}"
 
 
 class ChangesDisplay(Display):

@@ -90,4 +90,5 @@ class LatentDisplay(Display):
             ylabel="latent direction 2",
             title="The generator's raw draws",
         )
-        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=3, frameon=False)
+        tight = {"fontsize": 9, "columnspacing": 0.8, "handletextpad": 0.1, "frameon": False}
+        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=3, **tight)

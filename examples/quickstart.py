@@ -1,0 +1,40 @@
+"""What would it take for these people to be predicted a high income?"""
+
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.model_selection import train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+from sklearn_fcx import FCXCounterfactualExplainer
+from sklearn_fcx.constraints import Allowed, Immutable, MaxStep, Range
+from sklearn_fcx.datasets import load_adult
+
+# Any fitted model will do. Pass the whole Pipeline, and the advice comes in raw units.
+adult = load_adult()
+X, X_new, y, _ = train_test_split(adult.data, adult.target, random_state=0)
+text = X.columns.drop(["age", "hours_per_week"])
+encoder = make_column_transformer(
+    (OneHotEncoder(sparse_output=False), text), remainder="passthrough"
+)
+model = make_pipeline(encoder, HistGradientBoostingClassifier(random_state=0)).fit(X, y)
+
+# The table's own rules freeze race and gender, and keep age and education from falling.
+# The rest keep the advice to things that one could really say to a person.
+rules = [
+    *adult.constraints,
+    Immutable("marital_status"),
+    MaxStep("age", up=10),
+    Range("hours_per_week", high=60),
+    Allowed("workclass", ["Private", "Government", "Self-Employed"]),
+    Allowed("occupation", ["Blue-Collar", "Professional", "Sales", "Service", "White-Collar"]),
+]
+explainer = FCXCounterfactualExplainer(
+    target=1, constraints=rules, ordinal_features=adult.ordinal_features, random_state=0, verbose=1
+).fit(X, y, model)
+
+rejected = X_new[model.predict(X_new) == 0].head(6)
+explanation = explainer.set_params(verbose=0).explain(rejected)
+print(explanation)
+for position in range(len(rejected)):
+    print(f"\n{explanation.describe(position=position)}")
