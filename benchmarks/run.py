@@ -1,0 +1,32 @@
+"""Fill the tables of docs/benchmarks.md: all of them, or those named as arguments."""
+
+import sys
+
+import pandas as pd
+
+from .peers import compare
+from .report import publish
+from .studies import generator_ablation, scaling, survival
+from .tasks import TABLES, load_task
+
+STUDIES = {"peers": compare, "generator": generator_ablation, "retraining": survival}
+
+
+def main():
+    wanted = sys.argv[1:] or [*STUDIES, "scale"]
+    tasks = {name: load_task(name) for name in TABLES}
+    explainers = {name: task.explainer() for name, task in tasks.items()}
+    for study in wanted:
+        if study == "scale":
+            lines = list(scaling(tasks["adult"], explainers["adult"]))
+        else:
+            lines = [
+                line
+                for name in tasks
+                for line in STUDIES[study](name, tasks[name], explainers[name])
+            ]
+        publish("benchmarks.md", study, pd.DataFrame(lines))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,71 @@
+"""Turn off each loss term in turn, and measure the generator's raw draws."""
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
+
+from sklearn_fcx._raw_draws import raw_draws
+
+from .report import publish
+from .tasks import Task, load_task
+
+SEEDS = (0, 1, 2)
+MEASURES = {
+    "validity": "accepted by the model",
+    "feasibility": "obey every rule",
+    "sparsity": "features changed",
+    "lof": "plausible",
+    "causal": "moves of the cause that its effect follows",
+}
+
+
+def linked_task():
+    """`effect` follows `cause` in the data, but the model needs only `cause`."""
+    rng = np.random.default_rng(0)
+    cause, noise, other = rng.normal(size=(3, 4000))
+    X = pd.DataFrame({"cause": cause, "effect": -0.9 * cause + 0.44 * noise, "other": other})
+    y = pd.Series(cause > 0.5)
+    model = LogisticRegression().fit(X, y)
+    model.coef_, model.intercept_ = np.array([[4.0, 0, 0]]), np.array([-2.0])
+    return Task(X[:3000], y[:3000], model, True, X[3000:][~y[3000:]], [], {})
+
+
+def draw(task, **params):
+    explainer = task.explainer(**params)
+    engine, table = explainer._engine(), explainer._read(task.rejected[:400])[2]
+    return raw_draws(engine, table, 8, 400), engine, table
+
+
+def measure(task, **params):
+    draws, engine, table = draw(task, **params)
+    plausible = engine.plausibility(table)(draws.values, draws.rows)
+    means = [values.mean() for values in (draws.valid, draws.feasible, draws.n_changes, plausible)]
+    return dict(zip(MEASURES, means, strict=False))
+
+
+def following(task, **params):
+    """The share of moves in which the effect goes at least half as far as the data implies."""
+    draws, _, table = draw(task, causal_graph=[("cause", "effect")], **params)
+    cause, effect, _ = (draws.values - table.origin[draws.rows]).T
+    return {"causal": np.mean(effect[cause > 0] <= -0.45 * cause[cause > 0])}
+
+
+def spread(runs, term):
+    values = [run[term] for run in runs]
+    return f"{np.mean(values):.2f} ({min(values):.2f} to {max(values):.2f})"
+
+
+def main():
+    lines = []
+    studies = [(name, load_task(name), measure) for name in ("adult", "german")]
+    for name, task, run in [*studies, ("synthetic", linked_task(), following)]:
+        full = [run(task, random_state=seed) for seed in SEEDS]
+        for term in full[0]:
+            without = [run(task, random_state=seed, **{f"{term}_weight": 0}) for seed in SEEDS]
+            lines.append([term, name, MEASURES[term], spread(without, term), spread(full, term)])
+    columns = ["term", "table", "measure", "term off", "default weight"]
+    publish("fcx-results.md", "terms", pd.DataFrame(lines, columns=columns))
+
+
+if __name__ == "__main__":
+    main()
