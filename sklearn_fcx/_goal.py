@@ -166,6 +166,8 @@ class Oracle:
         else:
             needed = (self.goal.threshold or expit(cutoff)) + headroom
             margin = logit(own.clip(floor, 1 - floor)) - logit(np.clip(needed, floor, 1 - floor))
+        if not self.blackbox.has_own_predict:
+            valid &= own > rival  # nobody knows how the user would break a tie
         if self.goal.threshold is not None:
             valid = own >= needed
         elif headroom:

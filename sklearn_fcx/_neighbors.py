@@ -7,12 +7,14 @@ with the batch, which a row's answer must not, and it has a fixed price for each
 from __future__ import annotations
 
 from functools import cache
+from threading import Lock
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 _BLOCK_CELLS = 1_000_000
 _N_LANES = 256
+_LIMIT_LOCK = Lock()  # overlapping limits would restore each other's, and stay in force
 
 
 @cache
@@ -37,7 +39,7 @@ class Neighbors:
         """Distances and positions, nearest first; among equals, the earlier point."""
         size = max(_BLOCK_CELLS // self._matrix.shape[1], 1)
         # Idle BLAS threads spin for a while, and would slow the model's own threads down.
-        with _thread_pools().limit(limits=1, user_api="blas"):
+        with _LIMIT_LOCK, _thread_pools().limit(limits=1, user_api="blas"):
             parts = [self._query(queries[s : s + size], k) for s in range(0, len(queries), size)]
         distances, positions = zip(*parts, strict=True)
         return np.concatenate(distances), np.concatenate(positions)

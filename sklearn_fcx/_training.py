@@ -62,6 +62,7 @@ class Trainer:
         self._surrogate_steps = min(_SURROGATE_STEPS, 2 * self.n_epochs * per_epoch)
         self._lessons: list[float] = []
 
+    @torch.enable_grad()  # users of torch often switch gradients off to run their model
     def train(self, module: FCX_VAE, edges: np.ndarray, reference: np.ndarray) -> FCXNet:
         settings, self._module = self.settings, module
         net = FCXNet(

@@ -173,6 +173,12 @@ def test_a_function_takes_its_class_names_from_y():
     assert answer(explainer, {"a": 0}) == {"a": 5}
 
 
+@pytest.mark.parametrize(("target", "row", "expected"), [(0, 8, 3), (1, 0, 5)])
+def test_a_tie_satisfies_neither_class_of_a_function(target, row, expected):
+    explainer = fit(grid(a=range(9)), lambda X: X["a"] / 8, target=target)
+    assert answer(explainer, {"a": row}) == {"a": expected}
+
+
 def test_a_model_that_edits_its_input_does_no_harm():
     def model(rows):
         rows["a"] *= 2

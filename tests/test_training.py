@@ -110,6 +110,12 @@ def test_ctrl_c_stops_a_fit(loans, model, monkeypatch, at_step):
         fit(loans[0], model, target="good", batch_size=1000)
 
 
+def test_fit_works_where_gradients_are_switched_off(loans, model):
+    expected = fit(loans[0], model, target="good").history_
+    with torch.no_grad():
+        assert fit(loans[0], model, target="good").history_.equals(expected)
+
+
 def test_a_nan_loss_raises(loans, model, monkeypatch):
     monkeypatch.setattr(_terms, "kl_divergence", lambda mean, _: mean.sum() * torch.nan)
     with pytest.raises(FloatingPointError, match="loss became nan"):
