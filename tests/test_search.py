@@ -87,12 +87,12 @@ def test_plausibility_uses_the_lof_of_scikit_learn():
     )
 
 
-@pytest.fixture(scope="module")
-def wide():
+@pytest.fixture(scope="module", params=[0, 6, 8])
+def wide(request):
     """Twenty continuous columns. The last pays best, and cannot go past 1."""
     X = pd.DataFrame(np.random.default_rng(0).uniform(-1, 1, (400, 20))).add_prefix("x")
     weights = np.r_[np.full(17, 0.1), 1, 2, 4]
-    return X, weights, fit(X, at_least(lambda X: X @ weights, 5))
+    return X, weights, fit(X, at_least(lambda X: X @ weights, 5), random_state=request.param)
 
 
 def test_the_search_nears_the_optimum_of_a_wide_linear_model(wide):
@@ -101,7 +101,7 @@ def test_the_search_nears_the_optimum_of_a_wide_linear_model(wide):
     mad, top = explainer.preprocessor_.mad_, X["x19"].max()
     optimum = top / mad["x19"] + (5 - 4 * top) / 2 / mad["x18"]
     explanation = explainer.explain(row)
-    assert optimum <= explanation.details["cost"].item() < 1.02 * optimum
+    assert optimum <= explanation.details["cost"].item() < 1.005 * optimum
     assert explanation.changes["feature"].tolist() == ["x18", "x19"]
     assert not explanation.details["optimal"].item()
     assert explanation.counterfactuals.iloc[0] @ weights >= 5 - 1e-6

@@ -9,6 +9,7 @@ from ._ledger import Ledger, Tried
 from ._problem import Candidates, Problem, best_within, fingerprints, rank_within
 
 _POOL = 16
+_TRADES = np.array([[1, 1.05], [1, 1.6], [0.3, 1.05], [0.3, 1.6]])  # share of the room, refund
 
 
 def trimmed(ledger: Ledger, rows: np.ndarray, cuts: np.ndarray) -> Candidates:
@@ -24,6 +25,24 @@ def trimmed(ledger: Ledger, rows: np.ndarray, cuts: np.ndarray) -> Candidates:
     amount = np.maximum(np.abs(change) * np.tile(cuts, numeric.sum()), limits.grid.step[j])
     cut[np.arange(len(which)), j] -= np.sign(change) * np.minimum(amount, np.abs(change))
     return np.vstack([dropped, cut]), rows[np.r_[at, which]]
+
+
+def traded(ledger: Ledger, rows: np.ndarray) -> Candidates:
+    """The best answer with one number pushed further, and a little more taken back from another."""
+    limits, rates = ledger.problem.rules.limits, ledger.problem.cost.rates
+    best = ledger.best[rows]
+    change = np.nan_to_num(best - limits.origin[rows]) * (limits.is_number & limits.free[rows])
+    paid = np.abs(change) * rates
+    room = np.where(change > 0, limits.high[rows] - best, best - limits.low[rows]) * rates
+    pairs = (paid > 0)[:, :, None] & ((paid > 0) & (room > 0))[:, None, :]
+    pairs &= ~np.eye(len(rates), dtype=bool)
+    at, back, ahead = (np.repeat(a, len(_TRADES)) for a in np.nonzero(pairs))
+    share, refund = np.resize(_TRADES, (len(at), 2)).T
+    amount = share * np.minimum(room[at, ahead], paid[at, back] / refund)
+    values, each = best[at], np.arange(len(at))
+    values[each, ahead] += np.sign(change[at, ahead]) * amount / rates[ahead]
+    values[each, back] -= np.sign(change[at, back]) * amount * refund / rates[back]
+    return values, rows[at]
 
 
 def most_promising(ledger: Ledger, tried: Tried) -> Tried:

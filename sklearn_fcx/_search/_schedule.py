@@ -6,7 +6,7 @@ import numpy as np
 
 from ._enumerate import list_cheaper
 from ._ledger import Ledger, Tried
-from ._refine import most_promising, trimmed, variations
+from ._refine import most_promising, traded, trimmed, variations
 from ._starts import combinations, single_changes, towards_accepted
 
 _USUAL_BUDGET = 1500  # the next two grow with a larger one
@@ -62,13 +62,8 @@ class Search:
     def _unlisted(self, rows: np.ndarray, share: float) -> np.ndarray:
         """Queue the proofs that are affordable, and return the other rows."""
         ledger = self.ledger
-        list_cheaper(
-            ledger,
-            rows,
-            np.where(
-                np.isinf(ledger.bound), np.inf, share * max(self.problem.budget, _USUAL_BUDGET)
-            ),
-        )
+        affordable = share * max(self.problem.budget, _USUAL_BUDGET)
+        list_cheaper(ledger, rows, np.where(np.isinf(ledger.bound), np.inf, affordable))
         return rows[~ledger.listed[rows]]
 
     def _rescue(self, rows: np.ndarray) -> None:
@@ -100,9 +95,13 @@ class Search:
             return
         ledger = self.ledger
         pool = self._pool[np.isin(self._pool.rows, rows)]
-        cut, cut_rows = trimmed(ledger, rows, _COARSE_CUTS)
-        varied, varied_rows = variations(ledger, pool, self._n_slots, self._rng())
-        ledger.offer(np.vstack([cut, varied]), np.r_[cut_rows, varied_rows], most)
+        values, owners = zip(
+            trimmed(ledger, rows, _COARSE_CUTS),
+            variations(ledger, pool, self._n_slots, self._rng()),
+            traded(ledger, rows),
+            strict=True,
+        )
+        ledger.offer(np.vstack(values), np.concatenate(owners), most)
 
     def _polish(self, rows: np.ndarray) -> None:
         """Cut numbers back to the boundary, and drop changes until none can go."""
