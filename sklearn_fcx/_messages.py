@@ -14,7 +14,9 @@ class NoCounterfactualWarning(UserWarning):
 def did_you_mean(value: Any, known: Iterable[Any]) -> str:
     """Suggest the nearest known value, ignoring letter case and stray spaces."""
     by_text = {str(item).strip().casefold(): item for item in known}
-    close = difflib.get_close_matches(str(value).strip().casefold(), by_text, n=1)
+    text = str(value).strip().casefold()
+    # The code 15 is no misspelling of 5.
+    close = difflib.get_close_matches(text, by_text, n=1, cutoff=1 if text.isdigit() else 0.6)
     return f" Did you mean {by_text[close[0]]!r}?" if close else ""
 
 

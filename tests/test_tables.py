@@ -164,6 +164,13 @@ def test_an_unseen_category_warns_with_a_close_match_and_goes_on(dtype):
         assert_frame_equal(explainer.transform(rows), rows.assign(a=6))
 
 
+def test_an_unseen_code_is_not_taken_for_a_misspelling():
+    explainer = fit(grid(a=range(9), job=[15, 27]), A_IS_SIX, categorical_features=["job"])
+    with pytest.warns(UserWarning, match="'job' holds 5") as caught:
+        explainer.transform(pd.DataFrame({"a": [1], "job": [5]}))
+    assert "Did you mean" not in str(caught[0].message)
+
+
 def test_a_level_of_unknown_rank_cannot_obey_a_direction_and_so_stays():
     X = grid(size=["S", "L"], b=range(3))
     params = {
