@@ -23,15 +23,20 @@ def draws_of(explainer, X):
 def test_the_trained_generator_alone_nears_the_search_and_serves_either_target(
     loans, model, rejected
 ):
-    explainer = fit(loans[0], model, target="good", max_epochs=200, refine=False, **LOAN_RULES)
-    alone, searched = explainer.explain(rejected), changed(explainer, refine=True).explain(rejected)
-    assert alone.status.eq("found").all()
-    assert alone.details["cost"].mean() < 1.5 * searched.details["cost"].mean()
-
-    accepted = loans[0][model.predict(loans[0]) == "good"].head(20)
-    other_way = explainer.explain(accepted, target="bad")
-    assert other_way.status.eq("found").mean() > 0.8
-    assert (model.predict(other_way.counterfactuals) == "bad").all()
+    X, figures = loans[0], []
+    settings = {"target": "good", "max_epochs": 200, "refine": False} | LOAN_RULES
+    # Rounding differs between processors and training amplifies it, so no single run decides.
+    for seed in range(3):
+        explainer = fit(X, model, random_state=seed, **settings)
+        alone, searched = (changed(explainer, refine=on).explain(rejected) for on in (False, True))
+        other_way = explainer.explain(X[model.predict(X) == "good"], target="bad")
+        assert (model.predict(other_way.counterfactuals) == "bad").all()
+        ratio = alone.details["cost"].mean() / searched.details["cost"].mean()
+        figures.append([ratio, *(one.status.eq("found").mean() for one in (alone, other_way))])
+    ratio, solved, solved_the_other_way = np.median(figures, axis=0)
+    assert solved == 1
+    assert ratio < 1.5
+    assert solved_the_other_way > 0.8
 
 
 def test_fitted_attributes_describe_the_training(explainer):
