@@ -25,10 +25,8 @@ N_QUERIES = 300
 def prepare(name, folder):
     """Return the preprocessor, the classifier, the training table and encoded rejected rows."""
     compat.prepare_datasets(name, folder)
-    d, classifier = (
-        compat.load_preprocessor(name, folder),
-        compat.train_blackbox(name, folder, folder),
-    )
+    d = compat.load_preprocessor(name, folder)
+    classifier = compat.train_blackbox(name, folder, folder)
     train, val, test = (np.load(folder / f"{name}-{s}-set.npy") for s in ("train", "val", "test"))
     np.save(
         folder / f"{name}-train-set.npy", train[np.cumsum(train[:, -1] == 0) <= MOST_TRAINING_ROWS]
@@ -64,6 +62,7 @@ def measure(explainer, d, classifier, before, soft):
     solved, numbers = accepted[1] & (each["feasibility"] == 1), d.mad_.index
     answered = (after != before).any(axis=1)
     distance = ((after[numbers] - before[numbers]).abs() / d.mad_.where(d.mad_ > 0)).sum(axis=1)
+    n_switched = (after != before).drop(columns=numbers).sum(axis=1)
     figures = {
         "solved": solved.mean(),
         "cost": each["proximity"][solved].mean(),
@@ -72,10 +71,7 @@ def measure(explainer, d, classifier, before, soft):
         "soft validity": accepted[0].mean(),
         "feasibility": each["feasibility"][answered].mean(),
         "continuous proximity": -distance[answered].mean(),
-        "categorical proximity": -(after != before)
-        .drop(columns=numbers)[answered]
-        .sum(axis=1)
-        .mean(),
+        "categorical proximity": -n_switched[answered].mean(),
     }
     return figures, each["proximity"].where(solved)
 

@@ -126,8 +126,7 @@ def unwrap(model: Any) -> Any:
 
 
 def wrap(model: Any, form: Form, sample: pd.DataFrame, y: Any, interval: bool) -> BlackBox:
-    """Try the model on `sample`, and work out how to read it."""
-    model = unwrap(model)
+    """Try an unwrapped model on `sample`, and work out how to read it."""
     box = BlackBox(model, Protocol(form, "regression"))
     is_function = not hasattr(model, "predict") and not hasattr(model, "predict_proba")
     first = box._call(
@@ -160,11 +159,9 @@ def _is_regressor(model: Any, predictions: np.ndarray) -> bool:
 
 
 def _distinct(y: Any) -> list[Any]:
-    return (
-        []
-        if y is None
-        else pd.Series(np.asarray(y).ravel()).astype("category").cat.categories.tolist()
-    )
+    if y is None:
+        return []
+    return pd.Series(np.asarray(y).ravel()).astype("category").cat.categories.tolist()
 
 
 def _classes_of(y: Any, width: int) -> list[Any]:

@@ -107,10 +107,8 @@ def _stack(frames: list[pd.DataFrame]) -> pd.DataFrame:
 def _explain_chunk(engine: Engine, frame: pd.DataFrame, start: int) -> Outcome:
     knowledge, request = engine.knowledge, engine.request
     table = Table(knowledge.schema, frame)
-    oracle, rules = (
-        Oracle(knowledge.blackbox, request.goal, table),
-        BoundRules(request.rules, table),
-    )
+    oracle = Oracle(knowledge.blackbox, request.goal, table)
+    rules = BoundRules(request.rules, table)
     plausible = engine.plausibility(table)
     problem = Problem(
         knowledge.schema.features,
@@ -160,10 +158,8 @@ def _verified(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Ask the model and every rule about the very frames that the user will get."""
     frame = oracle.table.build(found.values, found.rows)
-    values, verdict = (
-        read_matrix(oracle.table.schema, frame),
-        oracle.verify(frame.copy(), found.rows),
-    )
+    values = read_matrix(oracle.table.schema, frame)
+    verdict = oracle.verify(frame.copy(), found.rows)
     kept = verdict.valid & rules.check(values, found.rows)
     kept &= changed_cells(values, problem.origin[found.rows]).any(1)
     cost, n_changes = problem.cost.measure(values, found.rows)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -58,7 +59,7 @@ class Limits:
     is_number: np.ndarray
     grid: Grid
 
-    @property
+    @cached_property
     def free(self) -> np.ndarray:
         """Which cells can move at all."""
         return (self.low <= self.high) & ((self.low != self.origin) | (self.high != self.origin))

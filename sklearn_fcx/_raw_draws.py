@@ -30,10 +30,8 @@ class RawDraws:
 def raw_draws(engine: Engine, table: Table, n_draws: int, most_rows: int) -> RawDraws:
     """Unlike in `explain`, each row gets noise of its own, so that the draws fill the space."""
     known = engine.knowledge
-    oracle, rules = (
-        Oracle(known.blackbox, engine.request.goal, table),
-        BoundRules(engine.request.rules, table),
-    )
+    oracle = Oracle(known.blackbox, engine.request.goal, table)
+    rules = BoundRules(engine.request.rules, table)
     needy, module = np.flatnonzero(~oracle.already)[:most_rows], copy.copy(known.generator.module)
     module._generator = torch.Generator().manual_seed(known.seed)
     generator = Generator(module, *(part.numpy() for part in module._noise(n_draws, len(needy))))

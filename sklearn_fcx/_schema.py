@@ -154,13 +154,11 @@ def _learn_number(column: pd.Series, position: int, name: Any) -> Feature:
     mad = float(np.median(deviation))
     scale = mad or float(deviation.mean()) or 1.0
     distinct = np.unique(numbers)
-    shares = np.linspace(0, 1, 9)
-    # The second set resolves the tail of a column that is mostly one value.
-    knots = [
-        np.quantile(v, shares, method="nearest")
-        for v in (numbers, numbers[deviation > 0])
-        if len(v)
-    ]
+    knots = distinct
+    if len(distinct) > 12:
+        # The second sample resolves the tail of a column that is mostly one value.
+        samples = [numbers] if mad else [numbers, numbers[deviation > 0]]
+        knots = np.unique([np.quantile(v, np.linspace(0, 1, 9), method="nearest") for v in samples])
     return Feature(
         name,
         (position,),
@@ -171,13 +169,7 @@ def _learn_number(column: pd.Series, position: int, name: Any) -> Feature:
         mad=mad,
         scale=scale,
         decimals=_fewest_decimals(distinct, scale, storage_of(column.dtype)),
-        knots=tuple(
-            (
-                distinct
-                if len(distinct) <= 12
-                else np.unique(np.concatenate(knots if mad == 0 else knots[:1]))
-            ).tolist()
-        ),
+        knots=tuple(knots.tolist()),
     )
 
 

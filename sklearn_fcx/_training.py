@@ -115,10 +115,8 @@ class Trainer:
         self._lessons.pop(0)
         n_rows = min(_LESSON_ROWS, _row_budget(self.encoding), 32 * self._surrogate_steps)
         picks = self.rng.integers(len(self.rows), size=n_rows)
-        batch, rows = (
-            self.examples[torch.from_numpy(picks)].to(self.settings.device),
-            self.rows[picks],
-        )
+        batch = self.examples[torch.from_numpy(picks)].to(self.settings.device)
+        rows = self.rows[picks]
         with torch.no_grad():
             draws = self._module.eval()._draw(batch.x, batch.goal, *self._module._noise(1, n_rows))
         encoded = draws.rows[0].double().cpu().numpy()

@@ -203,10 +203,8 @@ class SeenTogether(FeatureListRule):
         for at in np.array_split(broken, 1 + len(broken) * len(seen) // 1_000_000):
             distance = np.zeros((len(at), len(seen)))
             for j, levels in zip(indexes, seen.T, strict=True):
-                wanted, was = (
-                    as_codes(values[at, j, None]),
-                    as_codes(bound.origin[rows[at], j, None]),
-                )
+                wanted = as_codes(values[at, j, None])
+                was = as_codes(bound.origin[rows[at], j, None])
                 allowed = bound.limits.levels(j)[rows[at]][:, levels.clip(0)] & (levels >= 0)
                 distance += (levels != wanted) * np.where(wanted != was, len(indexes), 1)
                 distance[~allowed & (levels != was)] = np.inf

@@ -51,10 +51,8 @@ class Bounds:
         """Bound changed values, as `column` reads them. NaN sets no bound."""
         j = column.index
         if column.by_code is None:
-            self.low[:, j], self.high[:, j] = (
-                np.fmax(self.low[:, j], low),
-                np.fmin(self.high[:, j], high),
-            )
+            self.low[:, j] = np.fmax(self.low[:, j], low)
+            self.high[:, j] = np.fmin(self.high[:, j], high)
             return
         readings = column.by_code[:-2]
         inside = ~(readings < np.reshape(low, (-1, 1))) & ~(readings > np.reshape(high, (-1, 1)))
@@ -99,6 +97,5 @@ class Bounds:
 def _integer_range(storage: np.dtype) -> tuple[float, float]:
     # As a float, the largest 64-bit integer rounds up to one that does not fit.
     info = np.iinfo(storage)
-    return float(info.min), float(info.max) if storage.itemsize < 8 else np.nextafter(
-        float(info.max), 0
-    )
+    top = float(info.max)
+    return float(info.min), top if storage.itemsize < 8 else np.nextafter(top, 0)

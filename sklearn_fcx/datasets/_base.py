@@ -25,11 +25,10 @@ def read_numbers(
     source: str | os.PathLike[str] | pd.DataFrame, columns: Sequence[str], origin: str
 ) -> pd.DataFrame:
     """The numeric `columns` of a user's copy of a public table, without rows that have a blank."""
-    table, name = (
-        (source, "The frame")
-        if isinstance(source, pd.DataFrame)
-        else (_read_csv(source, origin), source)
-    )
+    if isinstance(source, pd.DataFrame):
+        table, name = source, "The frame"
+    else:
+        table, name = _read_csv(source, origin), str(source)
     table = table.rename(columns=lambda column: str(column).strip())
     if absent := [column for column in columns if column not in table]:
         raise ValueError(
