@@ -5,6 +5,7 @@ from sklearn.neighbors import LocalOutlierFactor
 
 from sklearn_fcx._density import learn_density
 from sklearn_fcx._schema import learn_schema
+from sklearn_fcx._search._ledger import Ledger
 from sklearn_fcx.constraints import IncreaseImplies, MaxChanges, Mutable, NonDecreasing
 from tests.helpers import answer, at_least, changed, fit, grid
 
@@ -105,6 +106,22 @@ def test_the_search_nears_the_optimum_of_a_wide_linear_model(wide):
     assert explanation.changes["feature"].tolist() == ["x18", "x19"]
     assert not explanation.details["optimal"].item()
     assert explanation.counterfactuals.iloc[0] @ weights >= 5 - 1e-6
+
+
+def test_an_answer_with_many_changes_builds_candidates_in_proportion_to_the_budget(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.uniform(-1, 1, (400, 120)) + rng.normal(size=(400, 1))).add_prefix("x")
+    explainer = fit(X, at_least(lambda X: X.mean(axis=1), 1), max_evaluations=500)
+    sizes, offer = [], Ledger.offer
+
+    def counted(ledger, values, *args):
+        sizes.append(len(values))
+        return offer(ledger, values, *args)
+
+    monkeypatch.setattr(Ledger, "offer", counted)
+    explanation = explainer.explain(X[X.mean(axis=1) < -1].head(1))
+    assert explanation.details["n_changes"].item() > 80
+    assert max(sizes) <= 2 * 500
 
 
 @pytest.mark.parametrize("budget", [10, 37, 300])

@@ -20,6 +20,7 @@ def trimmed(ledger: Ledger, rows: np.ndarray, cuts: np.ndarray) -> Candidates:
     dropped = best[at]
     dropped[np.arange(len(at)), features] = origin[at, features]
     numeric = limits.is_number[features] & ~np.isnan(origin[at, features])
+    numeric[numeric] = rank_within(at[numeric]) * len(cuts) < ledger.problem.budget
     which, j = (np.repeat(a[numeric], len(cuts)) for a in (at, features))
     change, cut = best[which, j] - origin[which, j], best[which]
     amount = np.maximum(np.abs(change) * np.tile(cuts, numeric.sum()), limits.grid.step[j])
@@ -27,7 +28,7 @@ def trimmed(ledger: Ledger, rows: np.ndarray, cuts: np.ndarray) -> Candidates:
     return np.vstack([dropped, cut]), rows[np.r_[at, which]]
 
 
-def traded(ledger: Ledger, rows: np.ndarray) -> Candidates:
+def traded(ledger: Ledger, rows: np.ndarray, most: np.ndarray) -> Candidates:
     """The best answer with one number pushed further, and a little more taken back from another."""
     limits, rates = ledger.problem.rules.limits, ledger.problem.cost.rates
     best = ledger.best[rows]
@@ -36,7 +37,10 @@ def traded(ledger: Ledger, rows: np.ndarray) -> Candidates:
     room = np.where(change > 0, limits.high[rows] - best, best - limits.low[rows]) * rates
     pairs = (paid > 0)[:, :, None] & ((paid > 0) & (room > 0))[:, None, :]
     pairs &= ~np.eye(len(rates), dtype=bool)
-    at, back, ahead = (np.repeat(a, len(_TRADES)) for a in np.nonzero(pairs))
+    at, back, ahead = np.nonzero(pairs)
+    # Pairs grow with the square of the changes, so build no more than a row can afford.
+    affordable = rank_within(at) < most[rows[at]]
+    at, back, ahead = (np.repeat(a[affordable], len(_TRADES)) for a in (at, back, ahead))
     share, refund = np.resize(_TRADES, (len(at), 2)).T
     amount = share * np.minimum(room[at, ahead], paid[at, back] / refund)
     values, each = best[at], np.arange(len(at))

@@ -98,7 +98,7 @@ class Search:
         values, owners = zip(
             trimmed(ledger, rows, _COARSE_CUTS),
             variations(ledger, pool, self._n_slots, self._rng()),
-            traded(ledger, rows),
+            traded(ledger, rows, most),
             strict=True,
         )
         ledger.offer(np.vstack(values), np.concatenate(owners), most)
