@@ -1,0 +1,1 @@
+"""A regular package, so that it wins over any `tests` that another package installs."""
