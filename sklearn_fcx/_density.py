@@ -4,21 +4,31 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from ._encoding import Encoding
+from ._compiled import compiled
 from ._feature import Feature
-from ._neighbors import Neighbors
+from ._neighbors import Blocks, index_points, nearest
 
 MAX_ROWS = 20_000
 N_NEIGHBORS = 20
+USUAL_QUANTILE = 0.95
+_LEAST_DISTANCE = 1e-10  # as in scikit-learn; it keeps a density finite
+
+
+class DensityIndex(NamedTuple):
+    """What `outlier_factors` reads."""
+
+    blocks: Blocks
+    k_distance: np.ndarray
+    density: np.ndarray
 
 
 @dataclass(frozen=True)
 class Density:
-    """The Local Outlier Factor, as in scikit-learn, in arrays that can be saved."""
+    """The Local Outlier Factor (LOF), as in scikit-learn, in arrays that can be saved."""
 
     features: tuple[Feature, ...]
     values: np.ndarray
@@ -27,63 +37,71 @@ class Density:
     factors: np.ndarray
 
     def factor(self, values: np.ndarray) -> np.ndarray:
-        if not len(values) or len(self.values) < 2:
-            return np.ones(len(values))
-        distances, neighbors = self._index.query(self._encoding.encode(values, fill=True), self._k)
-        density = _reach_density(distances, self.k_distance[neighbors])
-        return np.round(self.density[neighbors].mean(1) / density, 6)
+        """The LOF of each candidate among the kept rows."""
+        return outlier_factors(self.index, np.ascontiguousarray(values, float))
 
     def limit(self, quantile: float) -> float:
+        """The LOF that this share of the kept rows stays within."""
         return float(np.quantile(self.factors, quantile))
 
-    @property
-    def _k(self) -> int:
-        return min(N_NEIGHBORS, len(self.values) - 1)
-
     @cached_property
-    def _encoding(self) -> Encoding:
-        return Encoding(self.features)
-
-    @cached_property
-    def _index(self) -> Neighbors:
-        return Neighbors(self._encoding.encode(self.values, fill=True))
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_index"}
+    def index(self) -> DensityIndex:
+        blocks = index_points(self.features, self.values)
+        return DensityIndex(blocks, np.array(self.k_distance), np.array(self.density))
 
 
 def learn_density(features: tuple[Feature, ...], values: np.ndarray) -> Density:
     """`values` are distinct rows."""
-    ones = np.ones(len(values))
-    blank = Density(features, values, ones, ones, ones)
     if len(values) < 2:
-        return blank
-    found = blank._index.query(blank._encoding.encode(values, fill=True), blank._k + 1)
-    distances, neighbors = (part[:, 1:] for part in found)  # the nearest is the row itself
+        ones = np.ones(len(values))
+        return Density(features, values, ones, ones, ones)
+    values = np.ascontiguousarray(values)
+    k = min(N_NEIGHBORS, len(values) - 1)
+    distances, neighbors = nearest(index_points(features, values), values, k + 1)
+    # The nearest point is the row itself.
+    distances = distances[:, 1:]
+    neighbors = neighbors[:, 1:]
     k_distance = distances[:, -1].copy()
-    density = _reach_density(distances, k_distance[neighbors])
+    density = 1 / (np.maximum(distances, k_distance[neighbors]).mean(1) + _LEAST_DISTANCE)
     return Density(features, values, k_distance, density, density[neighbors].mean(1) / density)
 
 
-def _reach_density(distances: np.ndarray, k_distances: np.ndarray) -> np.ndarray:
-    return 1 / (np.maximum(distances, k_distances).mean(1) + 1e-10)
+@compiled
+def outlier_factors(index: DensityIndex, values: np.ndarray) -> np.ndarray:
+    k = min(N_NEIGHBORS, len(index.density) - 1)
+    factors = np.ones(len(values))
+    if k < 1:
+        return factors
+    distances, neighbors = nearest(index.blocks, values, k)
+    for i in range(len(values)):
+        reach = 0.0
+        density = 0.0
+        for rank in range(k):
+            reach += max(distances[i, rank], index.k_distance[neighbors[i, rank]])
+            density += index.density[neighbors[i, rank]]
+        # Rounding lets equal factors tie.
+        factors[i] = np.rint(1e6 * density / k * (reach / k + _LEAST_DISTANCE)) / 1e6
+    return factors
 
 
 class Plausibility:
     """Says whether candidates are within the LOF quantile, or no worse than their source row."""
 
     def __init__(self, density: Density, quantile: float, origin: np.ndarray) -> None:
-        self._density, self._origin = density, origin
-        self._limit = density.limit(quantile)
-        self._own = np.full(len(origin), np.nan)
+        self.density = density
+        self.limit = density.limit(quantile)
+        self._origin = origin
+        self._own_factor = np.full(len(origin), np.nan)
 
-    def __call__(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return self.excess(values, rows) == 0
+    def __call__(self, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        return self.excess(values, sources) == 0
 
-    def excess(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def excess(self, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
         """By what share each factor passes what is plausible; 0 if it does not."""
-        factors = self._density.factor(values)
-        doubtful = np.unique(rows[factors > self._limit])
-        doubtful = doubtful[np.isnan(self._own[doubtful])]
-        self._own[doubtful] = self._density.factor(self._origin[doubtful])
-        return np.maximum(factors / np.fmax(self._limit, self._own[rows]) - 1, 0)
+        factors = self.density.factor(values)
+        # A row's own factor matters only where a candidate passes the limit.
+        needed = np.unique(sources[factors > self.limit])
+        needed = needed[np.isnan(self._own_factor[needed])]
+        self._own_factor[needed] = self.density.factor(self._origin[needed])
+        allowed = np.fmax(self.limit, self._own_factor[sources])
+        return np.maximum(factors / allowed - 1, 0)

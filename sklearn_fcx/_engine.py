@@ -13,7 +13,7 @@ from tqdm.auto import tqdm
 
 from ._blackbox import BlackBox
 from ._cost import Cost
-from ._density import Density, Plausibility
+from ._density import USUAL_QUANTILE, Density, Plausibility
 from ._feature import changed_cells
 from ._generator import Generator
 from ._goal import Goal, Oracle
@@ -23,7 +23,6 @@ from ._table import Table, read_matrix
 from .constraints._bound import BoundRules
 from .constraints._ruleset import RuleSet
 
-USUAL_QUANTILE = 0.95
 _CHUNK_CELLS = 16_000_000  # rows x features x budget
 _MOST_CHUNK_ROWS = 1000
 _MOST_ACCEPTED = 1000

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ._cost import Cost
-from ._density import Plausibility
-from ._engine import USUAL_QUANTILE, Engine
+from ._density import USUAL_QUANTILE, Plausibility
+from ._engine import Engine
 from ._feature import changed_cells
 from ._goal import Oracle
 from ._input import read_query
