@@ -94,3 +94,14 @@ def test_the_public_files_load_as_downloaded():
     assert datasets.load_law(shared_file("bar_pass_prediction.csv.xz")).data.shape == (20512, 10)
     X = datasets.load_folktables_adult(shared_file("acs-income-sample.csv.xz")).data
     assert pd.get_dummies(X).shape == (42091, 44)
+
+
+@pytest.mark.parametrize("sep", [",", ";", "\t"])
+@pytest.mark.parametrize("case", [str.upper, str.lower])
+@pytest.mark.parametrize(
+    ("load", "make"), [(datasets.load_law, make_law), (datasets.load_folktables_adult, make_acs)]
+)
+def test_other_separators_and_letter_case_give_the_same_table(load, make, case, sep, tmp_path):
+    make().to_csv(plain := tmp_path / "plain.csv", index=False)
+    make().rename(columns=case).to_csv(other := tmp_path / "other.csv", sep=sep, index=False)
+    pd.testing.assert_frame_equal(load(other).data, load(plain).data)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import csv
 import os
 from collections.abc import Sequence
 from importlib import resources
@@ -29,11 +30,14 @@ def read_numbers(
         table, name = source, "The frame"
     else:
         table, name = _read_csv(source, origin), str(source)
-    table = table.rename(columns=lambda column: str(column).strip())
+    spelling = {column.casefold(): column for column in columns}
+    exact = {str(column).strip() for column in table}
+    spelling = {key: column for key, column in spelling.items() if column not in exact}
+    table = table.rename(columns=lambda c: spelling.get(str(c).strip().casefold(), str(c).strip()))
     if absent := [column for column in columns if column not in table]:
         raise ValueError(
             f"{name} lacks the columns {listing(absent)}; it has {listing(table.columns, 4)}. "
-            f"Expected a comma-separated table with its header on the first line. {origin}"
+            f"Expected a table with its header on the first line. {origin}"
         )
     cells = table[list(columns)].astype(object).replace(r"^\s*$", None, regex=True)
     numbers = cells.apply(pd.to_numeric, errors="coerce").astype(float)
@@ -53,9 +57,9 @@ def _read_csv(path: str | os.PathLike[str], origin: str) -> pd.DataFrame:
     if not Path(path).expanduser().is_file():
         raise FileNotFoundError(f"There is no file {path}. {origin}")
     try:
-        return pd.read_csv(path, low_memory=False, index_col=False)
-    except ValueError as error:
-        raise ValueError(f"{path} is no comma-separated UTF-8 table ({error}). {origin}") from None
+        return pd.read_csv(path, sep=None, engine="python", encoding="utf-8-sig", index_col=False)
+    except (ValueError, csv.Error) as error:
+        raise ValueError(f"{path} is no table in UTF-8 text ({error}). {origin}") from None
 
 
 def require_codes(column: pd.Series, codes: Any, origin: str) -> pd.Series:
