@@ -3,12 +3,43 @@
 from __future__ import annotations
 
 import difflib
+import inspect
+import warnings
 from collections.abc import Iterable
 from typing import Any
+
+_LONGEST_SHOWN = 80
+_LIBRARIES = ("sklearn_fcx", "sklearn", "joblib", "contextlib")
 
 
 class NoCounterfactualWarning(UserWarning):
     """Some rows have no counterfactual, so ``transform`` left them unchanged."""
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the user's own line, however deep the call is."""
+    frame = inspect.currentframe()
+    level = 1
+    while frame is not None and frame.f_globals.get("__name__", "").split(".")[0] in _LIBRARIES:
+        frame = frame.f_back
+        level += 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def brief(value: Any, longest: int = _LONGEST_SHOWN) -> str:
+    """A value as an error shows it: never a whole table or model."""
+    if getattr(value, "shape", ()) != () or (hasattr(value, "fit") and not isinstance(value, type)):
+        return f"<{type(value).__name__}>"
+    text = repr(value)
+    if "\n" in text:
+        return f"<{type(value).__name__}>"
+    return text if len(text) <= longest else f"{text[:longest]}..."
+
+
+def brief_error(error: BaseException) -> str:
+    """Someone else's error, on one line. The traceback still holds all of it."""
+    first_line = str(error).strip().split("\n")[0]
+    return f"{type(error).__name__}: {first_line[: 3 * _LONGEST_SHOWN]}"
 
 
 def did_you_mean(value: Any, known: Iterable[Any]) -> str:
@@ -21,7 +52,7 @@ def did_you_mean(value: Any, known: Iterable[Any]) -> str:
 
 
 def listing(values: Iterable[Any], most: int = 12) -> str:
-    items = [repr(value) for value in values]
+    items = [brief(value) for value in values]
     more = f", and {len(items) - most} more" if len(items) > most else ""
     return ", ".join(items[:most]) + more
 
@@ -29,6 +60,6 @@ def listing(values: Iterable[Any], most: int = 12) -> str:
 def unknown(what: str, value: Any, known: Iterable[Any], where: str) -> ValueError:
     known = list(known)
     return ValueError(
-        f"{where} names the unknown {what} {value!r}.{did_you_mean(value, known)} "
+        f"{where} names the unknown {what} {brief(value)}.{did_you_mean(value, known)} "
         f"Choose from {listing(known)}."
     )

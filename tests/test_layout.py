@@ -8,7 +8,7 @@ import pytest
 
 from tests.helpers import ROOT
 
-SHARED = {"_feature", "_encoding", "_limits", "_cost"}  # NumPy only
+SHARED = {"_feature", "_encoding", "_limits", "_cost", "_messages"}  # NumPy only
 
 
 def imports(path):

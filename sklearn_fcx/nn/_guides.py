@@ -42,7 +42,7 @@ class Surrogate(nn.Module):
         optimizer = torch.optim.AdamW(self.body.requires_grad_().parameters(), rate, fused=True)
         for step in range(n_steps):
             optimizer.param_groups[0]["lr"] = rate * min(1, 2 * (1 - step / n_steps))
-            picks = torch.rand(_BATCH, generator=self._generator)
+            picks = torch.rand(_BATCH, generator=self._generator, dtype=torch.float32)
             picks[::2] *= len(x) / len(inputs)
             rows = len(inputs) - 1 - (picks * len(inputs)).long().clamp(max=len(inputs) - 1)
             loss = nn.functional.smooth_l1_loss(
@@ -68,10 +68,10 @@ class ThroughModule(nn.Module):
         read: Callable[[Tensor], Tensor],
     ) -> None:
         super().__init__()
-        self.module, self._read = module, read
-        dtype = next(module.parameters(), torch.zeros(0)).dtype
-        constant(self, "weight", weight, dtype)
-        constant(self, "bias", bias, dtype)
+        self.module = module.float()  # some devices have no float64
+        self._read = read
+        constant(self, "weight", weight)
+        constant(self, "bias", bias)
 
     def forward(self, x: Tensor) -> Tensor:
         inputs = x.flatten(0, -2).to(self.weight) @ self.weight + self.bias

@@ -16,7 +16,7 @@ def linear(n_in: int, n_out: int, generator: torch.Generator | None) -> nn.Linea
     n_in, n_out = max(n_in, 1), max(n_out, 1)
     layer = nn.Linear(n_in, n_out, device="meta")
     for name, shape in (("weight", (n_out, n_in)), ("bias", (n_out,))):
-        values = (2 * torch.rand(shape, generator=generator) - 1) / n_in**0.5
+        values = (2 * torch.rand(shape, generator=generator, dtype=torch.float32) - 1) / n_in**0.5
         setattr(layer, name, nn.Parameter(values))
     return layer
 
@@ -36,7 +36,7 @@ class Dropout(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if not self.training:
             return x
-        kept = torch.rand(x.shape, generator=self.generator) >= self.p
+        kept = torch.rand(x.shape, generator=self.generator, dtype=torch.float32) >= self.p
         return x * (kept.to(x) / (1 - self.p))
 
 

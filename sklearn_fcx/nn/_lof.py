@@ -45,7 +45,7 @@ class LOFLoss(nn.Module):
     def _fit(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Each row's k-distance, density and neighbours."""
         with torch.no_grad():
-            ranking = torch.cdist(x.double(), x.double()).fill_diagonal_(torch.inf)
+            ranking = self.pairwise_distances(x).fill_diagonal_(torch.inf)
             neighbors = ranking.topk(min(self.n_neighbors, len(x) - 1), largest=False).indices
         distances = _distances(x, x, neighbors)
         k_distance = distances[:, -1]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from skorch import NeuralNet
@@ -55,6 +55,28 @@ class FCXNet(NeuralNet):
         finally:
             del self._run
         self._release()
+
+    def partial_fit(self, X: Any, y: Any = None, classes: Any = None, **fit_params: Any) -> FCXNet:
+        self._require_run()
+        return super().partial_fit(X, y, classes, **fit_params)
+
+    def fit(self, X: Any, y: Any = None, **fit_params: Any) -> FCXNet:
+        self._require_run()
+        return super().fit(X, y, **fit_params)
+
+    def forward_iter(self, X: Any, training: bool = False, device: Any = "cpu") -> NoReturn:
+        raise NotImplementedError(
+            "net_ cannot predict on its own: it needs a goal for each row, and its draws are "
+            "unverified. Call explainer.transform(X), or for raw draws net_.module_(x, goals) "
+            "with x = torch.tensor(explainer.preprocessor_.transform(X)).float()."
+        )
+
+    def _require_run(self) -> None:
+        if not hasattr(self, "_run"):
+            raise NotImplementedError(
+                "net_ cannot train on its own: its loss needs the model and the rules. Call "
+                "explainer.fit again, with a larger max_epochs to train for longer."
+            )
 
     def get_split_datasets(self, X: Batch, y: Any = None, **fit_params: Any) -> tuple[Batch, None]:
         return X, None

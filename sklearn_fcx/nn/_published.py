@@ -29,5 +29,10 @@ def _stack(widths: tuple[int, ...], generator: torch.Generator | None) -> nn.Seq
     layers: list[nn.Module] = []
     for n_in, n_out in itertools.pairwise(widths[:-1]):
         dense = linear(n_in, n_out, generator)
-        layers += [dense, nn.BatchNorm1d(n_out), Dropout(0.1, generator), nn.ReLU()]
+        layers += [
+            dense,
+            nn.BatchNorm1d(n_out, dtype=torch.float32),
+            Dropout(0.1, generator),
+            nn.ReLU(),
+        ]
     return nn.Sequential(*layers, linear(widths[-2], widths[-1], generator))

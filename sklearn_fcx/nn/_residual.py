@@ -46,7 +46,9 @@ class ResidualDecoder(nn.Module):
         self.head = linear(_HIDDEN, self.n_mutable, generator)
         # Each goal reads the shared head through its own signs, or the commonest goal's moves
         # would be the starting point for all the others.
-        self.signs = nn.Parameter(torch.randn(n_goals, _HIDDEN, generator=generator).sign())
+        self.signs = nn.Parameter(
+            torch.randn(n_goals, _HIDDEN, generator=generator, dtype=torch.float32).sign()
+        )
         constant(self, "cost_unit", [f.scale / f.span for f in numbers])
         constant(self, "step", np.maximum([10.0**-f.decimals / f.span for f in numbers], 1e-7))
 

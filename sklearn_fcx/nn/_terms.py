@@ -31,7 +31,7 @@ def sparsity(change: Tensor, x: Tensor, cost_unit: Tensor, is_number: Tensor) ->
 
 def published_sparsity(change: Tensor, is_number: Tensor) -> Tensor:
     """Half the numbers' L1, and half the changed categories, each half its block's L1."""
-    return 0.5 * change.abs() @ torch.where(is_number, 1.0, 0.5).to(change)
+    return 0.5 * change.abs() @ ((1 + is_number.to(change)) / 2)
 
 
 def goal_and_rival(logits: Tensor, goal: Tensor) -> tuple[Tensor, Tensor]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import inspect
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,7 @@ class TorchBlackBox:
             raise TypeError(f"module is a {type(module).__name__}. Pass a torch.nn.Module.")
         if output not in ("logit", "probability"):
             raise ValueError(f"output is {output!r}. Give 'logit' or 'probability'.")
+        _refuse_several_inputs(module)
         self.module, self.preprocessor, self.output = module, preprocessor, output
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -55,15 +57,18 @@ class TorchBlackBox:
 
     def _outputs(self, X: Any) -> np.ndarray:
         module = self.module
-        if any(part.training for part in module.modules()):
+        if any(getattr(part, "training", False) for part in module.modules()):
             module = self._frozen()  # toggling the user's own would not be thread-safe
         inputs = torch.from_numpy(self._inputs(X))
         with torch.no_grad():
             outputs = module(inputs.to(next(module.parameters(), torch.zeros(0))))
-        return outputs.reshape(len(inputs), -1).double().cpu().numpy()
+        return outputs.reshape(len(inputs), -1).cpu().double().numpy()
 
     def _frozen(self) -> nn.Module:
-        return copy.deepcopy(self.module).eval().requires_grad_(False)
+        module = copy.deepcopy(self.module).eval()
+        for parameter in module.parameters():  # TorchScript has no `requires_grad_`
+            parameter.detach_()
+        return module
 
     def _logits(self, outputs: Tensor) -> Tensor:
         if self.output == "probability":
@@ -71,3 +76,17 @@ class TorchBlackBox:
                 return outputs.clamp(min=1e-7).log()
             outputs = outputs.logit(1e-7)
         return torch.cat([-outputs / 2, outputs / 2], -1) if outputs.shape[-1] == 1 else outputs
+
+
+def _refuse_several_inputs(module: nn.Module) -> None:
+    if not inspect.ismethod(module.forward):  # TorchScript's has no signature
+        return
+    parameters = inspect.signature(module.forward).parameters.values()
+    named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    needed = [p.name for p in named if p.default is p.empty]
+    if len(needed) > 1:
+        raise TypeError(
+            f"The module takes the inputs {needed}, and only one tensor can be passed. Pass a "
+            "function that splits the rows, calls the module and returns probabilities: "
+            "lambda rows: module(first(rows), second(rows)).softmax(1)."
+        )

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from .._encoding import Encoding
+from .._messages import brief
 from ._layers import Dropout, mlp
 from ._published import published_networks
 from ._residual import ResidualDecoder
@@ -96,7 +97,9 @@ class FCX_VAE(nn.Module):
     ) -> None:
         super().__init__()
         if not hasattr(d, "_encoding"):
-            raise TypeError(f"d is {d!r}. Pass a fitted preprocessor: FCXPreprocessor().fit(X).")
+            raise TypeError(
+                f"d is {brief(d)}. Pass a fitted preprocessor: FCXPreprocessor().fit(X)."
+            )
         self.data_size, self.encoded_size, self.d = data_size, encoded_size, d
         self.architecture, self.n_goals, self.mc_samples = architecture, n_goals, mc_samples
         self._generator = generator
@@ -118,7 +121,11 @@ class FCX_VAE(nn.Module):
             self.encoder_var = mlp(sizes, generator).append(nn.Sigmoid())
             self.decoder_mean = ResidualDecoder(encoding, mutable, encoded_size, n_goals, generator)
         else:
-            raise ValueError(f"architecture is {architecture!r}. Give 'residual' or 'published'.")
+            raise ValueError(
+                f"architecture is {brief(architecture)}. Give 'residual' or 'published'."
+            )
+        if generator is None:  # like any torch module; a seeded one is float32 everywhere
+            self.to(torch.get_default_dtype())
 
     def _describe(self, encoding: Encoding, immutables: int) -> list[int]:
         """Note where the features lie, and return the mutable ones."""
@@ -212,13 +219,14 @@ class FCX_VAE(nn.Module):
     def _noise(self, n_draws: int, n_rows: int) -> tuple[Tensor, Tensor]:
         """Gaussian noise for the code, and Gumbel noise for the residual network's levels."""
         shape, generator = (n_draws, n_rows), self._generator
-        noise = torch.randn(*shape, self.encoded_size, generator=generator)
+        options: dict[str, Any] = {"generator": generator, "dtype": torch.float32}
+        noise = torch.randn(*shape, self.encoded_size, **options)
         if self.architecture == "published":
-            return noise, torch.zeros(*shape, 0)
+            return noise, noise.new_zeros(*shape, 0)
         # The first coordinate sets how bold a draw is, so each row gets the whole scale.
-        shares = (torch.arange(n_draws)[:, None] + torch.rand(shape, generator=generator)) / n_draws
+        shares = (torch.arange(n_draws)[:, None] + torch.rand(shape, **options)) / n_draws
         noise[..., 0] = torch.special.ndtri(shares.clamp(1e-4, 1 - 1e-4))
-        uniform = torch.rand(*shape, self._n_mutable, generator=generator).clamp(1e-7, 1 - 1e-7)
+        uniform = torch.rand(*shape, self._n_mutable, **options).clamp(1e-7, 1 - 1e-7)
         return noise, -(-uniform.log()).log()
 
     def _draw(self, x: Tensor, c: Tensor, noise: Tensor, gumbel: Tensor) -> Draws:
