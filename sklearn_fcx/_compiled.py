@@ -10,7 +10,7 @@ import numba
 
 def compiled(function: Callable[..., Any]) -> Any:
     """Compile on first use, release the GIL, and keep the machine code for later processes."""
-    options = {"nogil": True, "error_model": "numpy"}
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
     try:
         return numba.njit(function, cache=True, **options)
     except RuntimeError:

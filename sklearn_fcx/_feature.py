@@ -9,6 +9,7 @@ import numpy as np
 
 UNSEEN = -1  # the code of a level that training did not show
 MISSING = -2
+NONE_ON = None  # the level of a one-hot group whose columns are all 0
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Feature:
     scale: float = 1.0  # the change that costs 1
     decimals: int = 0
     knots: tuple[float, ...] = ()  # quantiles, to resolve skewed columns
+    listed: tuple[float, ...] = ()  # the only values of a number that has few, such as 36 and 60
+    decimal_places: int | None = None  # of a column that holds `Decimal`s
 
     @property
     def is_number(self) -> bool:
@@ -39,6 +42,11 @@ class Feature:
     @property
     def is_categorical(self) -> bool:
         return self.kind in ("category", "group")
+
+    @property
+    def allows_none(self) -> bool:
+        """Whether this is a one-hot group whose last level is all zeros."""
+        return self.kind == "group" and len(self.levels) > len(self.columns)
 
     @property
     def span(self) -> float:
@@ -60,3 +68,13 @@ def as_codes(values: np.ndarray) -> np.ndarray:
 def changed_cells(values: np.ndarray, origin: np.ndarray) -> np.ndarray:
     """No value ever goes missing, so NaN in a candidate is an untouched cell."""
     return (values != origin) & (values == values)
+
+
+def as_typed(numbers: np.ndarray, decimals: Any, storage: np.dtype) -> np.ndarray:
+    """Read a float32 0.1 as 0.1, so that it meets a limit of 0.1 and steps of 0.1 add up."""
+    if storage.kind != "f" or storage.itemsize == 8:
+        return numbers
+    shift = 10.0**decimals
+    rounded = np.rint(numbers * shift) / shift
+    with np.errstate(over="ignore"):
+        return np.where(rounded.astype(storage) == numbers, rounded, numbers)

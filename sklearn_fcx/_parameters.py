@@ -10,11 +10,33 @@ from typing import Any
 import numpy as np
 import torch
 
+from ._messages import brief
 from ._schema import Schema
 from ._training import Settings
 from .nn._loss import Weights
 
 BUDGET = 1500
+# These shape what `fit` learns. Every other parameter acts at the next call.
+DEFINING = ("categorical_features", "ordinal_features")
+TRAINING = (
+    "causal_graph",
+    "n_proposals",
+    "architecture",
+    "latent_dim",
+    "mc_samples",
+    "margin",
+    "n_neighbors",
+    "validity_weight",
+    "feasibility_weight",
+    "sparsity_weight",
+    "causal_weight",
+    "lof_weight",
+    "max_epochs",
+    "batch_size",
+    "learning_rate",
+    "device",
+    "random_state",
+)
 _AUTO: dict[str, dict[str, Any]] = {
     "residual": {
         "mc_samples": 2,
@@ -49,13 +71,13 @@ def check_number(
     if not numeric or not math.isfinite(value) or value < least or (above and value == least):
         kind = "whole number" if whole else "number"
         limit = f"above {least:g}" if above else f"of at least {least:g}"
-        raise ValueError(f"{name} is {value!r}. Give a {kind} {limit}.")
+        raise ValueError(f"{name} is {brief(value)}. Give a {kind} {limit}.")
     return int(value) if whole else float(value)
 
 
 def check_flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{name} is {value!r}. Give True or False.")
+        raise ValueError(f"{name} is {brief(value)}. Give True or False.")
     return bool(value)
 
 
@@ -66,7 +88,7 @@ def is_auto(value: Any) -> bool:
 def training_settings(params: dict[str, Any]) -> Settings:
     architecture = params["architecture"]
     if architecture not in tuple(_AUTO):
-        raise ValueError(f"architecture is {architecture!r}. Give 'residual' or 'published'.")
+        raise ValueError(f"architecture is {brief(architecture)}. Give 'residual' or 'published'.")
     params = params | {k: v for k, v in _AUTO[architecture].items() if is_auto(params[k])}
 
     def count(name: str) -> int:
@@ -91,7 +113,7 @@ def training_settings(params: dict[str, Any]) -> Settings:
 
 def _check_device(device: Any) -> Any:
     try:
-        torch.zeros(1, device=device)
+        torch.zeros(1, dtype=torch.float32, device=device)
     except (RuntimeError, AssertionError, TypeError) as error:
         raise ValueError(
             f"torch cannot use device={device!r}: {error}. Give device='cpu'."
@@ -101,13 +123,15 @@ def _check_device(device: Any) -> Any:
 
 def check_plausibility(value: Any) -> float | None:
     if value is not None and check_number("plausibility", value, 0, above=True) > 1:
-        raise ValueError(f"plausibility is {value!r}. Give a quantile, such as 0.95, or None.")
+        raise ValueError(f"plausibility is {brief(value)}. Give a quantile, such as 0.95, or None.")
     return value
 
 
 def feature_weights(weights: Any, schema: Schema) -> np.ndarray:
     if not hasattr(weights, "items") and weights is not None:
-        raise TypeError(f"feature_weights is {weights!r}. Give a dict, such as {{'age': 2.0}}.")
+        raise TypeError(
+            f"feature_weights is {brief(weights)}. Give a dict, such as {{'age': 2.0}}."
+        )
     given: Mapping[Any, Any] = {} if weights is None else weights
     table = np.ones(len(schema.features))
     for name, weight in given.items():
