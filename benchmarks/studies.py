@@ -10,7 +10,7 @@ from unittest import mock
 import numpy as np
 from sklearn.base import clone
 
-from sklearn_fcx._blackbox import BlackBox
+from sklearn_fcx._blackbox import Model
 from sklearn_fcx._generator import Generator
 
 
@@ -24,13 +24,13 @@ def no_draws(generator, origin, goals):
 
 def counted(explainer, rows):
     """The costs by position, and the model rows for each query."""
-    n_rows, call = [], BlackBox._call
+    n_rows, call = [], Model.call
 
     def counting(blackbox, method, frame):
         n_rows.append(len(frame))
         return call(blackbox, method, frame)
 
-    with mock.patch.object(BlackBox, "_call", counting):
+    with mock.patch.object(Model, "call", counting):
         return explainer.explain(rows).details["cost"], sum(n_rows) / len(rows)
 
 

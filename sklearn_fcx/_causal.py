@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.covariance import ShrunkCovariance
 
 from ._encoding import Encoding
+from ._messages import brief
 from ._schema import Schema
 
 _LEAST_STRENGTH = 0.15
@@ -46,8 +47,8 @@ def _named_pairs(graph: Any) -> list[Any]:
     pairs = list(graph) if np.iterable(graph) else [graph]
     if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
         raise ValueError(
-            f"causal_graph is {graph!r}. Give 'auto', None, a list of (cause, effect) pairs, or "
-            "an adjacency DataFrame whose rows are causes."
+            f"causal_graph is {brief(graph)}. Give 'auto', None, a list of (cause, effect) "
+            "pairs, or an adjacency DataFrame whose rows are causes."
         )
     return pairs
 

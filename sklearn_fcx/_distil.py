@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ._blackbox import BlackBox
+from ._blackbox import Model
 from ._encoding import Encoding
 from ._feature import changed_cells
 from .constraints._bound import BoundRules
@@ -15,31 +15,34 @@ from .nn._guides import Surrogate, ThroughModule
 
 
 def through_module(
-    blackbox: BlackBox, bound: BoundRules, rng: np.random.Generator
+    blackbox: Model, bound: BoundRules, rng: np.random.Generator
 ) -> ThroughModule | None:
     """Possible when the module's input is an affine function of our encoding."""
-    model, table, encoding = blackbox.model, bound.table, bound.rules.encoding
+    model, table, encoding = blackbox.estimator, bound.table, bound.rules.encoding
     if not isinstance(model, TorchBlackBox) or bound.rules.derived.any():
         return None
     # Mixed rows cover combinations that the data lacks, which pins the map down.
     rows = np.resize(np.arange(len(table)), max(len(table), 4 * encoding.width))
     values = swapped(table.origin, rows, np.ones(table.origin.shape[1], bool), rng)
     values[: len(table)] = table.origin
-    inputs = model._inputs(blackbox.protocol.form.restore(table.build(values, rows)))
+    inputs = model._inputs(blackbox.as_input(table.build(values, rows)))
     design = np.column_stack([encoding.encode(values), np.ones(len(rows))])
     if not (np.isfinite(design).all() and np.isfinite(inputs).all()):
         return None
     affine = np.linalg.lstsq(design, inputs, rcond=None)[0]
     if (np.abs(design @ affine - inputs) > 1e-5 * (1 + np.abs(inputs).max(0))).any():
         return None
-    unit = blackbox.protocol.unit
+    unit = blackbox.profile.unit
 
     def read(outputs: Tensor) -> Tensor:
         return model._logits(outputs / unit)
 
     guide = ThroughModule(model._frozen().cpu(), affine[:-1], affine[-1], read)
     probe = torch.tensor(design[:2, :-1], dtype=torch.float32, requires_grad=True)
-    return guide if guide(probe).requires_grad else None
+    try:
+        return guide if guide(probe).requires_grad else None
+    except RuntimeError:  # such as a module that insists on float64
+        return None
 
 
 def swapped(
@@ -55,10 +58,10 @@ def swapped(
 class Distiller:
     """Teaches a surrogate what the model says about candidates."""
 
-    def __init__(self, blackbox: BlackBox, bound: BoundRules, generator: torch.Generator) -> None:
+    def __init__(self, blackbox: Model, bound: BoundRules, generator: torch.Generator) -> None:
         self._blackbox, self._bound = blackbox, bound
         self._encoding: Encoding = bound.rules.encoding
-        self.surrogate = Surrogate(self._encoding, len(blackbox.protocol.classes) or 2, generator)
+        self.surrogate = Surrogate(self._encoding, len(blackbox.profile.classes) or 2, generator)
 
     def teach(self, values: np.ndarray, rows: np.ndarray, n_steps: int) -> None:
         # The surrogate sees derived features unchanged, as the generator leaves them, and so
@@ -66,4 +69,4 @@ class Distiller:
         completed, _ = self._bound.derive(values, rows)
         scores = self._blackbox.scores(self._bound.table.build(completed, rows))
         x = torch.tensor(self._encoding.encode(values), dtype=torch.float32)
-        self.surrogate.learn(x, torch.tensor(self._blackbox.logits(scores)), n_steps)
+        self.surrogate.learn(x, torch.tensor(self._blackbox.output.logits(scores)).float(), n_steps)

@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from tqdm.auto import tqdm
 
-from ._blackbox import BlackBox
+from ._blackbox import Model
 from ._cost import Cost
 from ._density import USUAL_QUANTILE, Density, Plausibility
 from ._feature import changed_cells
 from ._generator import Generator
 from ._goal import Goal, Oracle
 from ._schema import Schema
-from ._search import Answers, Problem, solve
+from ._search import Answers, Problem, Solution, solve
 from ._table import Table, read_matrix
+from ._workers import run_parts
 from .constraints._bound import BoundRules
 from .constraints._ruleset import RuleSet
 
@@ -33,7 +33,7 @@ class Knowledge:
     """All that `fit` learned and that explaining needs."""
 
     schema: Schema
-    blackbox: BlackBox
+    blackbox: Model
     generator: Generator
     density: Density
     reference_scores: np.ndarray  # the model's, for the first rows of `density`
@@ -73,10 +73,15 @@ class Engine:
         cells = len(self.knowledge.schema.features) * self.request.budget * self.request.n_options
         size = int(np.clip(_CHUNK_CELLS // cells, 1, _MOST_CHUNK_ROWS))
         starts = range(0, max(len(frame), 1), size)
-        tasks = (delayed(_explain_chunk)(self, frame.iloc[s : s + size], s) for s in starts)
+        chunks = ((frame.iloc[s : s + size], s) for s in starts)
         parts = []
         with tqdm(total=len(frame), desc="Explaining", unit="row", disable=not verbose) as bar:
-            for part in Parallel(n_jobs if len(starts) > 1 else 1, return_as="generator")(tasks):
+            results = (
+                run_parts(self._explain, chunks, n_jobs)
+                if len(starts) > 1
+                else map(self._explain, chunks)
+            )
+            for part in results:
                 parts.append(part)
                 bar.update(len(part.status))
         frames = (
@@ -84,9 +89,8 @@ class Engine:
         )
         return Outcome(np.concatenate([part.status for part in parts]), *frames)
 
-    def __sizeof__(self) -> int:
-        # joblib's Dask backend ships an argument once, not with each task, only if it looks large.
-        return max(self.knowledge.density.values.nbytes, 10_000)
+    def _explain(self, chunk: tuple[pd.DataFrame, int]) -> Outcome:
+        return _explain_chunk(self, *chunk)
 
     def cost(self, table: Table) -> Cost:
         request, features = self.request, self.knowledge.schema.features
@@ -108,6 +112,7 @@ def _explain_chunk(engine: Engine, frame: pd.DataFrame, start: int) -> Outcome:
     table = Table(knowledge.schema, frame)
     oracle = Oracle(knowledge.blackbox, request.goal, table)
     rules = BoundRules(request.rules, table)
+    rules.refuse_positions()
     plausible = engine.plausibility(table)
     problem = Problem(
         knowledge.schema.features,
@@ -122,12 +127,28 @@ def _explain_chunk(engine: Engine, frame: pd.DataFrame, start: int) -> Outcome:
         knowledge.seed,
     )
     rows = np.flatnonzero(~oracle.already)
-    draws, _ = knowledge.generator.propose(table.origin[rows], oracle.wanted[rows])
-    sources = np.repeat(rows, len(knowledge.generator.noise))
-    extra = request.budget_per_further_option
-    solution = solve(problem, draws, sources, rows, request.n_options, request.refine, extra)
-    answers, details = _verified(problem, oracle, rules, solution.answers, plausible, start)
-    status = np.where(solution.impossible, "impossible", "not_found").astype(object)
+
+    def attempt(rows: np.ndarray) -> tuple[Solution, pd.DataFrame, pd.DataFrame]:
+        draws, _ = knowledge.generator.propose(table.origin[rows], oracle.wanted[rows])
+        sources = np.repeat(rows, len(knowledge.generator.noise))
+        extra = request.budget_per_further_option
+        solution = solve(problem, draws, sources, rows, request.n_options, request.refine, extra)
+        return solution, *_verified(problem, oracle, rules, solution.answers, plausible, start)
+
+    solution, answers, details = attempt(rows)
+    impossible = solution.impossible
+    refused = np.setdiff1d(solution.answers.rows, details.index.get_level_values(0) - start)
+    refused = refused[oracle.spent[refused] + 2 * oracle.verify_price <= request.budget]
+    if len(refused) and not oracle.is_decisive:
+        # The scores misled the search here, so try again and let `predict` judge every step.
+        oracle.always_ask_predict()
+        second, more_answers, more_details = attempt(refused)
+        answers = _stack([answers, more_answers]).sort_index()
+        details = _stack([details, more_details]).sort_index()
+        impossible = impossible | second.impossible
+    can_prove = knowledge.blackbox.profile.repeatable
+    details["optimal"] &= can_prove
+    status = np.where(impossible & can_prove, "impossible", "not_found").astype(object)
     status[details.index.get_level_values(0) - start] = "found"
     status[oracle.already] = "already_target"
     missed = rows[status[rows] != "found"]

@@ -20,7 +20,7 @@ def choose_goals(
     oracle: Oracle, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Pair rows with goals: mostly the fitted one, and enough others to allow a new target."""
-    n_rows, regression = len(oracle.table), oracle.blackbox.protocol.kind == "regression"
+    n_rows, regression = len(oracle.table), oracle.blackbox.profile.kind == "regression"
     goals, offsets = (_regressor_goals if regression else _class_goals)(oracle, rng)
     main = rng.permutation(np.flatnonzero(~oracle.already))
     others = n_rows + rng.permutation(
@@ -39,7 +39,7 @@ def _resized(items: np.ndarray, least: int, most: int) -> np.ndarray:
 
 def _regressor_goals(oracle: Oracle, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Each row's fitted goal (down is 0, up is 1) and then a random one, with their offsets."""
-    unit, goal = oracle.blackbox.protocol.unit, oracle.goal
+    unit, goal = oracle.blackbox.profile.unit, oracle.goal
     ends = np.array(goal.interval[::-1]) + np.array([-1, 1]) * goal.headroom
     others = rng.integers(2, size=len(oracle.table))
     fitted = ends[oracle.wanted] / unit * (2 * oracle.wanted - 1)
@@ -49,7 +49,7 @@ def _regressor_goals(oracle: Oracle, rng: np.random.Generator) -> tuple[np.ndarr
 
 def _class_goals(oracle: Oracle, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Each row's fitted goal and then a random class that it is not in, with their offsets."""
-    classes = oracle.blackbox.protocol.classes
+    classes = oracle.blackbox.profile.classes
     labels = np.array([classes.index(label) for label in oracle.before.prediction])
     others = (labels + rng.integers(1, len(classes), len(labels))) % len(classes)
     goals = np.r_[oracle.wanted, others]
@@ -58,7 +58,7 @@ def _class_goals(oracle: Oracle, rng: np.random.Generator) -> tuple[np.ndarray, 
 
 def _lead(oracle: Oracle, goals: np.ndarray) -> np.ndarray:
     """The lead in logits over the best other class that each goal needs."""
-    protocol, goal = oracle.blackbox.protocol, oracle.goal
+    protocol, goal = oracle.blackbox.profile, oracle.goal
     lead = protocol.cutoff * (2 * goals - 1)
     if protocol.kind != "probability":
         return lead
@@ -80,7 +80,7 @@ def make_examples(
     matrices = encoding.encode(origin), *_encoded_room(bound.limits, encoding), price
     x, down, up, prices = (torch.tensor(m[rows], dtype=torch.float32) for m in matrices)
     leads = torch.tensor(offsets).float()
-    return Batch(x, torch.tensor(goals), leads, down, up, prices, torch.ones(len(x)))
+    return Batch(x, torch.tensor(goals), leads, down, up, prices, x.new_ones(len(x)))
 
 
 def _encoded_room(limits: Limits, encoding: Encoding) -> tuple[np.ndarray, np.ndarray]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,11 +12,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from . import _fitting, _saving
+from ._adapters import fit_if_unfitted
+from ._dtypes import conform
 from ._engine import Engine
 from ._explanation import Explanation, assemble
 from ._input import Form, is_record, read_query, read_record, record_columns
-from ._messages import NoCounterfactualWarning
-from ._table import Table, conform, warn_of_unseen
+from ._messages import NoCounterfactualWarning, brief, warn
+from ._refit import FittedWith
+from ._table import Table, warn_of_unseen
 from .constraints._ruleset import as_rule_list
 from .metrics import _row_scores
 
@@ -107,6 +109,8 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
 
     Attributes
     ----------
+    blackbox_ : estimator, torch module or callable
+        The model that is explained.
     preprocessor_ : FCXPreprocessor
         The network's encoding.
     net_ : skorch.NeuralNet
@@ -225,10 +229,14 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
             Takes precedence over the constructor's.
         """
         model = self.blackbox if blackbox is None else blackbox
-        return self._adopt(_fitting.fit(self.get_params(), X, y, model))
+        if blackbox is None and getattr(self, "_may_fit_model", False):
+            model = fit_if_unfitted(model, X, y)
+        return self._adopt(_fitting.fit(self.get_params(), X, y, model), model)
 
-    def _adopt(self, fitted: _fitting.Fitted) -> Self:
-        self._fitted, classes = fitted, fitted.knowledge.blackbox.protocol.classes
+    def _adopt(self, fitted: _fitting.Fitted, model: Any) -> Self:
+        self._fitted_with = FittedWith.of(self, model)
+        self.blackbox_ = model
+        self._fitted, classes = fitted, fitted.knowledge.blackbox.profile.classes
         self.net_, self.preprocessor_ = fitted.net, fitted.net.module_.d
         self.history_, self.causal_graph_ = fitted.history, fitted.causal_graph
         self.classes_ = pd.Series(classes).to_numpy() if classes else None
@@ -246,17 +254,17 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         latter gives one :class:`NoCounterfactualWarning`. The result is the same kind of table
         as ``X``, with its columns, index and dtypes.
         """
-        engine, (frame, form, table) = self._engine(), self._read(X)
+        engine = self._engine()
+        frame, form, table = self._read(X, engine)
         outcome = engine.run(table.frame, self.n_jobs, self.verbose)
         if n_missed := np.isin(outcome.status, ["impossible", "not_found"]).sum():
-            warnings.warn(
+            warn(
                 f"{n_missed} of {len(frame)} rows have no counterfactual, and are returned "
                 "unchanged. explain(X).status and explain(X).closest say more.",
                 NoCounterfactualWarning,
-                stacklevel=3,
             )
         rows = outcome.answers.index.get_level_values("position")
-        if (fitted := engine.knowledge.blackbox.protocol.form).library == "numpy" != form.library:
+        if (fitted := engine.knowledge.blackbox.profile.form).library == "numpy" != form.library:
             form = fitted  # scikit-learn ignores names that `fit` did not see
         return form.restore(table.replaced(frame, rows.to_numpy(), outcome.answers))
 
@@ -293,14 +301,14 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         if target is not _FITTED:
             if threshold is _FITTED and self.threshold is not None and target != self.target:
                 raise ValueError(
-                    f"threshold={self.threshold} was set for target={self.target!r}. With "
-                    f"target={target!r}, also pass a threshold, or threshold=None."
+                    f"threshold={self.threshold} was set for target={brief(self.target)}. With "
+                    f"target={brief(target)}, also pass a threshold, or threshold=None."
                 )
             changes["target"] = target
         if threshold is not _FITTED:
             changes["threshold"] = threshold
         engine = self._engine(n_counterfactuals, **changes)
-        frame, _, table = self._read(X, records=True)
+        frame, _, table = self._read(X, engine, records=True)
         return assemble(engine, frame, table, engine.run(table.frame, self.n_jobs, self.verbose))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
@@ -311,12 +319,13 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         was found. It compares only explainers that share a target and rules. The search hides
         much of the generator's quality, so tune training with ``refine=False``.
         """
-        engine, (_, _, table) = self._engine(), self._read(X)
+        engine = self._engine()
+        _, _, table = self._read(X, engine)
         outcome = engine.run(table.frame, self.n_jobs, self.verbose)
         weights = np.ones(len(table)) if sample_weight is None else np.asarray(sample_weight, float)
         weights = weights * (outcome.status != "already_target")
         if not weights.any():
-            warnings.warn("No row needs a change, so the score is NaN.", stacklevel=2)
+            warn("No row needs a change, so the score is NaN.")
             return float("nan")
         return float(np.average(_row_scores(engine, table, outcome.answers), weights=weights))
 
@@ -326,7 +335,8 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         The file holds a sample of the training rows, so guard it as you guard them.
         """
         check_is_fitted(self)
-        _saving.save(path, self.get_params(), self._fitted)
+        self._fitted_with.check(self)
+        _saving.save(path, self.get_params() | self._fitted_with.params, self._fitted)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], blackbox: Any, *, constraints: Any = None) -> Self:
@@ -347,10 +357,11 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         FCXCounterfactualExplainer
         """
         params, fitted = _saving.load(path, blackbox, constraints)
-        return cls(blackbox, **params)._adopt(fitted)
+        return cls(blackbox, **params)._adopt(fitted, blackbox)
 
     def _engine(self, n_options: int = 1, **changes: Any) -> Engine:
         check_is_fitted(self)
+        self._fitted_with.check(self)
         known, params = self._fitted.knowledge, self.get_params() | changes
         return Engine(
             known,
@@ -359,12 +370,15 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
             ),
         )
 
-    def _read(self, X: Any, records: bool = False) -> tuple[pd.DataFrame, Form, Table]:
+    def _read(
+        self, X: Any, engine: Engine | None = None, records: bool = False
+    ) -> tuple[pd.DataFrame, Form, Table]:
         schema, record = self._fitted.knowledge.schema, records and is_record(X)
         frame, form = read_query(
             self, read_record(X, schema.columns) if record else X, schema.columns
         )
-        table = Table(schema, conform(schema, frame))
+        reaches = (engine or self._engine()).request.rules.reaches()
+        table = Table(schema, conform(schema, frame, reaches, record))
         warn_of_unseen(table)
         return table.frame.set_axis(frame.index) if record else frame, form, table
 
@@ -379,6 +393,9 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
                 f"Setting {nested[0]} would edit the fitted model. Tune the model on its own, "
                 "then pass it: set_params(blackbox=model)."
             )
+        if "blackbox" in params:
+            # A grid search un-fits the models in its grid before it sets them.
+            self._may_fit_model = True
         return super().set_params(**params)
 
     def __sklearn_clone__(self) -> Self:

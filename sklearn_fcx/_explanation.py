@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from . import _report, _wording
+from ._dtypes import in_dtypes_of
 from ._feature import changed_cells
-from ._table import Table, in_dtypes_of, read_matrix
+from ._table import Table, read_matrix
 
 if TYPE_CHECKING:
     from ._engine import Engine, Outcome
@@ -122,7 +123,7 @@ class Explanation:
 
 def assemble(engine: Engine, query: pd.DataFrame, table: Table, outcome: Outcome) -> Explanation:
     schema, derived = table.schema, engine.request.rules.derived
-    answers = in_dtypes_of(query, outcome.answers)
+    answers = in_dtypes_of(query, schema, outcome.answers)
     named = [[query.columns[c] for c in feature.columns] for feature in schema.features]
     context = _wording.Context(
         str(engine.request.goal),
@@ -136,7 +137,7 @@ def assemble(engine: Engine, query: pd.DataFrame, table: Table, outcome: Outcome
         answers,
         outcome.details,
         _changes(query, table, outcome.answers, answers),
-        in_dtypes_of(query, outcome.closest),
+        in_dtypes_of(query, schema, outcome.closest),
         _context=context,
     )
 

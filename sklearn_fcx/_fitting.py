@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 
-from ._blackbox import BlackBox, unwrap, wrap
+from ._blackbox import Model
 from ._causal import as_adjacency_frame, feature_graph
 from ._density import MAX_ROWS, learn_density
 from ._engine import Knowledge, Request
 from ._generator import Generator
-from ._goal import is_interval, make_goal
+from ._goal import make_goal
+from ._groups import DeclaredGroup
 from ._input import Form, read_training
 from ._parameters import (
     BUDGET,
@@ -25,7 +27,8 @@ from ._parameters import (
     seeded,
     training_settings,
 )
-from ._sanity import warn_if_chance, warn_if_probabilities
+from ._profiling import profile_model
+from ._sanity import check_ranges, warn_if_at_odds, warn_if_probabilities
 from ._schema import Schema, learn_schema
 from ._table import Table
 from ._training import Settings, Trainer, sample_rows
@@ -52,25 +55,34 @@ class Fitted:
     probe_scores: np.ndarray
 
 
+# Users of torch often switch gradients off to run their model.
+@torch.inference_mode(False)
+@torch.enable_grad()
 def fit(params: dict[str, Any], X: Any, y: Any, model: Any) -> Fitted:
     settings, rng = training_settings(params), seeded(params["random_state"])
     n_proposals = check_number("n_proposals", params["n_proposals"], 1, whole=True)
     frame, form = read_training(X)
-    labels, model = _read_labels(y, len(frame)), unwrap(model)
-    groups = [r.features for r in as_rule_list(params["constraints"]) if isinstance(r, OneHot)]
+    labels = _read_labels(y, len(frame))
+    one_hot_rules = [r for r in as_rule_list(params["constraints"]) if isinstance(r, OneHot)]
+    groups = [DeclaredGroup(rule.features, rule.allow_none) for rule in one_hot_rules]
     schema = learn_schema(frame, params["categorical_features"], params["ordinal_features"], groups)
     table = Table(schema, frame)
     trial = rng.permutation(len(table))[:_TRIAL_ROWS]
     sample = table.frame.iloc[trial].reset_index(drop=True)
-    blackbox = wrap(model, form, sample, y, is_interval(params["target"]))
+    blackbox = profile_model(
+        model, form, table.take(trial), labels, params["target"], rng.spawn(1)[0]
+    )
     combinations = distinct_combinations(schema, table.origin)
     request = make_request(params, schema, blackbox, combinations)
     warn_if_probabilities(blackbox, sample)
-    warn_if_chance(blackbox, request.goal, sample, None if labels is None else labels[trial])
+    if labels is not None:
+        warn_if_at_odds(blackbox, sample, labels[trial], params["threshold"] is not None)
+    check_ranges(schema, request.rules.encoding.immutable)
 
     encoding = request.rules.encoding
     kept = rng.permutation(np.flatnonzero(~pd.DataFrame(table.origin).duplicated()))[:MAX_ROWS]
     bound = BoundRules(request.rules, table.take(sample_rows(len(table), encoding, rng)))
+    bound.refuse_positions()
     edges = feature_graph(
         params["causal_graph"], schema, encoding, encoding.encode(bound.origin, fill=True)
     )
@@ -104,7 +116,7 @@ def fit(params: dict[str, Any], X: Any, y: Any, model: Any) -> Fitted:
 def make_request(
     params: dict[str, Any],
     schema: Schema,
-    blackbox: BlackBox,
+    blackbox: Model,
     combinations: np.ndarray,
     n_options: int = 1,
 ) -> Request:
@@ -112,7 +124,7 @@ def make_request(
     fill_missing = check_flag("fill_missing", params["fill_missing"])
     rules, budget = as_rule_list(params["constraints"]), params["max_evaluations"]
     return Request(
-        make_goal(blackbox.protocol, params["target"], params["threshold"], headroom),
+        make_goal(blackbox.profile, params["target"], params["threshold"], headroom),
         RuleSet(rules, schema, combinations, params["feature_ranges"], fill_missing),
         feature_weights(params["feature_weights"], schema),
         check_number("change_cost", params["change_cost"], 0),
@@ -134,7 +146,7 @@ def make_preprocessor(schema: Schema, form: Form, immutable: tuple[int, ...]) ->
 
 
 def make_module(
-    settings: Settings, preprocessor: FCXPreprocessor, blackbox: BlackBox, generator: Any
+    settings: Settings, preprocessor: FCXPreprocessor, blackbox: Model, generator: Any
 ) -> FCX_VAE:
     if not preprocessor._encoding.width:
         raise ValueError("X has only dates, identifiers or empty columns, so nothing can change.")
@@ -144,7 +156,7 @@ def make_module(
         preprocessor,
         0,
         architecture=settings.architecture,
-        n_goals=len(blackbox.protocol.classes) or 2,
+        n_goals=len(blackbox.profile.classes) or 2,
         mc_samples=settings.mc_samples,
         generator=generator,
     )

@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from ._blackbox import BlackBox, Protocol
-from ._messages import unknown
+from ._blackbox import Model
+from ._messages import brief, unknown
+from ._outputs import ModelProfile
 from ._table import Table
 
 
@@ -42,7 +43,9 @@ def is_interval(target: Any) -> bool:
     return isinstance(target, tuple | list)
 
 
-def make_goal(protocol: Protocol, target: Any, threshold: float | None, headroom: float) -> Goal:
+def make_goal(
+    protocol: ModelProfile, target: Any, threshold: float | None, headroom: float
+) -> Goal:
     goal = Goal(target, threshold, headroom)
     if protocol.kind == "regression":
         _check_interval(goal)
@@ -57,7 +60,7 @@ def make_goal(protocol: Protocol, target: Any, threshold: float | None, headroom
             "Drop them, or wrap the model in CalibratedClassifierCV."
         )
     if threshold is not None and not (isinstance(threshold, Real) and 0 < threshold <= 1):
-        raise ValueError(f"threshold is {threshold!r}. Give a probability above 0, at most 1.")
+        raise ValueError(f"threshold is {brief(threshold)}. Give a probability above 0, at most 1.")
     if (threshold or 0) + headroom > 1:
         raise ValueError(f"{goal} asks for a probability above 1. Lower the headroom.")
     return goal
@@ -68,8 +71,8 @@ def _check_interval(goal: Goal) -> None:
     numeric = all(isinstance(end, Real) and not math.isnan(end) for end in ends)
     if not ends or len(goal.target) != 2 or not numeric or np.diff(goal.interval) < 0:
         raise ValueError(
-            f"The model is a regressor, and target is {goal.target!r}. Give target=(low, high), "
-            "in that order, with None for an open end."
+            f"The model is a regressor, and target is {brief(goal.target)}. Give "
+            "target=(low, high), in that order, with None for an open end."
         )
     if goal.threshold is not None:
         raise ValueError("A regressor takes no threshold. Put the limit in target=(low, high).")
@@ -93,12 +96,12 @@ class Verdict:
 class Oracle:
     """Asks the model about candidates for the rows of a table, and counts what it asks."""
 
-    def __init__(self, blackbox: BlackBox, goal: Goal, table: Table) -> None:
+    def __init__(self, blackbox: Model, goal: Goal, table: Table) -> None:
         self.blackbox, self.goal, self.table = blackbox, goal, table
         self.spent = np.zeros(len(table), int)
-        self._protocol = blackbox.protocol
+        self._protocol = blackbox.profile
         self._predict_decides = goal.threshold is None and blackbox.has_own_predict
-        second_call = self._predict_decides and self._protocol.kind != "label"
+        second_call = self._predict_decides
         self.verify_price = 1 + second_call
         self.price = 1 + (second_call and self._protocol.ask_predict)
         rows = np.arange(len(table))
@@ -109,9 +112,21 @@ class Oracle:
 
     def __call__(self, values: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Whether each candidate reaches the target, and by how much."""
-        answer = self._ask(self.table.build(values, rows), rows, self._protocol.ask_predict)
+        answer = self._ask(self.table.build(values, rows), rows, self.price == 2)
         verdict = self._judge(*answer, self.wanted[rows], self.goal.headroom)
         return verdict.valid, verdict.margin
+
+    @property
+    def is_decisive(self) -> bool:
+        """Whether a call says what the model decides, and not just what its scores suggest."""
+        return self.price == self.verify_price
+
+    def always_ask_predict(self) -> None:
+        self.price = self.verify_price
+
+    def predicts_target(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        self.spent += np.bincount(rows, minlength=len(self.spent))
+        return self.blackbox.labels(self.table.build(values, rows)) == self.wanted[rows]
 
     def verify(self, frame: pd.DataFrame, rows: np.ndarray, headroom: bool = True) -> Verdict:
         """The last word on a frame, from the model's own `predict` wherever that decides."""
@@ -132,9 +147,9 @@ class Oracle:
         twice = exact and self.verify_price == 2
         self.spent += np.bincount(rows, minlength=len(self.spent)) * (1 + twice)
         if twice:
-            return scores, self.blackbox.labels(frame, scores)
+            return scores, self.blackbox.labels(frame)
         if self._protocol.cutoff:
-            gaps = np.diff(self.blackbox.logits(scores)).ravel()
+            gaps = np.diff(self.blackbox.output.logits(scores)).ravel()
             return scores, (gaps >= self._protocol.cutoff).astype(int)
         return scores, scores.argmax(1)
 

@@ -15,6 +15,11 @@ from sklearn.utils.validation import check_array, validate_data
 
 from ._messages import did_you_mean, listing
 
+_NEEDS_ROWS = (
+    "Pass rows like those that the model was trained on, as in fit(X_train, blackbox=model): "
+    "they give the ranges, levels and costs. A few hundred will do."
+)
+
 
 @dataclass(frozen=True)
 class Form:
@@ -23,7 +28,7 @@ class Form:
     library: str
     array_dtype: str | None = None
     polars_header: bytes | None = None  # an Arrow file with no rows, which keeps the dtypes
-    nan_columns: tuple[str, ...] = ()  # polars tells NaN from null, and pandas does not
+    nan_columns: tuple[str, ...] = ()  # where NumPy's NaN stands for polars' NaN, not its null
 
     def restore(self, frame: pd.DataFrame) -> Any:
         if self.library == "pandas":
@@ -39,26 +44,30 @@ class Form:
 
         assert self.polars_header is not None
         header = pl.read_ipc(self.polars_header).schema
-        table = pl.from_pandas(frame.set_axis(header.names(), axis=1))
+        frame = frame.set_axis(header.names(), axis=1)
+        table = pl.from_pandas(frame)
+        nan_columns = [name for name in self.nan_columns if isinstance(frame[name].dtype, np.dtype)]
         # pandas dtypes stand for numbers exactly, and may have been widened on purpose.
         exact = {n: t for n, t in header.items() if not (t.is_integer() or t.is_float())}
         return table.with_columns(
             *(pl.col(name).cast(dtype, strict=False) for name, dtype in exact.items()),
-            *(pl.col(name).fill_null(np.nan) for name in self.nan_columns),
+            *(pl.col(name).fill_null(np.nan) for name in nan_columns),
         )
 
 
 def read_training(X: Any) -> tuple[pd.DataFrame, Form]:
-    frame, form = _read(X, min_rows=1)
+    if X is None:
+        raise ValueError(f"X is None. {_NEEDS_ROWS}")
+    frame, form = _read(X, is_training=True)
     if frame.empty:
-        raise ValueError(f"X is empty, with shape {frame.shape}. Pass the model's training rows.")
+        raise ValueError(f"X is empty, with shape {frame.shape}. {_NEEDS_ROWS}")
     validate_data(BaseEstimator(), frame, skip_check_array=True)
     return frame, form
 
 
 def read_query(estimator: Any, X: Any, columns: tuple[Any, ...]) -> tuple[pd.DataFrame, Form]:
     """Read rows for a fitted estimator. Their columns must be the training columns, in order."""
-    frame, form = _read(X, min_rows=0)
+    frame, form = _read(X, is_training=False)
     remedy = f"Pass the training columns in their order: {listing(columns)}."
     try:
         validate_data(estimator, frame, reset=False, skip_check_array=True)
@@ -99,19 +108,20 @@ def read_record(record: Any, columns: tuple[Any, ...]) -> pd.DataFrame:
     return pd.DataFrame([[cells[name] for name in columns]], index, list(columns), dtype=object)
 
 
-def _read(X: Any, min_rows: int) -> tuple[pd.DataFrame, Form]:
+def _read(X: Any, is_training: bool) -> tuple[pd.DataFrame, Form]:
     polars = sys.modules.get("polars")
     if isinstance(X, pd.DataFrame):
         frame, form = X, Form("pandas")
     elif polars is not None and isinstance(X, polars.DataFrame):
-        frame, form = _read_polars(X)
+        frame, form = _read_polars(X, is_training)
     else:
+        _refuse_many_axes(X)
         mixed = isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U"
         array = check_array(
             np.array(X, object) if mixed else X,  # NumPy would turn the numbers into text
             dtype=None,
             ensure_all_finite=False,
-            ensure_min_samples=min_rows,
+            ensure_min_samples=0,
         )
         frame = pd.DataFrame(array, dtype=object if array.dtype.kind in "OUS" else None)
         form = Form("numpy", array_dtype=str(array.dtype))
@@ -119,15 +129,31 @@ def _read(X: Any, min_rows: int) -> tuple[pd.DataFrame, Form]:
     return frame, form
 
 
-def _read_polars(X: Any) -> tuple[pd.DataFrame, Form]:
+def _read_polars(X: Any, is_training: bool) -> tuple[pd.DataFrame, Form]:
     frame = X.to_pandas()
+    nan_columns = []
     for column in X:
-        if column.null_count() and (column.dtype.is_integer() or str(column.dtype) == "Boolean"):
+        has_null = column.null_count() > 0
+        has_nan = column.dtype.is_float() and column.is_nan().any()
+        if has_null and (column.dtype.is_integer() or str(column.dtype) == "Boolean"):
             nullable = str(column.dtype).replace("Boolean", "boolean")
             frame[column.name] = pd.array(column.to_list(), dtype=nullable)
-    nans = tuple(column.name for column in X if column.dtype.is_float() and column.is_nan().any())
+        elif has_nan and not has_null and is_training:
+            nan_columns.append(column.name)
+        elif has_nan or (has_null and column.dtype.is_float() and not is_training):
+            # Only Arrow's floats tell NaN from null.
+            frame[column.name] = pd.arrays.ArrowExtensionArray(column.to_arrow())
     header = X.clear().write_ipc(None).getvalue()
-    return frame, Form("polars", polars_header=header, nan_columns=nans)
+    return frame, Form("polars", polars_header=header, nan_columns=tuple(nan_columns))
+
+
+def _refuse_many_axes(X: Any) -> None:
+    shape = tuple(getattr(X, "shape", ()))
+    if len(shape) > 2:
+        raise ValueError(
+            f"X has the shape {shape}, and a table has two axes. Pass X.reshape(len(X), -1), and "
+            f"as the model a function that calls yours on rows.reshape{(-1, *shape[1:])}."
+        )
 
 
 def _check_columns(frame: pd.DataFrame) -> None:

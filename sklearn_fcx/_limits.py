@@ -8,39 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from ._feature import changed_cells
-
-
-@dataclass(frozen=True)
-class Grid:
-    """Each feature's changed values: multiples of `numerator / denominator`, as stored."""
-
-    numerator: np.ndarray
-    denominator: np.ndarray
-    storage: tuple[np.dtype, ...]
-
-    @property
-    def step(self) -> np.ndarray:
-        return self.numerator / self.denominator
-
-    def value(self, index: np.ndarray, features: np.ndarray) -> np.ndarray:
-        # Dividing last gives 0.3 and not 0.30000000000000004; adding 0.0 clears a minus from zero.
-        values = index * self.numerator[features] / self.denominator[features] + 0.0
-        for narrow in {np.dtype("float32"), np.dtype("float16")}.intersection(self.storage):
-            stored = np.array([storage == narrow for storage in self.storage])[features]
-            with np.errstate(over="ignore"):
-                values = np.where(stored, values.astype(narrow), values)
-        return values
-
-    def index(self, values: np.ndarray, features: np.ndarray) -> np.ndarray:
-        return np.rint(values / self.step[features])
-
-    def at_least(self, values: np.ndarray, features: np.ndarray) -> np.ndarray:
-        index = self.index(values, features)
-        return self.value(index + (self.value(index, features) < values), features)
-
-    def at_most(self, values: np.ndarray, features: np.ndarray) -> np.ndarray:
-        index = self.index(values, features)
-        return self.value(index - (self.value(index, features) > values), features)
+from ._grid import Grid
 
 
 @dataclass(frozen=True)
@@ -58,6 +26,7 @@ class Limits:
     offsets: np.ndarray
     is_number: np.ndarray
     grid: Grid
+    exact: np.ndarray  # by row: float64 tells all its points apart, so a list of them is whole
 
     @cached_property
     def free(self) -> np.ndarray:
@@ -71,7 +40,7 @@ class Limits:
         """The permitted value nearest to each wanted one, or else the cell's origin."""
         origin, low, high = (m[rows, features] for m in (self.origin, self.low, self.high))
         is_number = self.is_number[features]
-        nearest = self.grid.value(self.grid.index(wanted, features), features)
+        nearest = self.grid.nearest(wanted, features)
         snapped = np.minimum(np.maximum(nearest, low), high)
         permitted = (low <= high) & (is_number | (snapped == wanted)) & (wanted != origin)
         permitted &= ~((snapped - origin) * (wanted - origin) < 0) & (wanted == wanted)

@@ -38,7 +38,7 @@ def raw_draws(engine: Engine, table: Table, n_draws: int, most_rows: int) -> Raw
     values, codes = generator.propose(table.origin[needy], oracle.wanted[needy])
     rows, grid, every = np.repeat(needy, n_draws), rules.limits.grid, np.arange(values.shape[1])
     origin, n_seen = table.origin[rows], [sum(f.seen) or np.inf for f in table.schema.features]
-    rounded = grid.value(grid.index(values, every), every)
+    rounded = grid.nearest(values, every)
     values = np.where(changed_cells(values, origin) & (rounded < n_seen), rounded, origin)
     values, _ = rules.derive(values, rows)
     measures = engine.cost(table).measure(values, rows)

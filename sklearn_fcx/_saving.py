@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -15,23 +14,24 @@ import safetensors
 import safetensors.numpy
 import torch
 
-from . import constraints as public_rules
-from ._blackbox import BlackBox, Protocol, unwrap, with_own_cutoff
+from ._blackbox import Model
 from ._codec import decode, encode
 from ._density import Density
 from ._engine import Knowledge
 from ._files import write_atomically
 from ._fitting import Fitted, make_preprocessor
 from ._generator import Generator
+from ._messages import brief_error, warn
+from ._outputs import ModelProfile
+from ._profiling import recognise_model
+from ._saved_rules import function_outputs, restore_rules, rule_record
 from ._table import Table
-from .constraints._functions import Derived, FunctionRule
-from .constraints._rule import Rule
 from .constraints._ruleset import as_rule_list
 from .nn import FCX_VAE
 from .nn._net import FCXNet
 
 FORMAT = "sklearn_fcx.explainer"
-VERSION = 1
+VERSION = 2
 _NETWORK = ("data_size", "encoded_size", "architecture", "n_goals", "mc_samples")
 _DENSITY = ("values", "k_distance", "density", "factors")
 
@@ -45,10 +45,10 @@ def save(path: str | os.PathLike[str], params: dict[str, Any], fitted: Fitted) -
     plain |= {"device": str(params["device"]), "random_state": seed if np.isscalar(seed) else None}
     document = {
         "params": plain,
-        "rules": [_rule_record(rule) for rule in rules],
-        "rule_outputs": _function_outputs(rules, Table(known.schema, fitted.probe)),
+        "rules": [rule_record(rule) for rule in rules],
+        "rule_outputs": function_outputs(rules, Table(known.schema, fitted.probe)),
         "schema": known.schema,
-        "protocol": known.blackbox.protocol,
+        "protocol": known.blackbox.profile,
         "immutable": module.d._encoding.immutable,
         "network": {name: getattr(module, name) for name in _NETWORK},
         "seed": known.seed,
@@ -56,7 +56,7 @@ def save(path: str | os.PathLike[str], params: dict[str, Any], fitted: Fitted) -
         "probe": fitted.probe,
     }
     arrays = {
-        "document": np.frombuffer(json.dumps(encode(document)).encode(), np.uint8),
+        "document": np.frombuffer(_readable_json(document), np.uint8),
         "noise": known.generator.noise,
         "gumbel": known.generator.gumbel,
         "reference_scores": known.reference_scores,
@@ -77,9 +77,11 @@ def load(
     arrays = _read(Path(path))
     document = decode(json.loads(arrays["document"].tobytes()))
     schema, probe = document["schema"], document["probe"]
-    rules = _restore_rules(document, as_rule_list(constraints), Table(schema, probe))
-    blackbox = _recognise(model, document["protocol"], probe, arrays["probe_scores"])
-    preprocessor = make_preprocessor(schema, blackbox.protocol.form, document["immutable"])
+    rules = restore_rules(
+        document["rules"], document["rule_outputs"], as_rule_list(constraints), Table(schema, probe)
+    )
+    blackbox = _recognise(model, document["protocol"], Table(schema, probe), arrays["probe_scores"])
+    preprocessor = make_preprocessor(schema, blackbox.profile.form, document["immutable"])
     module = FCX_VAE(
         d=preprocessor, immutables=0, generator=torch.Generator(), **document["network"]
     )
@@ -101,6 +103,20 @@ def load(
     history = document["history"].rename_axis("epoch")
     fitted = Fitted(knowledge, net, history, graph, probe, arrays["probe_scores"])
     return document["params"] | {"constraints": rules or None}, fitted
+
+
+def _readable_json(document: dict[str, Any]) -> bytes:
+    """Read the document back first, so that nothing is written that `load` would refuse."""
+    content = json.dumps(encode(document)).encode()
+    try:
+        decode(json.loads(content))
+    except Exception as error:
+        dtypes = sorted(set(map(str, document["schema"].dtypes)))
+        raise TypeError(
+            f"This table cannot be saved so that it loads ({brief_error(error)}). Its dtypes are "
+            f"{dtypes}: convert unusual ones to text, numbers or dates, and fit again."
+        ) from error
+    return content
 
 
 def _digest(arrays: dict[str, np.ndarray]) -> str:
@@ -132,72 +148,12 @@ def _read(path: Path) -> dict[str, np.ndarray]:
     return arrays
 
 
-def _recognise(model: Any, protocol: Protocol, probe: pd.DataFrame, scores: np.ndarray) -> BlackBox:
-    blackbox = BlackBox(unwrap(model), protocol)
-    classes = tuple(np.asarray(getattr(blackbox.model, "classes_", ())).tolist())
-    if classes and classes != protocol.classes:
-        raise ValueError(
-            f"The model has the classes {list(classes)}, and the explainer was fitted for "
-            f"{list(protocol.classes)}. Pass the fitted model, or fit a new explainer."
-        )
-    current = with_own_cutoff(blackbox, probe)
-    if not np.allclose(blackbox.scores(probe), scores, 1e-4, 1e-5) or current is not blackbox:
-        warnings.warn(
+def _recognise(model: Any, profile: ModelProfile, probe: Table, scores: np.ndarray) -> Model:
+    asked = recognise_model(model, profile, probe)
+    same_scores = np.allclose(asked.scores(probe.frame), scores, 1e-4, 1e-5)
+    if asked.profile.repeatable and not (same_scores and asked.profile == profile):
+        warn(
             "This model disagrees with the one that the explainer was fitted on. Answers are "
-            "still verified against it, but may cost more or be missed. Fit again for the best.",
-            stacklevel=4,
+            "still verified against it, but may cost more or be missed. Fit again for the best."
         )
-    return current
-
-
-def _rule_record(rule: Rule) -> list[Any]:
-    positional, keywords = rule._arguments()
-    return [type(rule).__name__, [None if callable(v) else v for v in positional], keywords]
-
-
-def _function_outputs(rules: list[Rule], probe: Table) -> list[list[Any]]:
-    """What each function says of some pairs of training rows, to tell it from another."""
-    rows = np.arange(len(probe))
-    shifted = np.roll(probe.origin, 1, axis=0)
-    return [
-        rule._call(probe, shifted, rows).tolist()
-        for rule in rules
-        if isinstance(rule, FunctionRule)
-    ]
-
-
-def _restore_rules(document: dict[str, Any], given: list[Rule], probe: Table) -> list[Rule]:
-    records = document["rules"]
-    needed = [r for r in records if issubclass(getattr(public_rules, r[0]), FunctionRule)]
-    if [_rule_record(rule) for rule in given] not in (records, needed):
-        saved = ", ".join(
-            f"{n}({', '.join('...' if v is None else repr(v) for v in a)})" for n, a, _ in records
-        )
-        raise ValueError(
-            f"The explainer was saved with the rules [{saved}], and load received {given}. Pass "
-            "constraints= with the Derived and Custom rules, in order, or with the whole list."
-        )
-    functions = [rule for rule in given if isinstance(rule, FunctionRule)]
-    pairs = zip(functions, _function_outputs(given, probe), document["rule_outputs"], strict=True)
-    for rule, now, then in pairs:
-        if not _same_outputs(pd.Series(now), pd.Series(then), isinstance(rule, Derived)):
-            raise ValueError(
-                f"{rule!r} gives other results than the function that was saved. Pass the same "
-                "function; to change a rule, use set_params(constraints=...) after loading."
-            )
-    return [
-        functions.pop(0)
-        if record in needed
-        else getattr(public_rules, record[0])(*record[1], **record[2])
-        for record in records
-    ]
-
-
-def _same_outputs(now: pd.Series, then: pd.Series, numeric: bool) -> bool:
-    known = now.notna()
-    if not known.equals(then.notna()):
-        return False
-    now, then = now[known].infer_objects(), then[known].infer_objects()
-    if numeric and now.dtype.kind in "iuf" and then.dtype.kind in "iuf":
-        return bool(np.allclose(now, then, 1e-6, 0))
-    return now.tolist() == then.tolist()
+    return asked

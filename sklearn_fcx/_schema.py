@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import math
-import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,7 +12,9 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from ._feature import Feature
-from ._messages import did_you_mean, listing, unknown
+from ._groups import DeclaredGroup, merge_groups
+from ._messages import did_you_mean, listing, unknown, warn
+from ._numbers import learn_number
 
 MAX_WIDTH = 5000
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "integer-na", "decimal"}
@@ -34,7 +34,7 @@ class Schema:
 
     def locate(self, name: Any, where: str) -> int:
         """The position of the feature that holds the column `name`."""
-        if isinstance(name, list | set) or name not in self._feature_of:
+        if not isinstance(name, Hashable) or name not in self._feature_of:
             raise unknown("feature", name, self.columns, where)
         return self._feature_of[name]
 
@@ -43,7 +43,7 @@ def learn_schema(
     frame: pd.DataFrame,
     categorical: Any = None,
     ordinal: Mapping[Any, Sequence[Any]] | None = None,
-    groups: Sequence[Sequence[Any]] | None = None,
+    groups: Sequence[DeclaredGroup] | None = None,
 ) -> Schema:
     """Describe `frame`. Unless `groups` is None, further one-hot groups are looked for too."""
     columns = tuple(frame.columns.tolist())
@@ -60,7 +60,7 @@ def learn_schema(
         for c, name in enumerate(columns)
     ]
     if groups is not None:
-        features = _merge_groups(frame, features, groups)
+        features = merge_groups(frame, features, groups)
     _warn_of_passive(frame, features)
     _check_width(features)
     return Schema(columns, tuple(frame.dtypes), tuple(features))
@@ -74,19 +74,9 @@ def column_names(given: Any, columns: Sequence[Any], where: str) -> list[Any]:
     if len(names) == len(columns) and all(isinstance(n, bool | np.bool_) for n in names):
         return [name for name, chosen in zip(columns, names, strict=True) if chosen]
     for name in names:
-        if name not in columns:
+        if not isinstance(name, Hashable) or name not in columns:
             raise unknown("feature", name, columns, where)
     return names
-
-
-def as_floats(column: pd.Series, name: Any) -> np.ndarray:
-    numbers = column.to_numpy(float, na_value=np.nan)
-    if np.isinf(numbers).any():
-        raise ValueError(
-            f"Column {name!r} holds infinity (inf), first at position "
-            f"{np.isinf(numbers).argmax()}. Replace it with a number, or with NaN for missing."
-        )
-    return numbers
 
 
 def _learn_column(
@@ -94,9 +84,11 @@ def _learn_column(
 ) -> Feature:
     is_category = isinstance(column.dtype, pd.CategoricalDtype)
     content = "categorical" if is_category else infer_dtype(column, skipna=True)
+    if content == "unknown-array":  # an Arrow type that pandas has no word for
+        content = infer_dtype(column.astype(object), skipna=True)
     declared = declared or order is not None
     if content in _NUMBERS and not declared:
-        return _learn_number(column, position, name)
+        return learn_number(column, position, name)
     if content in _DATES and not declared:
         return Feature(name, (position,), "passive")
     levels = _distinct_levels(column, name)
@@ -115,7 +107,7 @@ def _distinct_levels(column: pd.Series, name: Any) -> list[Any]:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.cat.remove_unused_categories().cat.categories.tolist()
     try:
-        levels = column.dropna().unique().tolist()
+        levels = column.dropna().astype(object).unique().tolist()
     except TypeError as error:
         raise TypeError(
             f"Column {name!r} holds an {error}. Each cell of the argument must be a string, "
@@ -144,108 +136,6 @@ def _learn_ordinal(position: int, name: Any, seen: list[Any], order: Iterable[An
     return Feature(name, (position,), "category", levels, shown, tiers)
 
 
-def _learn_number(column: pd.Series, position: int, name: Any) -> Feature:
-    numbers = as_floats(column, name)
-    numbers = numbers[~np.isnan(numbers)]
-    if not len(numbers):
-        return Feature(name, (position,), "category")
-    median = float(np.median(numbers))
-    deviation = np.abs(numbers - median)
-    mad = float(np.median(deviation))
-    scale = mad or float(deviation.mean()) or 1.0
-    distinct = np.unique(numbers)
-    knots = distinct
-    if len(distinct) > 12:
-        # The second sample resolves the tail of a column that is mostly one value.
-        samples = [numbers] if mad else [numbers, numbers[deviation > 0]]
-        knots = np.unique([np.quantile(v, np.linspace(0, 1, 9), method="nearest") for v in samples])
-    return Feature(
-        name,
-        (position,),
-        "number",
-        minimum=float(distinct[0]),
-        maximum=float(distinct[-1]),
-        median=median,
-        mad=mad,
-        scale=scale,
-        decimals=_fewest_decimals(distinct, scale, storage_of(column.dtype)),
-        knots=tuple(knots.tolist()),
-    )
-
-
-def storage_of(dtype: Any) -> np.dtype:
-    """The NumPy type in which a numeric column keeps its values."""
-    storage = getattr(dtype, "numpy_dtype", dtype)
-    return storage if isinstance(storage, np.dtype) and storage.kind in "iuf" else np.dtype(float)
-
-
-def _fewest_decimals(distinct: np.ndarray, scale: float, storage: np.dtype) -> int:
-    most = max(0, math.ceil(round(-math.log10(scale / 1000), 9)))
-    if storage.kind != "f":
-        return 0
-    for decimals in range(most):
-        rounded = np.round(distinct, decimals).astype(storage)
-        if np.allclose(rounded, distinct, rtol=1e-14, atol=0):
-            return decimals
-    return most
-
-
-def _merge_groups(
-    frame: pd.DataFrame, features: list[Feature], declared: Sequence[Sequence[Any]]
-) -> list[Feature]:
-    """Replace the columns of each one-hot group by one categorical feature."""
-    flags = {c: on for c, f in enumerate(features) if (on := _flag(frame, f)) is not None}
-    groups: list[list[int]] = []
-    for names in declared:
-        column_names(names, list(frame.columns), "OneHot")
-        group = sorted({frame.columns.get_loc(name) for name in names})
-        if group not in groups:
-            _check_group(frame, group, flags, groups)
-            groups.append(group)
-    taken = {c for group in groups for c in group}
-    groups += _find_groups({c: on for c, on in flags.items() if c not in taken})
-    merged = dict(enumerate(features))
-    for group in groups:
-        names = tuple(merged.pop(c).name for c in group)
-        seen = tuple(bool(flags[c].any()) for c in group)
-        merged[group[0]] = Feature(names[0], tuple(group), "group", names, seen)
-    return [merged[c] for c in sorted(merged)]
-
-
-def _flag(frame: pd.DataFrame, feature: Feature) -> np.ndarray | None:
-    """Where a 0/1 column is on, or None for any other column."""
-    binary = feature.is_number and feature.minimum >= 0 and feature.maximum <= 1
-    if not binary and not (feature.levels and set(feature.levels) <= {0, 1}):
-        return None
-    numbers = frame.iloc[:, feature.columns[0]].to_numpy(float, na_value=np.nan)
-    return numbers == 1 if ((numbers == 0) | (numbers == 1)).all() else None
-
-
-def _check_group(
-    frame: pd.DataFrame, group: list[int], flags: dict[int, np.ndarray], others: list[list[int]]
-) -> None:
-    for c in group:
-        if c not in flags or any(c in other for other in others):
-            raise ValueError(
-                f"OneHot names {frame.columns[c]!r}, which is in another group or holds more "
-                "than 0 and 1. Name each 0/1 column of one category once."
-            )
-
-
-def _find_groups(flags: dict[int, np.ndarray]) -> list[list[int]]:
-    """Runs of adjacent 0/1 columns that sum to 1 in every row."""
-    groups: list[list[int]] = []
-    for start in flags:
-        if groups and start <= groups[-1][-1]:
-            continue
-        covered, stop = flags[start], start + 1
-        while stop in flags and not covered.all() and not (covered & flags[stop]).any():
-            covered, stop = covered | flags[stop], stop + 1
-        if covered.all() and stop - start > 1:
-            groups.append(list(range(start, stop)))
-    return groups
-
-
 def _warn_of_passive(frame: pd.DataFrame, features: list[Feature]) -> None:
     reasons = []
     for feature in (f for f in features if f.kind == "passive"):
@@ -255,13 +145,13 @@ def _warn_of_passive(frame: pd.DataFrame, features: list[Feature]) -> None:
         elif pd.to_numeric(column.astype(object), errors="coerce").count() > column.count() / 2:
             why = "numbers stored as text; convert with pd.to_numeric(..., errors='coerce')"
         else:
-            why = f"{column.nunique()} levels in {len(column)} rows, like an identifier"
+            n_levels = column.astype(object).nunique()
+            why = f"{n_levels} levels in {len(column)} rows, like an identifier"
         reasons.append(f"{feature.name!r} ({why})")
     if reasons:
-        warnings.warn(
+        warn(
             f"These columns are never changed and are left out of the encoding: "
             f"{'; '.join(reasons)}. List a column in categorical_features to override this.",
-            stacklevel=4,
         )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from tqdm.auto import tqdm
 
-from ._blackbox import BlackBox
+from ._blackbox import Model
 from ._causal import column_graph, link_axes, signed_links
 from ._distil import Distiller, swapped, through_module
 from ._encoding import Encoding
@@ -46,7 +46,7 @@ class Trainer:
     def __init__(
         self,
         settings: Settings,
-        blackbox: BlackBox,
+        blackbox: Model,
         goal: Goal,
         bound: BoundRules,
         feature_weights: np.ndarray,
@@ -62,7 +62,6 @@ class Trainer:
         self._surrogate_steps = min(_SURROGATE_STEPS, 2 * self.n_epochs * per_epoch)
         self._lessons: list[float] = []
 
-    @torch.enable_grad()  # users of torch often switch gradients off to run their model
     def train(self, module: FCX_VAE, edges: np.ndarray, reference: np.ndarray) -> FCXNet:
         settings, self._module = self.settings, module
         net = FCXNet(
@@ -119,7 +118,7 @@ class Trainer:
         rows = self.rows[picks]
         with torch.no_grad():
             draws = self._module.eval()._draw(batch.x, batch.goal, *self._module._noise(1, n_rows))
-        encoded = draws.rows[0].double().cpu().numpy()
+        encoded = draws.rows[0].cpu().double().numpy()
         values = decode_draws(self.encoding, encoded, self.table.origin[rows])
         self._distiller.teach(
             self.bound.limits.snap(values, rows), rows, self._surrogate_steps // 3

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ._feature import Feature
-from ._messages import unknown
+from ._messages import brief, unknown
 
 if TYPE_CHECKING:
     from ._explanation import Explanation
@@ -58,8 +58,8 @@ def options_of(explanation: Explanation, position: int) -> pd.DataFrame:
     n_rows = len(explanation.status)
     if not isinstance(position, Integral) or not 0 <= position < n_rows:
         raise IndexError(
-            f"position is {position!r}, and there are {n_rows} rows. It counts rows from 0, and "
-            "is not an index label: use explanation.original.index.get_loc(label)."
+            f"position is {brief(position)}, and there are {n_rows} rows. It counts rows from 0, "
+            "and is not an index label: use explanation.original.index.get_loc(label)."
         )
     details = explanation.details
     return details[details.index.get_level_values("position") == position].droplevel("position")
@@ -90,7 +90,9 @@ def describe(
     if options.empty:
         return f"{head} {_NO_ANSWER[explanation.status.iloc[position]]} for {context.condition}"
     if rank not in options.index:
-        raise IndexError(f"rank is {rank!r}, and this row has the ranks {options.index.tolist()}.")
+        raise IndexError(
+            f"rank is {brief(rank)}, and this row has the ranks {options.index.tolist()}."
+        )
     lines = sentences(explanation, position, rank, names | dict(labels or {}))
     if not options["plausible"][rank]:
         lines.append("Note: the result is unlike the training rows")
@@ -109,6 +111,8 @@ def sentences(
         elif after:
             off = [names[name] for name, _, now in cells if name in group and not now]
             lines.append(f"Switch {''.join(f'from {name} ' for name in off)}to {names[feature]}")
+        elif not any(now for name, _, now in cells if name in group):
+            lines.append(f"Switch off {names[feature]}")
     return lines
 
 

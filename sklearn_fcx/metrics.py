@@ -9,11 +9,13 @@ import pandas as pd
 
 from ._cost import Cost
 from ._density import USUAL_QUANTILE, Plausibility
+from ._dtypes import conform
 from ._engine import Engine
 from ._feature import changed_cells
 from ._goal import Oracle
 from ._input import read_query
-from ._table import Table, conform, read_matrix
+from ._messages import listing, warn
+from ._table import Table, read_matrix
 from .constraints._bound import BoundRules
 
 if TYPE_CHECKING:
@@ -67,10 +69,11 @@ def evaluate(explainer: FCXCounterfactualExplainer, X: Any, counterfactuals: Any
     {'validity': 0.5, 'feasibility': 1.0, 'proximity': 2.0, 'sparsity': 1.0}
     """
     engine = explainer._engine()
-    table = explainer._read(X)[2]
+    table = explainer._read(X, engine)[2]
     oracle = Oracle(engine.knowledge.blackbox, engine.request.goal, table)
     answers, rows = _read_answers(explainer, table, counterfactuals)
     values = read_matrix(table.schema, answers)
+    _warn_of_stale_derived(engine, table, values, rows)
     differs = ~np.isclose(values, table.origin[rows], 0, 0, equal_nan=True).all(1)
     at = np.flatnonzero((differs | _passive_changed(table, answers, rows)) & ~oracle.already[rows])
     at = at[oracle.verify(answers.iloc[at], rows[at], headroom=False).valid]
@@ -99,6 +102,24 @@ def _read_answers(
         )
     given = frame.notna().any(axis=1).to_numpy()
     return conform(table.schema, frame[given]), rows[given]
+
+
+def _warn_of_stale_derived(
+    engine: Engine, table: Table, values: np.ndarray, rows: np.ndarray
+) -> None:
+    rules = engine.request.rules
+    if not rules.derived.any():
+        return
+    bound = BoundRules(rules, table)
+    expected, _ = bound.derive(bound.loosely(values, rows), rows)
+    stale = ~np.isclose(values, expected, rtol=1e-6, atol=0, equal_nan=True) & rules.derived
+    if stale.any():
+        names = [table.schema.features[j].name for j in np.flatnonzero(stale.any(0))]
+        warn(
+            f"In {stale.any(1).sum()} of {len(values)} counterfactuals, the Derived columns "
+            f"{listing(names)} do not follow from the others. The model is asked about them as "
+            "they are, and they count as infeasible. Recompute those columns first."
+        )
 
 
 def _passive_changed(table: Table, answers: pd.DataFrame, rows: np.ndarray) -> np.ndarray:

@@ -10,11 +10,13 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted
 
+from ._dtypes import conform, for_model
 from ._encoding import Encoding
 from ._feature import Feature, as_codes
 from ._input import Form, read_query, read_training, record_columns
-from ._schema import Schema, column_names, learn_schema, storage_of
-from ._table import conform, read_matrix
+from ._numbers import storage_of
+from ._schema import Schema, column_names, learn_schema
+from ._table import read_matrix
 
 __all__ = ["FCXPreprocessor"]
 
@@ -90,7 +92,8 @@ class FCXPreprocessor(TransformerMixin, BaseEstimator):
         """Encode ``X`` as a float64 array."""
         check_is_fitted(self)
         frame, _ = read_query(self, X, self._schema.columns)
-        return self._encoding.encode(read_matrix(self._schema, conform(self._schema, frame)))
+        values = read_matrix(self._schema, conform(self._schema, frame), typed=False)
+        return self._encoding.encode(values)
 
     def inverse_transform(self, X: Any) -> Any:
         """Decode ``X`` into the kind of table, and the dtypes, that ``fit`` received.
@@ -114,7 +117,8 @@ class FCXPreprocessor(TransformerMixin, BaseEstimator):
             for j, feature in enumerate(schema.features)
             for member, c in enumerate(feature.columns)
         }
-        return conform(schema, pd.DataFrame({c: columns[c] for c in sorted(columns)}))
+        frame = conform(schema, pd.DataFrame({c: columns[c] for c in sorted(columns)}))
+        return for_model(schema, frame, insist=True)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Name the output columns: ``feature`` for a number, ``feature_level`` for a level."""
@@ -126,6 +130,8 @@ class FCXPreprocessor(TransformerMixin, BaseEstimator):
                 names += [f"{names_in[feature.columns[0]]}_{level}" for level in feature.levels]
             else:
                 names += [names_in[c] for c in feature.columns]
+            if feature.allows_none:
+                names.append(f"{names_in[feature.columns[0]]}_none")
         return np.array(names, object)
 
     def __sklearn_tags__(self) -> Tags:

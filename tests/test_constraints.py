@@ -22,6 +22,7 @@ from sklearn_fcx.constraints import (
     Step,
 )
 from sklearn_fcx.constraints._bound import BoundRules
+from sklearn_fcx.constraints._rule import Rule
 from tests.helpers import answer, at_least, changed, fit, grid
 
 ROW = {"a": 4, "b": 4}
@@ -186,8 +187,9 @@ def test_a_derived_value_that_is_not_finite_is_no_answer():
 @pytest.mark.parametrize("per_call", [False, True])
 def test_one_hot_keeps_scattered_columns_whole(per_call):
     X = pd.get_dummies(grid(n=range(3), job=list(JOBS)), dtype=int).iloc[:, [1, 0, 2, 3]]
-    rules = [OneHot("job_clerk", "job_cook", "job_pilot")]
-    explainer = fit(X, lambda X: X["job_pilot"], constraints=None if per_call else rules)
+    X.columns = X.columns.str.removeprefix("job_")
+    rules = [OneHot("clerk", "cook", "pilot")]
+    explainer = fit(X, lambda X: X["pilot"], constraints=None if per_call else rules)
     explanation = explainer.explain(X[:1], constraints=rules)
     assert explanation.counterfactuals.iloc[0].tolist() == [0, 0, 0, 1]
     assert explanation.details[["cost", "n_changes"]].iloc[0].tolist() == [1, 1]
@@ -263,3 +265,24 @@ def test_a_bad_rule_raises_and_names_itself(jobs, make, message):
 def test_an_ordinal_list_that_misses_a_level_points_at_the_typo():
     with pytest.raises(ValueError, match=r"misses the levels 'cook'\. It lists 'Cook'"):
         fit(grid(job=list(JOBS)), len, ordinal_features={"job": ["clerk", "Cook", "pilot"]})
+
+
+@pytest.mark.parametrize("n_rows", [1, 30])
+def test_a_function_that_reads_the_index_is_refused(numbers, n_rows):
+    savings = pd.Series(np.random.default_rng(0).integers(0, 5, 5000))
+    rule = Custom(lambda before, after: before["b"] - after["b"] <= savings.loc[before.index])
+    with pytest.raises(ValueError, match="reads their index or position"):
+        numbers.explain(pd.DataFrame([ROW] * n_rows), constraints=[rule])
+
+
+def test_a_function_gets_a_fresh_index(numbers):
+    rule = Custom(lambda before, after: after.index == np.arange(len(before)))
+    assert answer(numbers, pd.DataFrame([ROW], index=[77]), constraints=[rule])["a"] == 6
+
+
+def test_a_rule_with_only_a_check_is_checked(numbers):
+    class Odd(Rule):
+        def _check(self, bound, values, rows):
+            return values[:, 0] % 2 == 1
+
+    assert answer(numbers, ROW, constraints=[Odd(), Immutable("b")]) == {"a": 7, "b": 4}

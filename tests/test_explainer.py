@@ -1,5 +1,7 @@
 import pickle
 import random
+import re
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -160,3 +162,30 @@ def test_it_is_silent_unless_verbose(loans, model, capsys):
     shown = capsys.readouterr().err
     assert "Training: 100%" in shown
     assert "Explaining: 100%" in shown
+
+
+def test_a_new_model_is_refused_until_a_refit(explainer, model, rejected):
+    assert len(changed(explainer, blackbox=model).transform(rejected)) == len(rejected)
+    with pytest.raises(NotFittedError, match="blackbox changed after fit"):
+        changed(explainer, blackbox=len).transform(rejected)
+    with pytest.raises(NotFittedError, match="ordinal_features changed after fit"):
+        changed(explainer, ordinal_features=None).explain(rejected)
+
+
+def test_every_parameter_acts_at_once_or_asks_for_a_refit(explainer, rejected):
+    for name in explainer.get_params().keys() - {"n_jobs", "verbose"}:
+        # A parameter that acts at once finds this value bad.
+        with warnings.catch_warnings():
+            warnings.simplefilter("error")
+            with pytest.raises((UserWarning, ValueError, TypeError), match=name):
+                changed(explainer, **{name: object()}).explain(rejected)
+
+
+@pytest.mark.parametrize(
+    "name", ["target", "threshold", "constraints", "feature_weights", "causal_graph", "refine"]
+)
+@pytest.mark.parametrize("value", [pd.Series(range(500)), LogisticRegression(C=12345)])
+def test_no_error_prints_a_whole_series_or_model(loans, model, name, value):
+    with pytest.raises((ValueError, TypeError)) as caught:
+        fit(loans[0], model, **{"target": "good", name: value})
+    assert not re.search(r"499|12345", str(caught.value))

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sklearn_fcx.constraints import NonDecreasing
+from sklearn_fcx.constraints import Derived, NonDecreasing
 from sklearn_fcx.metrics import evaluate
 from tests.helpers import at_least, fit, grid
 
@@ -45,3 +45,11 @@ def test_our_own_answers_score_as_their_details_say(explainer):
 def test_answers_that_do_not_match_the_rows_are_refused(explainer):
     with pytest.raises(ValueError, match="do not match the 4 rows"):
         evaluate(explainer, ROWS, ROWS[:2])
+
+
+def test_a_stale_derived_column_is_pointed_out():
+    X = grid(a=range(9)).assign(twice=lambda X: 2 * X["a"])
+    rules = [Derived("twice", lambda _, after: 2 * after["a"])]
+    explainer = fit(X, lambda X: X["a"] > 5, constraints=rules)
+    with pytest.warns(UserWarning, match="Derived columns 'twice' do not follow"):
+        assert evaluate(explainer, X[:1], X[:1].assign(a=6))["feasibility"] == 0

@@ -1,6 +1,9 @@
+import importlib
+
 import joblib
 import numpy as np
 import pytest
+import sklearn
 import torch
 from threadpoolctl import threadpool_info
 
@@ -62,3 +65,29 @@ def test_a_dask_cluster_gives_the_serial_answers_and_each_worker_one_copy(
     ):
         assert changed(explainer, n_jobs=2).explain(rejected).to_json() == serial
     assert (tmp_path / "arrivals").read_text() in ("x", "xx")
+
+
+@pytest.mark.parametrize("backend", ["multiprocessing", "loky"])
+def test_workers_get_the_configuration_of_scikit_learn(backend):
+    X = grid(a=range(6))
+    explainer = fit(X, lambda X: X["a"] >= 5 * ~np.bool_(sklearn.get_config()["assume_finite"]))
+    with joblib.parallel_config(backend=backend), sklearn.config_context(assume_finite=True):
+        assert changed(explainer, n_jobs=2).explain(X).status.eq("already_target").all()
+
+
+@pytest.mark.timeout(120)
+def test_dask_workers_that_lack_the_model_say_what_to_install(tmp_path, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    (tmp_path / "only_here.py").write_text("def model(rows): return rows['a'] > 4")
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": tmp_path}
+    with (
+        distributed.LocalCluster(n_workers=1, threads_per_worker=2, **local) as cluster,
+        distributed.Client(cluster),
+    ):
+        monkeypatch.syspath_prepend(tmp_path)
+        explainer = fit(X := grid(a=range(9)), importlib.import_module("only_here").model, n_jobs=2)
+        with (
+            joblib.parallel_config(backend="dask"),
+            pytest.raises(ImportError, match="Install 'only_here'"),
+        ):
+            explainer.explain(X)

@@ -1,11 +1,15 @@
 import os
 import subprocess
 import sys
+from decimal import Decimal
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
+from dateutil import tz
 from pandas.testing import assert_frame_equal
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
@@ -157,3 +161,62 @@ def test_a_failed_save_leaves_the_old_file_whole(explainer, path, monkeypatch):
     with pytest.raises(OSError, match="no space"):
         explainer.save(path)
     assert [file.read_bytes() for file in path.parent.iterdir()] == [b"old"]
+
+
+def arrow(values, kind):
+    return pd.Series(pd.arrays.ArrowExtensionArray(pa.array(values, kind)))
+
+
+def days(zone):
+    return pd.date_range("2020-03-28", periods=9, tz=zone)
+
+
+UNUSUAL_COLUMNS = {
+    "decimal": lambda: arrow([Decimal(i) / 4 for i in range(9)], pa.decimal128(6, 2)),
+    "dictionary": lambda: arrow(list("xyzxyzxyz"), pa.dictionary(pa.int8(), pa.string())),
+    "arrow text": lambda: arrow([*"xyzxyzxy", None], pa.string()),
+    "arrow time": lambda: arrow(days("UTC").tolist(), pa.timestamp("us", "Europe/Paris")),
+    "arrow uuid": lambda: arrow([UUID(int=i).bytes for i in range(9)], pa.uuid()),
+    "dateutil": lambda: days(tz.gettz("Europe/Paris")),
+    "dateutil utc": lambda: days(tz.tzutc()),
+    "dateutil offset": lambda: days(tz.tzoffset("X", -5400)),
+    "dateutil local": lambda: days(tz.tzlocal()),
+    "uuid": lambda: [UUID(int=i) for i in range(9)],
+    "period": lambda: pd.period_range("2020", periods=9, freq="M"),
+}
+
+
+@pytest.mark.filterwarnings("ignore:These columns are never changed", "error:This model disagrees")
+@pytest.mark.parametrize("kind", UNUSUAL_COLUMNS)
+def test_what_save_accepts_loads(path, kind):
+    X = grid(a=range(9)).assign(b=UNUSUAL_COLUMNS[kind]())
+    model = at_least(lambda X: X["a"], 6)
+    fit(X, model).save(path)
+    assert_frame_equal(load(path, model).transform(X), X.assign(a=X["a"].clip(6)))
+
+
+def test_subclassed_rules_load(path):
+    class Protected(c.Immutable):
+        def __init__(self):
+            super().__init__("job")
+
+    class Stricter(c.Range):
+        def _ends(self, column):
+            return 7, 8
+
+    X = grid(a=range(9), job=["cook", "pilot"])
+    fit(X, MODEL, constraints=[Protected()]).save(path)
+    assert load(path, MODEL).constraints == [c.Immutable("job")]
+    fit(X, MODEL, constraints=[Protected(), Stricter("a")]).save(path)
+    with pytest.raises(ValueError, match="code of your own"):
+        load(path, MODEL)
+    assert answer(load(path, MODEL, constraints=[Stricter("a")]), X[:1]) == {"a": 7, "job": "cook"}
+
+
+def test_saving_again_keeps_the_permissions_and_a_link(explainer, model, path):
+    path.touch(0o600)
+    (link := path.with_name("current")).symlink_to(path)
+    explainer.save(link)
+    assert link.is_symlink()
+    assert path.stat().st_mode & 0o777 == 0o600
+    assert load(path, model).target == "good"

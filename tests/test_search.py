@@ -6,7 +6,7 @@ from sklearn.neighbors import LocalOutlierFactor
 from sklearn_fcx._density import learn_density
 from sklearn_fcx._schema import learn_schema
 from sklearn_fcx._search._ledger import Ledger
-from sklearn_fcx.constraints import IncreaseImplies, MaxChanges, Mutable, NonDecreasing
+from sklearn_fcx.constraints import IncreaseImplies, MaxChanges, Mutable, NonDecreasing, Range
 from tests.helpers import answer, at_least, changed, fit, grid
 
 SPACE = grid(a=range(7), b=range(5), c=["x", "y", "z"], d=["low", "mid", "top"])
@@ -185,16 +185,49 @@ def test_without_refine_options_come_from_the_draws_alone(explainer, rejected, m
     assert (model.predict(explanation.counterfactuals) == "good").all()
 
 
-def test_an_answer_that_predict_rejects_at_the_last_step_is_withheld():
-    class Fickle:
-        classes_, strict = np.array([0, 1]), False
+class CutsAt:
+    """Its `predict` has a cut-off that no row shows while `hidden` is on."""
 
-        def predict_proba(self, X):
-            return np.column_stack([1 - X["a"] / 8, X["a"] / 8])
+    classes_ = np.array([0, 1])
 
-        def predict(self, X):
-            return (X["a"] > (6 if self.strict else 4)).to_numpy(int)
+    def __init__(self, cutoff):
+        self.cutoff, self.hidden = cutoff, True
 
-    explainer = fit(grid(a=range(9)), fickle := Fickle())
-    fickle.strict = True
-    assert explainer.explain({"a": 0}).status.item() == "not_found"
+    def predict_proba(self, X):
+        return np.column_stack([1 - X["a"] / 21, X["a"] / 21])
+
+    def predict(self, X):
+        return (X["a"] / 21 > (0.5 if self.hidden else self.cutoff)).to_numpy(int)
+
+
+@pytest.mark.parametrize(("cutoff", "expected"), [(0.3, 7), (0.8, 17)])
+@pytest.mark.parametrize("high", [9, 20])
+def test_a_proof_rests_on_predict_and_not_on_the_scores(cutoff, expected, high):
+    explainer = fit(grid(a=range(21)), model := CutsAt(cutoff), constraints=[Range("a", high=high)])
+    model.hidden = False
+    explanation = explainer.explain({"a": 0})
+    assert explanation.status.item() == ("found" if expected <= high else "impossible")
+    assert explanation.counterfactuals["a"].tolist() == [expected] * (expected <= high)
+    assert explanation.details["optimal"].all()
+
+
+def test_a_cutoff_between_the_training_rows_is_noticed():
+    model = CutsAt(0.3)
+    model.hidden = False
+    explainer = fit(grid(a=[0, 1, 2, 19, 20]), model, feature_ranges={"a": (0, 20)})
+    assert answer(changed(explainer, max_evaluations=30), {"a": 0}) == {"a": 7}
+
+
+def test_an_answer_that_the_model_rejects_at_the_last_step_is_withheld():
+    def model(rows):
+        return (rows["a"] > 4) & (len(rows) > 1)
+
+    assert fit(grid(a=range(9)), model).explain({"a": 0}).status.item() == "not_found"
+
+
+def test_a_model_that_is_not_deterministic_gets_a_warning_and_no_proofs():
+    noise = np.random.default_rng(0)
+    with pytest.warns(UserWarning, match="not deterministic"):
+        explainer = fit(grid(a=range(9)), lambda X: (X["a"] > 4) * 0.9 + noise.random(len(X)) / 10)
+    assert not explainer.explain({"a": 0}).details["optimal"].item()
+    assert explainer.explain({"a": 0}, constraints=[Mutable()]).status.item() == "not_found"

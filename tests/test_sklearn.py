@@ -132,3 +132,11 @@ def test_a_raw_model_behind_a_scaler_gets_a_warning(loans):
     pipeline = make_pipeline(StandardScaler(), quick(LogisticRegression().fit(X, y)))
     with pytest.warns(UserWarning, match="no better than chance"):
         pipeline.fit(X, y)
+
+
+@pytest.mark.parametrize("wrap", [lambda model: model, FrozenEstimator])
+def test_a_grid_over_models(loans, model, wrap):
+    X, y = loans[0][:120], loans[1][:120]
+    models = [wrap(model), wrap(encoded(LogisticRegression()).fit(X, y))]
+    best = GridSearchCV(quick(), {"blackbox": models}, cv=2, error_score="raise").fit(X, y)
+    assert (best.best_estimator_.blackbox_.predict(best.transform(X[:10])) == "good").all()

@@ -191,13 +191,13 @@ def test_dummies_are_one_feature():
     assert explanation.describe(position=0).endswith("Switch from job_clerk to job_pilot")
 
 
-def test_other_query_dtypes_give_the_same_answer_and_widen_only_if_they_must():
+def test_other_query_dtypes_give_the_same_answer():
     X = grid(a=np.arange(20) / 2, b=["x", "y"]).astype({"b": "category"})
     explainer = fit(X, lambda X: (X["a"] >= 6.5) & (X["b"].cat.codes == 1))
     after = explainer.transform(pd.DataFrame({"a": [1], "b": pd.Categorical(["x"])}))
     assert after.to_dict("list") == {"a": [6.5], "b": ["y"]}
     rows = pd.DataFrame({"a": [8], "b": ["x"]})
-    assert_frame_equal(explainer.transform(rows), rows.assign(b="y"))
+    assert_frame_equal(explainer.transform(rows), rows.assign(a=8.0, b="y"))
 
 
 def test_a_dict_or_series_is_one_row_matched_by_key(explainer, rejected):
@@ -246,3 +246,25 @@ def test_reordered_integer_column_names_are_refused():
 def test_a_bad_training_table_says_what_is_wrong(X, message):
     with pytest.raises(ValueError, match=message):
         fit(X, A_IS_SIX)
+
+
+@pytest.mark.parametrize(
+    ("X", "message"),
+    [
+        (None, r"fit\(X_train, blackbox=model\)"),
+        (np.zeros((0, 2)), r"fit\(X_train, blackbox=model\)"),
+        (np.zeros((9, 2, 3)), r"rows\.reshape\(-1, 2, 3\)"),
+        (grid(a=[*range(9), -3.4e38]), r"'a' holds -3\.4e\+38.*replace it with NaN"),
+        (grid(a=np.arange(9) * 1e-310), "'a' runs from 0 to 8e-310"),
+    ],
+)
+def test_a_table_that_cannot_be_used_gets_a_remedy(X, message):
+    with pytest.raises(ValueError, match=message):
+        fit(X, A_IS_SIX)
+
+
+def test_an_extreme_cell_in_a_query_or_a_frozen_column_does_no_harm():
+    X = grid(a=range(9), b=[0.0, 1.0, 2.0])
+    assert answer(fit(X, A_IS_SIX, plausibility=0.95), {"a": 1, "b": -3.4e38})["a"] == 6
+    X.loc[0, "b"] = -3.4e38
+    assert answer(fit(X, A_IS_SIX, constraints=[Immutable("b")]), X[:1])["a"] == 6

@@ -1,14 +1,18 @@
+import contextlib
+
 import numpy as np
 import pandas as pd
 import pytest
 import skorch
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from sklearn_fcx import FCXPreprocessor
 from sklearn_fcx._raw_draws import raw_draws
 from sklearn_fcx.constraints import NonDecreasing
 from sklearn_fcx.nn import FCX_VAE, TorchBlackBox, _terms
 from sklearn_fcx.nn._guides import Surrogate
+from sklearn_fcx.nn._loss import FCXLoss
 from tests.helpers import LOAN_RULES, at_least, changed, fit
 
 TERMS = ["kl", "proximity", "validity", "sparsity", "feasibility", "causal", "lof"]
@@ -115,10 +119,55 @@ def test_ctrl_c_stops_a_fit(loans, model, monkeypatch, at_step):
         fit(loans[0], model, target="good", batch_size=1000)
 
 
-def test_fit_works_where_gradients_are_switched_off(loans, model):
-    expected = fit(loans[0], model, target="good").history_
-    with torch.no_grad():
-        assert fit(loans[0], model, target="good").history_.equals(expected)
+@contextlib.contextmanager
+def float64_by_default():
+    torch.set_default_dtype(torch.float64)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode, float64_by_default])
+@pytest.mark.parametrize("architecture", ["residual", "published"])
+def test_torch_s_global_modes_change_nothing(loans, model, rejected, mode, architecture):
+    params = {"target": "good", "architecture": architecture, "mc_samples": 2}
+    expected = fit(loans[0], model, **params)
+    with mode():
+        explainer = fit(loans[0], model, **params)
+        assert explainer.history_.equals(expected.history_)
+        assert explainer.transform(rejected[:3]).equals(expected.transform(rejected[:3]))
+
+
+class NoFloat64(TorchDispatchMode):
+    """Stands in for a device without float64, such as Apple's."""
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        result = function(*args, **kwargs or {})
+        assert getattr(result, "dtype", None) != torch.float64, function
+        return result
+
+
+@pytest.mark.parametrize("architecture", ["residual", "published"])
+@pytest.mark.parametrize("is_module", [False, True])
+def test_a_training_step_uses_no_float64(loans, architecture, is_module, monkeypatch):
+    X = loans[0][["age", "income"]]
+    model = torch.nn.Linear(2, 1).double() if is_module else at_least(lambda X: X["income"], 45)
+    for owner, name in ((FCXLoss, "__call__"), (FCX_VAE, "_draw"), (Surrogate, "learn")):
+        method = getattr(owner, name)
+
+        def guarded(*args, method=method, **kwargs):
+            with NoFloat64():
+                return method(*args, **kwargs)
+
+        monkeypatch.setattr(owner, name, guarded)
+    assert len(fit(X, model, architecture=architecture, mc_samples=2).history_) == 2
+
+
+@pytest.mark.parametrize("method", ["predict", "partial_fit", "fit"])
+def test_the_net_says_why_it_cannot_be_used_alone(explainer, loans, method):
+    with pytest.raises(NotImplementedError, match=r"explainer\.(transform|fit)"):
+        getattr(explainer.net_, method)(explainer.preprocessor_.transform(loans[0]))
 
 
 def test_a_nan_loss_raises(loans, model, monkeypatch):

@@ -28,10 +28,15 @@ class _Partial(Columns):
 def list_cheaper(ledger: Ledger, rows: np.ndarray, most: Any) -> None:
     """Queue a proof of the best answer, or of none, where it takes at most `most` points."""
     quota = np.minimum(ledger.left, most)
+    rows = rows[ledger.problem.rules.limits.exact[rows]]
     values, sources, listed = _points(ledger.problem, rows, ledger.bound, _DISCARDED * quota + 1)
     values, feasible = ledger.problem.rules.complete(values, sources)
-    fresh = ledger.worth_asking(values, sources, feasible)
+    decisive = ledger.problem.model.is_decisive
+    fresh = ledger.worth_asking(values, sources, feasible, again=not decisive)
     listed &= np.bincount(fresh.rows, minlength=len(quota)) <= quota
+    if not decisive:
+        ledger.prove_by_predict(fresh[listed[fresh.rows]], listed)
+        return
     ledger.queue(fresh[listed[fresh.rows]])
     ledger.listed |= listed
     ledger.thorough |= listed

@@ -49,6 +49,7 @@ class Ledger:
         self.listed = np.zeros(n_rows, bool)  # the queue holds every point under the bound
         self.thorough = np.zeros(n_rows, bool)  # the next `ask` may spend more on LOF
         self.log: list[Tried] = []
+        self.n_asks = 0
         self._queue = [Fresh(np.zeros(0, int), origin[:0], np.zeros(0), np.zeros(0, np.uint64))]
         self._n_queued = np.zeros(n_rows, int)
         self._settled = np.zeros(0, np.uint64)
@@ -80,14 +81,16 @@ class Ledger:
         fresh = self.worth_asking(values, rows, feasible)
         return self.queue(fresh[rank_within(fresh.rows) < np.minimum(self.left, most)[fresh.rows]])
 
-    def worth_asking(self, values: np.ndarray, rows: np.ndarray, feasible: np.ndarray) -> Fresh:
+    def worth_asking(
+        self, values: np.ndarray, rows: np.ndarray, feasible: np.ndarray, again: bool = False
+    ) -> Fresh:
         """The new candidates that would beat the best, sorted by row."""
         objective = self.problem.cost.objective(values, rows)
         at = np.flatnonzero(feasible & (objective < self.bound[rows]) & (objective > 0))
         if self._admit is not None:
             at = at[self._admit(values[at], rows[at])]
         keys, first = np.unique(fingerprints(values[at], rows[at]), return_index=True)
-        if len(self._settled):
+        if len(self._settled) and not again:
             nearest = np.searchsorted(self._settled, keys).clip(max=len(self._settled) - 1)
             keys, first = (a[self._settled[nearest] != keys] for a in (keys, first))
         order = np.argsort(rows[at[first]] * len(rows) + first)
@@ -103,6 +106,7 @@ class Ledger:
     def ask(self) -> Tried:
         """Put the queue to the model."""
         fresh = Fresh.join(self._queue)
+        self.n_asks += 1
         valid, margin = self.problem.model(fresh.values, fresh.rows)
         unknown = np.full(len(fresh), np.nan)
         tried = Tried(fresh.rows, fresh.values, fresh.objective, margin, valid, unknown)
@@ -114,6 +118,20 @@ class Ledger:
         self._queue = [fresh[:0]]
         self._n_queued[:], self.listed[:], self.thorough[:] = 0, False, False
         return tried
+
+    def prove_by_predict(self, fresh: Fresh, listed: np.ndarray) -> None:
+        """Put a whole list to `predict`, which may disagree with the scores that guided us."""
+        self.thorough |= listed
+        self.proved |= listed
+        if not len(fresh):
+            return
+        valid = self.problem.model.predicts_target(fresh.values, fresh.rows)
+        margin, unknown = np.zeros(len(fresh)), np.full(len(fresh), np.nan)
+        tried = Tried(fresh.rows, fresh.values, fresh.objective, margin, valid, unknown)[valid]
+        self.proved[tried.rows[self.record(tried)]] = False
+        # A row with no answer still wants its nearest miss, which takes scores.
+        lost = fresh[np.isinf(self.objective[fresh.rows])]
+        self.queue(lost[rank_within(lost.rows) < self.left[lost.rows]])
 
     def record(self, tried: Tried) -> np.ndarray:
         """Take in what the model said, and return the valid candidates that LOF did not reach."""

@@ -31,6 +31,11 @@ class Model(Protocol):
     price: int
     verify_price: int
 
+    @property
+    def is_decisive(self) -> bool: ...
+
+    def predicts_target(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray: ...
+
     def __call__(self, values: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
 
 

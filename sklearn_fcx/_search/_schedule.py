@@ -64,7 +64,7 @@ class Search:
         ledger = self.ledger
         affordable = share * max(self.problem.budget, _USUAL_BUDGET)
         list_cheaper(ledger, rows, np.where(np.isinf(ledger.bound), np.inf, affordable))
-        return rows[~ledger.listed[rows]]
+        return rows[~(ledger.listed | ledger.proved)[rows]]
 
     def _rescue(self, rows: np.ndarray) -> None:
         if len(rows):
@@ -83,7 +83,7 @@ class Search:
 
     def _rng(self) -> np.random.Generator:
         """Seeded by the round, so that what other rows need cannot shift a row's numbers."""
-        return np.random.default_rng([self.problem.seed, len(self.ledger.log)])
+        return np.random.default_rng([self.problem.seed, self.ledger.n_asks])
 
     def _update_pool(self, rows: np.ndarray) -> None:
         parts = [self._pool, *self.ledger.log[self._n_logged :]]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._feature import UNSEEN, as_codes, changed_cells
+from .._feature import NONE_ON, UNSEEN, as_codes, changed_cells
 from ._rule import Column, FeatureListRule, Rule, check_amount
 
 if TYPE_CHECKING:
@@ -126,37 +126,58 @@ class LessEqual(_Pair):
 class OneHot(FeatureListRule):
     """These 0/1 columns are one categorical feature: after a change, exactly one is on.
 
-    Adjacent columns that sum to 1 in every training row are recognised without this rule.
+    Columns that share a prefix and never have two on, and adjacent ones that always have exactly
+    one on, are recognised without this rule.
 
     Parameters
     ----------
     *features : str or int
         The columns of the group.
+    allow_none : bool, default=False
+        Whether all zeros is a level too, as with ``get_dummies(drop_first=True)``.
+
+    Examples
+    --------
+    >>> from sklearn_fcx.constraints import OneHot
+    >>> OneHot("rents", "owns", allow_none=True)
+    OneHot('rents', 'owns', allow_none=True)
     """
 
     _fewest = 2
 
+    def __init__(self, *features: Any, allow_none: bool = False) -> None:
+        self.allow_none = bool(allow_none)
+        super().__init__(*features)
+
     def _loose(self, rules: RuleSet) -> list[Column]:
         """The columns, unless `fit` has made them one feature, which is always whole."""
         columns = [rules.column(name, self) for name in self.features]
-        merged = {c.index for c in columns} == {columns[0].index}
-        return [] if merged and set(self.features) == set(columns[0].feature.levels) else columns
+        one_feature = len({column.index for column in columns}) == 1
+        is_merged = one_feature and len(set(self.features)) == len(columns[0].feature.columns)
+        return [] if is_merged else columns
 
     def _declare(self, rules: RuleSet) -> None:
         for column in self._loose(rules):
             f = column.feature
             numeric = f.is_number and f.decimals == 0 and f.minimum >= 0 and f.maximum <= 1
-            if not numeric and not (f.tiers is not None and set(f.levels) == {0, 1}):
+            if numeric or (f.tiers is not None and set(f.levels) == {0, 1}):
+                rules.counts[column.index] = 0.5  # one goes off and one comes on
+            elif f.kind != "group":
                 raise ValueError(
                     f"{self!r} names {column.name!r}, which is in another group or holds more "
                     "than 0 and 1. Name each 0/1 column of one category once."
                 )
-            rules.counts[column.index] = 0.5  # one goes off and one comes on
+
+    def _bounds(self, bounds: Bounds) -> None:
+        column = bounds.column(self.features[0])
+        if column.feature.allows_none and not self.allow_none and not self._loose(bounds.rules):
+            bounds.allow(column, [level is not NONE_ON for level in column.feature.levels])
 
     def _check(self, bound: BoundRules, values: np.ndarray, rows: np.ndarray) -> Any:
         if not (columns := self._loose(bound.rules)):
             return True
-        whole = sum(column.read(values) for column in columns) == 1
+        n_on = sum(column.read(values) for column in columns)
+        whole = (n_on == 1) | ((n_on == 0) & self.allow_none)
         return whole | ~bound.touched(values, rows, [column.index for column in columns])
 
     def _project(self, bound: BoundRules, values: np.ndarray, rows: np.ndarray) -> None:

@@ -14,6 +14,7 @@ from ._rule import Column, Rule
 from ._ruleset import RuleSet
 
 _PASSES = 4  # one repair can undo another
+_TRIAL_CANDIDATES = 200
 
 
 class BoundRules:
@@ -24,7 +25,27 @@ class BoundRules:
         self.limits = self._bounds.limits()
         self._derived = [rule for rule in rules.rules if isinstance(rule, Derived)]
         self._custom = [rule for rule in rules.rules if isinstance(rule, Custom)]
-        self._between = [r for r in rules.rules if type(r)._project is not Rule._project]
+        self._between = [
+            rule
+            for rule in rules.rules
+            if type(rule)._check is not Rule._check and not isinstance(rule, Custom)
+        ]
+
+    def refuse_positions(self) -> None:
+        """Try each function in two orders, on the rows and on moves of them within their limits."""
+        functions = [*self._derived, *self._custom]
+        if not functions or not len(self.origin):
+            return
+        rng = np.random.default_rng(0)
+        rows = np.arange(_TRIAL_CANDIDATES) % len(self.origin)
+        low, high = self.limits.low[rows], self.limits.high[rows]
+        anywhere = low + rng.random(low.shape) * (high - low)
+        anywhere = np.where(self.limits.is_number, anywhere, np.rint(anywhere))
+        # Some candidates move one cell and some move all, as a rule may fail most large moves.
+        moved = rng.random(low.shape) < rng.random((len(rows), 1))
+        values = self.limits.snap(np.where(moved, anywhere, self.origin[rows]), rows)
+        for rule in functions:
+            rule._refuse_positions(self.table, values, rows)
 
     def project(self, values: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Repair candidates, and say which of them then obey every rule."""
@@ -52,7 +73,7 @@ class BoundRules:
     def check(self, values: np.ndarray, rows: np.ndarray, rounding: bool = True) -> np.ndarray:
         """Whether candidates, from any source, obey every rule."""
         origin = self.origin[rows]
-        permitted = self.limits.snap(values, rows) if rounding else self._loosely(values, rows)
+        permitted = self.limits.snap(values, rows) if rounding else self.loosely(values, rows)
         expected, ok = self.complete(permitted, rows)
         same = np.isclose(values, expected, rtol=0 if rounding else 1e-6, atol=0, equal_nan=True)
         return ok & same.all(1) & (np.isnan(values) <= np.isnan(origin)).all(1)
@@ -109,6 +130,8 @@ class BoundRules:
         """Whether cells are unchanged, or within their bounds and any Step."""
         if self.limits.is_number[j]:
             inside = (cells >= self._bounds.low[rows, j]) & (cells <= self._bounds.high[rows, j])
+            if self.rules.listed(j):
+                inside &= np.isclose(cells[:, None], self.rules.listed(j), 1e-6, 0).any(1)
             for step in self.rules.steps.get(j, []):
                 inside &= np.isclose(cells, np.rint(cells / float(step)) * float(step), 1e-7, 0)
         else:
@@ -117,7 +140,7 @@ class BoundRules:
             inside = self.limits.allowed[rows, level] & (codes >= 0)
         return inside | ~changed_cells(cells, self.origin[rows, j])
 
-    def _loosely(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def loosely(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Revert what is out of bounds, but let other tools keep their extra decimals."""
         inside = np.column_stack([self._inside(v, rows, j) for j, v in enumerate(values.T)])
         whole = [f.decimals == 0 for f in self.rules.schema.features]

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from .._feature import UNSEEN, as_codes
-from .._limits import Grid, Limits
-from .._schema import storage_of
+from .._grid import Grid
+from .._limits import Limits
 from .._table import Table
 from ._rule import Column
 from ._ruleset import RuleSet
+
+_EXACT_INTEGERS = 2.0**53  # beyond this, float64 skips whole numbers
 
 
 class Bounds:
@@ -20,10 +22,7 @@ class Bounds:
     def __init__(self, rules: RuleSet, table: Table) -> None:
         self.rules, self.origin = rules, table.origin
         features = rules.schema.features
-        dtypes = table.frame.dtypes.tolist()
-        self._storage = [
-            storage_of(dtypes[f.columns[0]] if f.is_number else float) for f in features
-        ]
+        self._storage = table.storage
         self._offsets = np.cumsum([0] + [len(f.levels) for f in features])
         self.low = np.where(rules.derived, -np.inf, np.fmin(rules.ranges[:, 0], self.origin))
         self.high = np.where(rules.derived, np.inf, np.fmax(rules.ranges[:, 1], self.origin))
@@ -68,8 +67,13 @@ class Bounds:
 
     def limit_change(self, column: Column, down: float = np.inf, up: float = np.inf) -> None:
         now = column.read(self.origin)
-        # The slack keeps 0.7 + 0.1 from excluding 0.8.
-        self.narrow(column, now - down * (1 + 1e-12), now + up * (1 + 1e-12))
+        # The slack keeps 0.7 + 0.1 from excluding 0.8. A huge integer is only known roughly,
+        # so there it goes the other way.
+        error = np.spacing(np.abs(now))
+        slack = np.where(np.abs(now) > _EXACT_INTEGERS, -error, 2 * error)
+        low = now - np.maximum(down * (1 + 1e-12) + slack, 0) if down else now
+        high = now + np.maximum(up * (1 + 1e-12) + slack, 0) if up else now
+        self.narrow(column, low, high)
         if column.feature.tiers is not None:  # an unseen level has no tier to measure from
             self.freeze(column, self.origin[:, column.index] == UNSEEN)
 
@@ -77,12 +81,10 @@ class Bounds:
         """The bounds on the grid. Derived features only follow, so here they cannot move."""
         features, every = self.rules.schema.features, np.arange(len(self._storage))
         steps = [self.rules.exact_step(j) for j in range(len(features))]
-        grid = Grid(
-            np.array([step.numerator for step in steps], float),
-            np.array([step.denominator for step in steps], float),
-            tuple(self._storage),
-        )
-        low, high = grid.at_least(self.low, every), grid.at_most(self.high, every)
+        listed = [self.rules.listed(j) for j in range(len(features))]
+        grid = Grid(steps, listed, [feature.decimals for feature in features], self._storage)
+        low = grid.at_least(self.low, every)
+        high = grid.at_most(self.high, every)
         for j, feature in enumerate(features):
             if not feature.is_number:
                 elsewhere = as_codes(self.origin[:, j, None]) != np.arange(len(feature.levels))
@@ -91,7 +93,10 @@ class Bounds:
         stuck = ~(low <= high) | self.rules.derived
         low, high = np.where(stuck, 1.0, low), np.where(stuck, 0.0, high)
         is_number = np.array([f.is_number for f in features])
-        return Limits(self.origin, low, high, self.allowed, self._offsets, is_number, grid)
+        coarse = np.maximum(np.abs(self.low), np.abs(self.high)) / grid.step > _EXACT_INTEGERS
+        blurred = coarse & (self.low <= self.high) & is_number & ~self.rules.derived
+        exact = ~blurred.any(1)
+        return Limits(self.origin, low, high, self.allowed, self._offsets, is_number, grid, exact)
 
 
 def _integer_range(storage: np.dtype) -> tuple[float, float]:

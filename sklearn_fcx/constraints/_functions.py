@@ -9,13 +9,16 @@ import numpy as np
 import pandas as pd
 
 from .._feature import UNSEEN, changed_cells
-from .._schema import storage_of
-from .._table import Table, read_column
+from .._messages import brief_error
+from .._table import Table, read_levels
 from ._rule import Rule
 
 if TYPE_CHECKING:
     from ._bound import BoundRules
     from ._ruleset import RuleSet
+
+
+_FRESH_INDEX = "Their index counts candidates from 0, and is not the index of X."
 
 
 class FunctionRule(Rule):
@@ -31,8 +34,8 @@ class FunctionRule(Rule):
             result = self.function(before, after)
         except Exception as error:
             raise RuntimeError(
-                f"{self!r} raised {error!r}. Its function receives two DataFrames, before and "
-                "after, with a row for each candidate."
+                f"{self!r} raised {brief_error(error)}\nIts function receives two DataFrames, "
+                f"before and after, with a row for each candidate. {_FRESH_INDEX}"
             ) from error
         if np.shape(result) != (len(rows),):
             raise ValueError(
@@ -40,6 +43,29 @@ class FunctionRule(Rule):
                 "Return one value for each row."
             )
         return pd.Series(result)
+
+    def _refuse_positions(self, table: Table, values: np.ndarray, rows: np.ndarray) -> None:
+        """Raise if a candidate's result depends on where it stands among the others."""
+        forwards = self._call(table, values, rows).reset_index(drop=True)
+        backwards = self._call(table, values[::-1], rows[::-1]).iloc[::-1].reset_index(drop=True)
+        if not same_results(forwards, backwards):
+            raise ValueError(
+                f"{self!r} gives other results when the candidates come in reverse order, so it "
+                f"reads their index or position. {_FRESH_INDEX} Compute each result from that "
+                "candidate's own cells."
+            )
+
+
+def same_results(first: pd.Series, second: pd.Series) -> bool:
+    """Whether two runs of a function agree, but for the last bits of a number."""
+    known = first.notna()
+    if not known.equals(second.notna()):
+        return False
+    first = first[known].infer_objects()
+    second = second[known].infer_objects()
+    if first.dtype.kind in "iuf" and second.dtype.kind in "iuf":
+        return bool(np.allclose(first, second, 1e-6, 0))
+    return first.tolist() == second.tolist()
 
 
 class Derived(FunctionRule):
@@ -95,16 +121,18 @@ class Derived(FunctionRule):
         result = self._call(bound.table, values, rows)
         if feature.is_number:
             return result.to_numpy(float, na_value=np.nan)
-        codes = read_column(feature, result)
+        codes = read_levels(feature, result)
         return np.where(codes >= sum(feature.seen), UNSEEN, codes)
 
     def _stored(self, bound: BoundRules, numbers: np.ndarray) -> np.ndarray:
         feature = bound.rules.column(self.feature, self).feature
         if not feature.is_number:
             return numbers
-        storage = storage_of(bound.table.frame.dtypes.iloc[feature.columns[0]])
-        if storage.kind == "f":
-            return numbers.astype(storage)
+        j = bound.rules.column(self.feature, self).index
+        if feature.decimal_places is not None:
+            return np.round(numbers, feature.decimal_places)
+        if bound.table.storage[j].kind == "f":
+            return bound.limits.grid.stored(numbers, np.array(j))
         if (fractional := np.abs(numbers - np.rint(numbers)) > 1e-9).any():
             raise ValueError(
                 f"{self!r} returned {numbers[fractional][0]}, but the column holds integers. "
@@ -120,7 +148,8 @@ class Custom(FunctionRule):
     ----------
     function : callable
         Takes two DataFrames, ``before`` and ``after``, and returns a boolean for each row:
-        true where the change is acceptable.
+        true where the change is acceptable. Their index counts the candidates from 0, and is
+        not that of ``X``; a function whose result depends on it raises.
 
     Examples
     --------

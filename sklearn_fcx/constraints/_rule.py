@@ -5,13 +5,14 @@ from __future__ import annotations
 import inspect
 import math
 from dataclasses import dataclass
+from decimal import Decimal
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._feature import Feature, as_codes
-from .._messages import unknown
+from .._messages import brief, unknown
 from .._schema import Schema
 
 if TYPE_CHECKING:
@@ -47,24 +48,28 @@ class Rule:
         """How far encoded draws are from obeying the rule, in the raw units of a column."""
         return None
 
+    def _built_in_class(self) -> type[Rule]:
+        """The rule's class or, for a user's subclass, the nearest one of this package."""
+        return next(cls for cls in type(self).__mro__ if cls.__module__.startswith(__package__))
+
     def _arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The call that makes this rule."""
         positional: list[Any] = []
         keywords = {}
-        for name, parameter in inspect.signature(type(self)).parameters.items():
+        for name, parameter in inspect.signature(self._built_in_class()).parameters.items():
             value = getattr(self, name)
             if parameter.kind is parameter.VAR_POSITIONAL:
                 positional += value
             elif parameter.default is parameter.empty:
                 positional.append(value)
-            elif value is not None:
+            elif value is not parameter.default:
                 keywords[name] = value
         return tuple(positional), keywords
 
     def __repr__(self) -> str:
         positional, keywords = self._arguments()
-        texts = [getattr(v, "__name__", None) or repr(v) for v in positional]
-        texts += [f"{name}={value!r}" for name, value in keywords.items()]
+        texts = [getattr(v, "__name__", None) or brief(v) for v in positional]
+        texts += [f"{name}={brief(value)}" for name, value in keywords.items()]
         return f"{type(self).__name__}({', '.join(texts)})"
 
     def __eq__(self, other: object) -> bool:
@@ -137,6 +142,13 @@ class Column:
 
 
 def check_amount(rule: Rule, name: str, value: Any, *, zero_allowed: bool) -> None:
-    if not isinstance(value, Real) or math.isnan(value) or value < 0 or not (value or zero_allowed):
+    if (
+        not isinstance(value, Real | Decimal)
+        or math.isnan(value)
+        or value < 0
+        or not (value or zero_allowed)
+    ):
         wanted = "zero or more" if zero_allowed else "positive"
-        raise ValueError(f"{rule!r} received {name}={value!r}. Give a number that is {wanted}.")
+        raise ValueError(
+            f"{rule!r} received {name}={brief(value)}. Give a number that is {wanted}."
+        )

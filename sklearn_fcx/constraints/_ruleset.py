@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
+from decimal import Decimal
 from fractions import Fraction
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -11,8 +12,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from .._dtypes import Reach
 from .._encoding import Encoding
-from .._feature import as_codes
+from .._feature import as_codes, as_typed
+from .._messages import brief, warn
+from .._numbers import storage_of
 from .._schema import Schema
 from ._rule import Column, Rule
 
@@ -27,8 +31,8 @@ def as_rule_list(constraints: Any) -> list[Rule]:
     for rule in rules:
         if not isinstance(rule, Rule):
             raise TypeError(
-                f"constraints holds {rule!r}. Give a list of rules from sklearn_fcx.constraints, "
-                "such as [Immutable('race'), NonDecreasing('age')]."
+                f"constraints holds {brief(rule)}. Give a list of rules from "
+                "sklearn_fcx.constraints, such as [Immutable('race'), NonDecreasing('age')]."
             )
     return rules
 
@@ -61,14 +65,17 @@ class RuleSet:
         self.counts = np.ones(len(schema.features))
         self.steps: dict[int, list[Fraction]] = {}
         self.max_changes: float = math.inf
+        self.ranges_outside: list[tuple[Rule, Column]] = []
+        self._ranged: set[int] = set()
+        self.ranges = self._read_ranges(ranges)
         for rule in rules:
             rule._declare(self)
         self._check_derived()
-        self.ranges = self._read_ranges(ranges)
+        self.warn_of_empty_ranges()
         self.encoding = encoding or Encoding(schema.features, self._out_of_reach())
 
     def column(self, name: Any, rule: Any) -> Column:
-        if isinstance(name, list | set) or name not in self._columns:
+        if not isinstance(name, Hashable) or name not in self._columns:
             self.schema.locate(name, rule if isinstance(rule, str) else repr(rule))
         return self._columns[name]
 
@@ -80,6 +87,25 @@ class RuleSet:
         ]
         numerator = math.lcm(*(step.numerator for step in steps))
         return Fraction(numerator, math.gcd(*(step.denominator for step in steps)))
+
+    def listed(self, index: int) -> tuple[float, ...]:
+        """The only values of a feature that has few, unless the user has said otherwise."""
+        overruled = index in self.steps or index in self._ranged or self.derived[index]
+        return () if overruled else self.schema.features[index].listed
+
+    def reaches(self) -> list[Reach | None]:
+        """For each feature, the numbers that an answer may put there; None if it cannot move."""
+        frozen = self.immutable | self.unlisted
+        reaches: list[Reach | None] = []
+        for j, feature in enumerate(self.schema.features):
+            if not feature.is_number or (feature.name in frozen and not self.derived[j]):
+                reaches.append(None)
+                continue
+            whole = self.exact_step(j).denominator == 1
+            if self.derived[j]:
+                whole = storage_of(self.schema.dtypes[feature.columns[0]]).kind != "f"
+            reaches.append(Reach(self.ranges[j, 0], self.ranges[j, 1], whole))
+        return reaches
 
     def step(self, index: int) -> float:
         return float(self.exact_step(index))
@@ -118,6 +144,16 @@ class RuleSet:
             if self.derived[j] or all(self.schema.columns[c] in frozen for c in feature.columns)
         ]
 
+    def warn_of_empty_ranges(self) -> None:
+        for rule, column in self.ranges_outside:
+            if not self.derived[column.index]:
+                low, high = self.ranges[column.index]
+                warn(
+                    f"{rule!r} lies wholly outside the column's range, {low:g} to {high:g}, so "
+                    f"{column.name!r} cannot move. Rules only narrow that range; to widen it, "
+                    f"pass feature_ranges={{{column.name!r}: (low, high)}}."
+                )
+
     def _check_derived(self) -> None:
         for name in self.immutable:
             if self.derived[self._columns[name].index]:
@@ -127,22 +163,40 @@ class RuleSet:
                 )
 
     def _read_ranges(self, ranges: Mapping[Any, Any] | None) -> np.ndarray:
-        table = np.array([[f.minimum, f.maximum] for f in self.schema.features])
+        """Each feature's lowest and highest value: the user's, or else those of training."""
         if not isinstance(ranges, Mapping | None):
             raise TypeError(
-                f"feature_ranges is {ranges!r}. Give a dict, such as {{'age': (18, 70)}}."
+                f"feature_ranges is {brief(ranges)}. Give a dict, such as {{'age': (18, 70)}}."
             )
-        for name, ends in (ranges or {}).items():
+        table = np.zeros((len(self.schema.features), 2))
+        for j, feature in enumerate(self.schema.features):
+            storage = storage_of(self.schema.dtypes[feature.columns[0]])
+            ends = np.array([feature.minimum, feature.maximum])
+            table[j] = as_typed(ends, feature.decimals, storage)
+        for name, given in (ranges or {}).items():
             column = self.column(name, "feature_ranges")
-            pair = np.shape(ends) == (2,) and all(
-                end is None or (isinstance(end, Real) and math.isfinite(end)) for end in ends
-            )
-            if pair:
-                given = np.array(ends, float)
-                table[column.index] = np.where(np.isnan(given), table[column.index], given)
-            if not pair or not column.feature.is_number or np.diff(table[column.index]) < 0:
-                raise ValueError(
-                    f"feature_ranges[{name!r}] is {ends!r}. Give finite (low, high), in that "
-                    "order, for a numeric column; None keeps an end of the training range."
-                )
+            table[column.index] = _read_range(column, given, table[column.index])
+            self._ranged.add(column.index)
         return table
+
+
+def _read_range(column: Column, given: Any, training: np.ndarray) -> np.ndarray:
+    start = f"feature_ranges[{column.name!r}] is {brief(given)}"
+    if not column.feature.is_number:
+        raise ValueError(
+            f"{start}, but that column holds no numbers. To limit its levels, pass "
+            f"constraints=[Allowed({column.name!r}, [level, ...])]."
+        )
+    if np.shape(given) == (2,) and all(map(_is_end, given)):
+        ends = np.array(given, float)
+        ends = np.where(np.isnan(ends), training, ends)
+        if ends[0] <= ends[1]:
+            return ends
+    raise ValueError(
+        f"{start}. Give finite (low, high), in that order; None keeps an end of the training "
+        "range. To list the values of a number, name it in categorical_features and use Allowed."
+    )
+
+
+def _is_end(end: Any) -> bool:
+    return end is None or (isinstance(end, Real | Decimal) and math.isfinite(end))

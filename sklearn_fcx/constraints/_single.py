@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from decimal import Decimal
 from fractions import Fraction
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._feature import as_codes
+from .._messages import brief
 from ._rule import Column, FeatureListRule, Rule, check_amount
 
 if TYPE_CHECKING:
@@ -110,17 +112,17 @@ class Range(Rule):
 
     def __init__(self, feature: Any, low: Any = None, high: Any = None) -> None:
         self.feature, self.low, self.high = feature, low, high
-        if isinstance(low, Real) and isinstance(high, Real):
-            self._check_order(low, high)
-
-    def _check_order(self, low: Any, high: Any) -> None:
-        if low > high:
-            raise ValueError(f"{self!r} has low above high. Swap them.")
 
     def _declare(self, rules: RuleSet) -> None:
         column = rules.column(self.feature, self)
         column.require_order(self)
-        self._check_order(*self._ends(column))
+        low, high = self._ends(column)
+        if low > high:
+            raise ValueError(f"{self!r} has low above high. Swap them.")
+        least, most = rules.ranges[column.index]
+        is_outside = low > most or high < least
+        if is_outside and column.feature.is_number:
+            rules.ranges_outside.append((self, column))
 
     def _bounds(self, bounds: Bounds) -> None:
         column = bounds.column(self.feature)
@@ -128,13 +130,20 @@ class Range(Rule):
 
     def _ends(self, column: Column) -> tuple[float, float]:
         low = -math.inf if self.low is None else self._reading(column, self.low)
-        return low, math.inf if self.high is None else self._reading(column, self.high)
+        high = math.inf if self.high is None else self._reading(column, self.high)
+        # On grades that run from 5 down to 1, "2 to 4" can only mean the same as "4 to 2".
+        are_numbers = isinstance(self.low, Real) and isinstance(self.high, Real)
+        if low > high and are_numbers and self.low < self.high:
+            return high, low
+        return low, high
 
     def _reading(self, column: Column, end: Any) -> float:
         if column.feature.tiers is not None:
             return column.feature.tiers[column.code(end, self)]
-        if not isinstance(end, Real) or math.isnan(end):
-            raise ValueError(f"{self!r} received {end!r}. Give a number, or None for no limit.")
+        if not isinstance(end, Real | Decimal) or math.isnan(end):
+            raise ValueError(
+                f"{self!r} received {brief(end)}. Give a number, or None for no limit."
+            )
         return float(end)
 
 
@@ -158,7 +167,8 @@ class MaxStep(Rule):
         rules.column(self.feature, self).require_order(self)
 
     def _bounds(self, bounds: Bounds) -> None:
-        bounds.limit_change(bounds.column(self.feature), **self._arguments()[1])
+        amounts = {name: float(amount) for name, amount in self._arguments()[1].items()}
+        bounds.limit_change(bounds.column(self.feature), **amounts)
 
 
 class Step(Rule):
