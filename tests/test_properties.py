@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
 
 from sklearn_fcx import constraints as c
 from tests.helpers import fit
+from tests.reference import TIERS, cells, drawn, moved, obeys, read, total
 
-TIERS = {"low": 0, "mid": 1, "top": 2}
 NUMBERS, ORDERED = ["n0", "n1", "n2"], ["n0", "n1", "n2", "tier"]
 FREE = [*ORDERED, "kind", "flag"]
 
@@ -33,57 +33,6 @@ def tables(draw):
             X.loc[:2, name] = None
     X["total"] = total(X, X)
     return X.set_axis(rng.integers(0, 5, n_rows))
-
-
-def read(X, name):
-    column = X[name].astype(object).map(TIERS) if name == "tier" else X[name]
-    return column.to_numpy(float, na_value=np.nan)
-
-
-def total(_, after):
-    return np.nan_to_num(read(after, "n0")) + np.nan_to_num(read(after, "n1")) / 3
-
-
-def cells(X):
-    return X.astype(object).to_numpy(na_value=None)
-
-
-def moved(before, after, *names):
-    return (cells(before[list(names)]) != cells(after[list(names)])).any(1)
-
-
-def obeys(rule, X, before, after):
-    def rise(name):
-        return read(after, name) - read(before, name)
-
-    if isinstance(rule, c.Immutable):
-        return ~moved(before, after, *rule.features)
-    if isinstance(rule, c.Mutable):
-        return ~moved(before, after, *(set(FREE) - set(rule.features)))
-    if isinstance(rule, c.NonDecreasing | c.NonIncreasing):
-        return ~(rise(rule.features[0]) * (1 if isinstance(rule, c.NonDecreasing) else -1) < 0)
-    if isinstance(rule, c.MaxStep):
-        return ~(rise(rule.feature) > rule.up) & ~(rise(rule.feature) < -rule.down)
-    if isinstance(rule, c.IncreaseImplies):
-        return ~(rise(rule.cause) > 0) | (rise(rule.effect) >= (rule.by or 1e-9))
-    if isinstance(rule, c.LessEqual):
-        return ~moved(before, after, rule.a, rule.b) | ~(read(after, rule.a) > read(after, rule.b))
-    if isinstance(rule, c.SeenTogether):
-        seen, now = (cells(frame[list(rule.features)]).tolist() for frame in (X, after))
-        return ~moved(before, after, *rule.features) | np.array([row in seen for row in now], bool)
-    if isinstance(rule, c.MaxChanges):
-        return sum(moved(before, after, name).astype(int) for name in FREE) <= rule.n
-    if isinstance(rule, c.Derived):
-        return read(after, "total") == total(before, after)
-    if isinstance(rule, c.Custom):
-        return rule.function(before, after)
-    if isinstance(rule, c.Allowed):
-        return ~moved(before, after, "kind") | after["kind"].isin(rule.values).to_numpy(bool)
-    new = read(after, rule.feature)
-    fine = (
-        new % rule.size == 0 if isinstance(rule, c.Step) else (new >= rule.low) & (new <= rule.high)
-    )
-    return ~moved(before, after, rule.feature) | fine
 
 
 def pairs(names):
@@ -125,13 +74,7 @@ def make_model(X, seed, stepped):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn_fcx.NoCounterfactualWarning")
-@settings(
-    max_examples=40,
-    derandomize=True,
-    deadline=None,
-    database=None,
-    suppress_health_check=list(HealthCheck),
-)
+@drawn(40)
 @given(
     X=tables(),
     rules=st.lists(RULES, max_size=5),

@@ -1,0 +1,73 @@
+"""What the rules mean, written with none of the package's code."""
+
+import numpy as np
+from hypothesis import HealthCheck, settings
+
+from sklearn_fcx import constraints as c
+
+TIERS = {"low": 0, "mid": 1, "top": 2}
+
+
+def drawn(n_examples):
+    """Seeded, so that a run is the same everywhere."""
+    return settings(
+        max_examples=n_examples,
+        derandomize=True,
+        deadline=None,
+        database=None,
+        suppress_health_check=list(HealthCheck),
+    )
+
+
+def read(X, name):
+    column = X[name].astype(object).map(TIERS) if name == "tier" else X[name]
+    return column.to_numpy(float, na_value=np.nan)
+
+
+def total(_, after):
+    return np.nan_to_num(read(after, "n0")) + np.nan_to_num(read(after, "n1")) / 3
+
+
+def cells(X):
+    return X.astype(object).to_numpy(na_value=None)
+
+
+def moved(before, after, *names):
+    return (cells(before[list(names)]) != cells(after[list(names)])).any(1)
+
+
+def obeys(rule, X, before, after):
+    def rise(name):
+        return read(after, name) - read(before, name)
+
+    if isinstance(rule, c.Immutable):
+        return ~moved(before, after, *rule.features)
+    if isinstance(rule, c.Mutable):
+        return ~moved(before, after, *(set(before) - {"total", *rule.features}))
+    if isinstance(rule, c.NonDecreasing | c.NonIncreasing):
+        return ~(rise(rule.features[0]) * (1 if isinstance(rule, c.NonDecreasing) else -1) < 0)
+    if isinstance(rule, c.MaxStep):
+        return ~(rise(rule.feature) > rule.up) & ~(rise(rule.feature) < -rule.down)
+    if isinstance(rule, c.IncreaseImplies):
+        return ~(rise(rule.cause) > 0) | (rise(rule.effect) >= (rule.by or 1e-9))
+    if isinstance(rule, c.LessEqual):
+        return ~moved(before, after, rule.a, rule.b) | ~(read(after, rule.a) > read(after, rule.b))
+    if isinstance(rule, c.SeenTogether):
+        seen, now = (cells(frame[list(rule.features)]).tolist() for frame in (X, after))
+        return ~moved(before, after, *rule.features) | np.array([row in seen for row in now], bool)
+    if isinstance(rule, c.MaxChanges):
+        return (
+            sum(moved(before, after, name).astype(int) for name in before if name != "total")
+            <= rule.n
+        )
+    if isinstance(rule, c.Derived):
+        return read(after, "total") == total(before, after)
+    if isinstance(rule, c.Custom):
+        return rule.function(before, after)
+    if isinstance(rule, c.Allowed):
+        return ~moved(before, after, "kind") | after["kind"].isin(rule.values).to_numpy(bool)
+    new = read(after, rule.feature)
+    fine = (
+        new % rule.size == 0 if isinstance(rule, c.Step) else (new >= rule.low) & (new <= rule.high)
+    )
+    return ~moved(before, after, rule.feature) | fine
