@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The workers share the cores, so each gets one thread.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4
-CORE := $(addprefix tests/test_,$(addsuffix .py,sklearn preprocessing tables constraints explanation saving))
+CORE := $(addprefix tests/,test_sklearn.py test_preprocessing.py tables constraints results storage/test_saving.py)
 
 .PHONY: demo test test-oldest lint docs benchmark
 

@@ -10,8 +10,8 @@ from unittest import mock
 import numpy as np
 from sklearn.base import clone
 
-from sklearn_fcx._blackbox import Model
-from sklearn_fcx._generator import Generator
+from sklearn_fcx._explaining.proposals import Generator
+from sklearn_fcx._models.asking import Model
 
 
 def with_params(explainer, **params):

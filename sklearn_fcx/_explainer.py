@@ -11,15 +11,16 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from . import _fitting, _saving
-from ._adapters import fit_if_unfitted
-from ._dtypes import conform
-from ._engine import Engine
-from ._explanation import Explanation, assemble
-from ._input import Form, is_record, read_query, read_record, record_columns
+from ._explaining.engine import Engine
 from ._messages import NoCounterfactualWarning, brief, warn
+from ._models.adapters import fit_if_unfitted
 from ._refit import FittedWith
-from ._table import Table, warn_of_unseen
+from ._results.explanation import Explanation, assemble
+from ._storage import saving as _saving
+from ._tables.dtypes import conform
+from ._tables.forms import Form, is_record, read_query, read_record, record_columns
+from ._tables.table import Table, warn_of_unseen
+from ._training import fitting as _fitting
 from .constraints._ruleset import as_rule_list
 from .metrics import _row_scores
 

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 
 from ._messages import brief
-from ._schema import Schema
-from ._training import Settings
+from ._tables.schema import Schema
+from ._training.trainer import Settings
 from .nn._loss import Weights
 
 BUDGET = 1500

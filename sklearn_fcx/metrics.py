@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ._cost import Cost
-from ._density import USUAL_QUANTILE, Plausibility
-from ._dtypes import conform
-from ._engine import Engine
-from ._feature import changed_cells
-from ._goal import Oracle
-from ._input import read_query
+from ._core.cost import Cost
+from ._core.density import USUAL_QUANTILE, Plausibility
+from ._core.features import changed_cells
+from ._explaining.engine import Engine
 from ._messages import listing, warn
-from ._table import Table, read_matrix
-from .constraints._bound import BoundRules
+from ._models.goals import Oracle
+from ._tables.dtypes import conform
+from ._tables.forms import read_query
+from ._tables.table import Table, read_matrix
+from .constraints._bound_rules import BoundRules
 
 if TYPE_CHECKING:
     from ._explainer import FCXCounterfactualExplainer

@@ -10,13 +10,13 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from ._dtypes import conform, for_model
-from ._encoding import Encoding
-from ._feature import Feature, as_codes
-from ._input import Form, read_query, read_training, record_columns
-from ._numbers import storage_of
-from ._schema import Schema, column_names, learn_schema
-from ._table import read_matrix
+from ._core.encoding import Encoding
+from ._core.features import Feature, as_codes
+from ._tables.dtypes import conform, for_model
+from ._tables.forms import Form, read_query, read_training, record_columns
+from ._tables.numbers import storage_of
+from ._tables.schema import Schema, column_names, learn_schema
+from ._tables.table import read_matrix
 
 __all__ = ["FCXPreprocessor"]
 

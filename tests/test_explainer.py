@@ -12,7 +12,8 @@ from pandas.testing import assert_frame_equal
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 
-from sklearn_fcx import FCXCounterfactualExplainer, NoCounterfactualWarning, _engine
+from sklearn_fcx import FCXCounterfactualExplainer, NoCounterfactualWarning
+from sklearn_fcx._explaining import engine as _engine
 from sklearn_fcx.constraints import Immutable, Mutable
 from tests.helpers import LOAN_RULES, at_least, changed, fit, grid
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .._files import write_atomically
+from .._storage.files import write_atomically
 from ..nn._layers import linear
 from ._prepare import Folder, prepared_file
 

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from .. import datasets
-from .._codec import decode, encode
-from .._files import write_atomically
-from .._input import Form
-from .._schema import Schema, learn_schema
+from .._storage.codec import decode, encode
+from .._storage.files import write_atomically
+from .._tables.forms import Form
+from .._tables.schema import Schema, learn_schema
 from ..datasets._base import with_published_filter
 from ..preprocessing import FCXPreprocessor
 from ._recipes import recipe_for

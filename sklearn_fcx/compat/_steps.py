@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .._causal import signed_links
-from .._examples import make_examples
-from .._table import Table
-from ..constraints._bound import BoundRules
+from .._tables.table import Table
+from .._training.batches import make_examples
+from .._training.causal import signed_links
+from ..constraints._bound_rules import BoundRules
 from ..constraints._ruleset import RuleSet
 from ..datasets._base import fcx_rules
 from ..nn import FCX_VAE, TorchBlackBox

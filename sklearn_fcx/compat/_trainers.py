@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._causal import column_graph, feature_graph
 from .._parameters import check_number
+from .._training.causal import column_graph, feature_graph
 from ..nn import FCX_VAE
 from ._classifier import load_blackbox, save_weights
 from ._prepare import Folder, load_preprocessor, prepared_file

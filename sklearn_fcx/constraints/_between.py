@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._feature import NONE_ON, UNSEEN, as_codes, changed_cells
+from .._core.features import NONE_ON, UNSEEN, as_codes, changed_cells
 from ._rule import Column, FeatureListRule, Rule, check_amount
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from ._bound import BoundRules
-    from ._bounds import Bounds
+    from ._bound_rules import BoundRules
+    from ._cell_limits import Bounds
     from ._ruleset import RuleSet
 
 

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .._feature import UNSEEN, changed_cells
+from .._core.features import UNSEEN, changed_cells
 from .._messages import brief_error
-from .._table import Table, read_levels
+from .._tables.table import Table, read_levels
 from ._rule import Rule
 
 if TYPE_CHECKING:
-    from ._bound import BoundRules
+    from ._bound_rules import BoundRules
     from ._ruleset import RuleSet
 
 

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._feature import Feature, as_codes
+from .._core.features import Feature, as_codes
 from .._messages import brief, unknown
-from .._schema import Schema
+from .._tables.schema import Schema
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from ._bound import BoundRules
-    from ._bounds import Bounds
+    from ._bound_rules import BoundRules
+    from ._cell_limits import Bounds
     from ._ruleset import RuleSet
 
 

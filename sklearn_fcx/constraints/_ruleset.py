@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .._dtypes import Reach
-from .._encoding import Encoding
-from .._feature import as_codes, as_typed
+from .._core.encoding import Encoding
+from .._core.features import as_codes, as_typed
 from .._messages import brief, warn
-from .._numbers import storage_of
-from .._schema import Schema
+from .._tables.dtypes import Reach
+from .._tables.numbers import storage_of
+from .._tables.schema import Schema
 from ._rule import Column, Rule
 
 if TYPE_CHECKING:

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._feature import as_codes
+from .._core.features import as_codes
 from .._messages import brief
 from ._rule import Column, FeatureListRule, Rule, check_amount
 
 if TYPE_CHECKING:
-    from ._bounds import Bounds
+    from ._cell_limits import Bounds
     from ._ruleset import RuleSet
 
 

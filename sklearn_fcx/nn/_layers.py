@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .._encoding import Encoding
+from .._core.encoding import Encoding
 
 
 def linear(n_in: int, n_out: int, generator: torch.Generator | None) -> nn.Linear:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .._encoding import Encoding
+from .._core.encoding import Encoding
 from . import _terms as terms
 from ._layers import constant
 from ._lof import LOFLoss, NoveltyLOF

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .._encoding import Encoding
+from .._core.encoding import Encoding
 from ._layers import Embedding, constant, linear
 
 _HIDDEN = 128

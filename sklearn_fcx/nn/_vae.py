@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from .._encoding import Encoding
+from .._core.encoding import Encoding
 from .._messages import brief
 from ._layers import Dropout, mlp
 from ._published import published_networks

@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from .._explanation import Explanation
-from .._report import best_details, change_shares, groups_of
-from .._wording import changes_of, options_of, outcome_text, row_label, shown
+from .._results.explanation import Explanation
+from .._results.tables import best_details, change_shares, groups_of
+from .._results.text import changes_of, options_of, outcome_text, row_label, shown
 from ._display import BLUE, LITERAL, Display
 
 

@@ -1,0 +1,1 @@
+"""What every layer shares: features, grids, limits, cost and density. NumPy and numba only."""

@@ -1,0 +1,87 @@
+"""The values that a changed number may take. NumPy only."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+import numpy as np
+
+from .features import as_typed
+
+
+class Grid:
+    """Each feature's points, numbered in rising order: multiples of a step, or a short list.
+
+    The methods take `features`, the position of the feature that each value belongs to.
+    """
+
+    def __init__(
+        self,
+        steps: Sequence[Fraction],
+        listed: Sequence[Sequence[float]],
+        decimals: Sequence[int],
+        storage: Sequence[np.dtype],
+    ) -> None:
+        self.numerator = np.array([step.numerator for step in steps], float)
+        self.denominator = np.array([step.denominator for step in steps], float)
+        self.step = self.numerator / self.denominator
+        self.is_listed = np.array([len(points) > 0 for points in listed])
+        # Infinities stand before the first point and after the last.
+        self.listed = np.full((len(steps), max(map(len, listed)) + 2), np.inf)
+        self.listed[:, 0] = -np.inf
+        for j, points in enumerate(listed):
+            self.listed[j, 1 : len(points) + 1] = points
+        self._decimals = np.array(decimals)
+        self._narrow_floats = {
+            narrow: np.array([held == narrow for held in storage])
+            for narrow in (np.dtype("float32"), np.dtype("float16"))
+            if narrow in storage
+        }
+
+    def value(self, index: np.ndarray, features: np.ndarray) -> np.ndarray:
+        """The point with this number."""
+        # Dividing last gives 0.3 and not 0.30000000000000004; adding 0.0 clears a minus from zero.
+        values = index * self.numerator[features] / self.denominator[features] + 0.0
+        if self.is_listed.any():
+            slots = np.nan_to_num(index + 1).clip(0, self.listed.shape[1] - 1).astype(np.intp)
+            values = np.where(self.is_listed[features], self.listed[features, slots], values)
+        return self.stored(values, features)
+
+    def stored(self, values: np.ndarray, features: np.ndarray) -> np.ndarray:
+        """What values read as, once their column has held them."""
+        for narrow, is_narrow in self._narrow_floats.items():
+            with np.errstate(over="ignore"):
+                held = values.astype(narrow).astype(float)
+            typed = as_typed(held, self._decimals[features], narrow)
+            values = np.where(is_narrow[features], typed, values)
+        return values
+
+    def index(self, values: np.ndarray, features: np.ndarray) -> np.ndarray:
+        """The number of the nearest point."""
+        index = np.rint(values / self.step[features])
+        if self.is_listed.any():
+            values, features = np.broadcast_arrays(values, features)
+            at = self.is_listed[features] & np.isfinite(values)
+            gaps = np.abs(self.listed[features[at], 1:] - values[at][:, None])
+            index[at] = gaps.argmin(1)
+        return index
+
+    def nearest(self, values: np.ndarray, features: np.ndarray) -> np.ndarray:
+        return self.value(self.index(values, features), features)
+
+    def at_least(self, values: np.ndarray, features: np.ndarray) -> np.ndarray:
+        index = self.index(values, features)
+        # A listed point may round differently from a bound that was meant to equal it.
+        short = self.value(index, features) < self._bound(values, features)
+        return self.value(index + short, features)
+
+    def at_most(self, values: np.ndarray, features: np.ndarray) -> np.ndarray:
+        index = self.index(values, features)
+        over = self.value(index, features) > self._bound(values, features)
+        return self.value(index - over, features)
+
+    def _bound(self, values: np.ndarray, features: np.ndarray) -> np.ndarray:
+        if not self._narrow_floats:
+            return values
+        return np.where(self.is_listed[features], self.stored(values, features), values)

@@ -1,0 +1,1 @@
+"""From rows to verified answers: chunks, proposals, solving and verification."""

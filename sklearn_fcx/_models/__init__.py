@@ -1,0 +1,1 @@
+"""The user's model: asking it, and what counts as reaching the goal."""

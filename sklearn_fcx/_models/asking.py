@@ -1,0 +1,99 @@
+"""Ask a model about frames, whatever its kind."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.exceptions import NotFittedError
+
+from .._messages import brief_error
+from .._tables.dtypes import for_model
+from .._tables.schema import Schema
+from ..nn import TorchBlackBox
+from .adapters import NOT_FITTED
+from .outputs import ModelProfile, Output, label_positions
+
+
+@dataclass(frozen=True)
+class Model:
+    """The user's model behind two calls: `scores` and `labels`."""
+
+    estimator: Any  # or a function; see `adapt`
+    profile: ModelProfile
+    schema: Schema
+    own_names: tuple[str, ...] | None = None  # if its column names are not X's; () for none
+
+    @cached_property
+    def output(self) -> Output:
+        return self.profile.output
+
+    @cached_property
+    def has_own_predict(self) -> bool:
+        """Whether labels come from a call of their own, rather than from the scores."""
+        is_classifier = bool(self.profile.classes) and not self.output.is_label
+        return is_classifier and hasattr(self.estimator, "predict")
+
+    def scores(self, frame: pd.DataFrame) -> np.ndarray:
+        """A column for each class, or a regressor's one column."""
+        scores = self.output.scores(self.call(self.output.method, frame))
+        n_classes = len(self.profile.classes)
+        if n_classes and scores.shape[1] != n_classes:
+            raise ValueError(
+                f"The model returned {scores.shape[1]} scores a row for {n_classes} classes. "
+                "It must return one for each class."
+            )
+        return scores
+
+    def labels(self, frame: pd.DataFrame) -> np.ndarray:
+        """What the model predicts, as positions in its classes."""
+        if not self.has_own_predict:
+            return self.scores(frame).argmax(1)
+        return label_positions(self.call("predict", frame), self.profile.classes)
+
+    def call(self, method: str, frame: pd.DataFrame) -> np.ndarray:
+        """What a method of the model, or the model itself if it is a function, returns."""
+        try:
+            result = self._call_in_a_dtype_that_it_takes(method, frame)
+        except NotFittedError as error:
+            raise NotFittedError(NOT_FITTED) from error
+        except Exception as error:
+            raise RuntimeError(
+                f"The model raised {brief_error(error)}\nIt was given {len(frame)} rows in the "
+                "form of X. If it needs them encoded, pass the whole Pipeline; if it needs other "
+                "arguments, pass a function of the rows that calls it."
+            ) from error
+        # A copy, as a model may write its next answer into the same array.
+        result = np.array(result.detach().cpu() if isinstance(result, torch.Tensor) else result)
+        if result.ndim not in (1, 2) or len(result) != len(frame) or not result.size:
+            raise ValueError(
+                f"The model returned the shape {result.shape} for {len(frame)} rows. "
+                "It must return (n_rows,) or (n_rows, n_classes), for a single output."
+            )
+        return result
+
+    def as_input(self, frame: pd.DataFrame) -> Any:
+        """Rows in the form that the model takes, and a copy, as it may write to them."""
+        if self.own_names == ():
+            return frame.to_numpy(copy=True)
+        if self.own_names is not None:
+            return frame.copy().set_axis(list(self.own_names), axis=1)
+        return self.profile.form.restore(frame.copy())
+
+    def _call_in_a_dtype_that_it_takes(self, method: str, frame: pd.DataFrame) -> Any:
+        if isinstance(self.estimator, TorchBlackBox) and method == "predict":
+            method = "_outputs"
+        function = getattr(self.estimator, method, self.estimator)
+        as_returned = for_model(self.schema, frame)
+        try:
+            return function(self.as_input(as_returned))
+        except Exception:
+            # A float32 network refuses float64, though it has one clear answer for it.
+            as_trained = for_model(self.schema, frame, insist=True)
+            if as_trained.dtypes.equals(as_returned.dtypes):
+                raise
+        return function(self.as_input(as_trained))

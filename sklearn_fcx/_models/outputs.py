@@ -1,0 +1,153 @@
+"""The kinds of output that a model can have, and how each is read as scores and logits."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._tables.forms import Form
+
+_TOLERANCE = 1e-6
+_LABEL_LEAD = 4.0  # the logits by which a bare label is taken to lead
+
+
+@dataclass(frozen=True)
+class ModelProfile:
+    """What `fit` found out about how to ask the model and read its answer."""
+
+    form: Form
+    kind: str  # a key of `OUTPUTS`
+    classes: tuple[Any, ...] = ()
+    ask_predict: bool = False  # the best score does not tell what `predict` says
+    cutoff: float = 0.0  # on the logit of the second of two classes
+    floor: float = 1e-12  # stands in for a probability of 0
+    unit: float = 1.0  # a regressor's equivalent of one logit
+    repeatable: bool = True  # the same rows got the same answers twice
+
+    @property
+    def output(self) -> Output:
+        return OUTPUTS[self.kind](self)
+
+
+@dataclass(frozen=True)
+class Output:
+    """Scores have a column for each class, or a regressor's one column."""
+
+    profile: ModelProfile
+    method = "predict"
+    is_probability = False
+    is_label = False
+
+    def scores(self, result: np.ndarray) -> np.ndarray:
+        """Read what `method` returned."""
+        raise NotImplementedError
+
+    def logits(self, scores: np.ndarray) -> np.ndarray:
+        """Scores on a scale that does not saturate."""
+        return scores
+
+
+class Probabilities(Output):
+    method = "predict_proba"
+    is_probability = True
+
+    def scores(self, result: np.ndarray) -> np.ndarray:
+        scores = _as_numbers(result)
+        if scores.min() < -_TOLERANCE or scores.max() > 1 + _TOLERANCE:
+            raise ValueError(
+                f"The model returned values from {scores.min():.3g} to {scores.max():.3g}, which "
+                "are not probabilities. Apply a sigmoid or softmax, or give target=(low, high)."
+            )
+        return scores if scores.shape[1] > 1 else np.hstack([1 - scores, scores])
+
+    def logits(self, scores: np.ndarray) -> np.ndarray:
+        return np.log(np.maximum(scores, self.profile.floor))
+
+
+class Decisions(Output):
+    method = "decision_function"
+
+    def scores(self, result: np.ndarray) -> np.ndarray:
+        scores = _as_numbers(result)
+        return scores if scores.shape[1] > 1 else np.hstack([-scores / 2, scores / 2])
+
+
+class PairwiseDecisions(Output):
+    """A score for each pair of classes, positive for the first. The most votes win."""
+
+    method = "decision_function"
+
+    def scores(self, result: np.ndarray) -> np.ndarray:
+        n_classes = len(self.profile.classes)
+        votes = np.zeros((len(result), n_classes))
+        confidence = np.zeros((len(result), n_classes))
+        pairs = itertools.combinations(range(n_classes), 2)
+        for (first, second), lead in zip(pairs, _as_numbers(result).T, strict=True):
+            votes[:, first] += lead > 0
+            votes[:, second] += lead <= 0
+            confidence[:, first] += lead
+            confidence[:, second] -= lead
+        # Confidence gives the search a slope, but is kept too small to outweigh a vote.
+        return votes + np.tanh(confidence / n_classes) / 2.1
+
+
+class Labels(Output):
+    is_label = True
+
+    def scores(self, result: np.ndarray) -> np.ndarray:
+        return np.eye(len(self.profile.classes))[label_positions(result, self.profile.classes)]
+
+    def logits(self, scores: np.ndarray) -> np.ndarray:
+        return _LABEL_LEAD * scores
+
+
+class Predictions(Output):
+    """A regressor's. It gets two logits: one for going down, and one for going up."""
+
+    def scores(self, result: np.ndarray) -> np.ndarray:
+        return _as_numbers(one_column(result))
+
+    def logits(self, scores: np.ndarray) -> np.ndarray:
+        return scores / self.profile.unit * [-0.5, 0.5]
+
+
+OUTPUTS: dict[str, type[Output]] = {
+    "probability": Probabilities,
+    "decision": Decisions,
+    "pairwise": PairwiseDecisions,
+    "label": Labels,
+    "regression": Predictions,
+}
+
+
+def label_positions(result: np.ndarray, classes: tuple[Any, ...]) -> np.ndarray:
+    found, distinct = pd.factorize(one_column(result), use_na_sentinel=False)
+    for label in distinct.tolist():
+        if label not in classes:
+            raise ValueError(
+                f"The model predicted {label!r}, which is not among its classes {list(classes)}. "
+                "Pass a y that holds every class."
+            )
+    return np.array([classes.index(label) for label in distinct.tolist()], int)[found]
+
+
+def one_column(result: np.ndarray) -> np.ndarray:
+    if result.size != len(result):
+        raise ValueError(
+            f"The model predicted the shape {result.shape}. Only a single output can be explained: "
+            "pass a function that picks one, such as lambda rows: model.predict(rows)[:, 0]."
+        )
+    return result.ravel()
+
+
+def _as_numbers(result: np.ndarray) -> np.ndarray:
+    if result.dtype.kind not in "fiub" or not np.isfinite(result).all():
+        raise ValueError(
+            "The model returned NaN, infinity or text where numbers were expected. Check its "
+            "output on X, and whether it can take missing values."
+        )
+    return result.astype(float).reshape(len(result), -1)

@@ -1,0 +1,264 @@
+"""Try a model on some rows, and work out how to ask it and read its answers."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import logit
+from sklearn.base import BaseEstimator, is_outlier_detector
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+
+from .._core.features import changed_cells
+from .._messages import warn
+from .._tables.forms import Form
+from .._tables.table import Table
+from .adapters import adapt, wrapped_models
+from .asking import Model
+from .outputs import ModelProfile, one_column
+
+_N_BLENDS = 500
+_LARGEST_CUTOFF = 30.0  # in logits
+_REPEAT_TOLERANCE = 1e-5  # threads may add the same numbers in another order
+
+
+def profile_model(
+    model: Any,
+    form: Form,
+    sample: Table,
+    y: np.ndarray | None,
+    target: Any,
+    rng: np.random.Generator,
+) -> Model:
+    """Find out all that `fit` needs to know of the user's model."""
+    wants_number = isinstance(target, tuple | list)
+    estimator = adapt(model, wants_number)
+    _refuse_several_outputs(estimator)
+    blank = Model(estimator, ModelProfile(form, "regression"), sample.schema)
+    blank = _with_own_names(blank, sample.frame)
+    profile = _read_kind(blank, sample.frame, y, target, wants_number)
+    if len(profile.classes) == 1:
+        raise ValueError(
+            f"The model knows only one class, {list(profile.classes)}. Train it on two or more."
+        )
+    asked = _with_floor(replace(blank, profile=profile), sample.frame)
+    asked = _with_repeatability(asked, sample.frame)
+    if not asked.has_own_predict:
+        return asked
+    return _with_own_cutoff(
+        asked, pd.concat([sample.frame, _blends(sample, rng)], ignore_index=True)
+    )
+
+
+def recognise_model(model: Any, profile: ModelProfile, probe: Table) -> Model:
+    """Set up a model that is passed again, checking what may have changed since `fit`."""
+    estimator = adapt(model, wants_number=not profile.classes)
+    classes = _own_classes(estimator)
+    if classes and profile.classes and classes != profile.classes:
+        raise ValueError(
+            f"The model has the classes {list(classes)}, and the explainer was fitted for "
+            f"{list(profile.classes)}. Pass a model with the same classes, or fit a new explainer."
+        )
+    asked = _with_own_names(Model(estimator, profile, probe.schema), probe.frame)
+    asked = _with_repeatability(asked, probe.frame)
+    return _with_own_cutoff(asked, probe.frame) if asked.has_own_predict else asked
+
+
+def _refuse_several_outputs(estimator: Any) -> None:
+    classes = getattr(estimator, "classes_", ())
+    if isinstance(classes, list) and len(classes) and np.ndim(classes[0]):
+        raise ValueError(
+            f"The model predicts {len(classes)} labels a row, and one can be explained at a time. "
+            "For the first, pass the function lambda rows: model.predict_proba(rows)[0], and no y."
+        )
+
+
+def _own_classes(estimator: Any) -> tuple[Any, ...]:
+    if isinstance(estimator, BaseEstimator) and is_outlier_detector(estimator):
+        return (-1, 1)
+    return tuple(np.asarray(getattr(estimator, "classes_", ())).tolist())
+
+
+def _with_own_names(model: Model, sample: pd.DataFrame) -> Model:
+    """If only one of X and the model has column names, warn now and not at each call."""
+    if not isinstance(model.estimator, BaseEstimator) or not hasattr(model.estimator, "predict"):
+        return model
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        expected = model.call("predict", sample.head())
+    complaints = [str(w.message) for w in caught if "feature names" in str(w.message)]
+    if not complaints:
+        return model
+    names = tuple(getattr(model.estimator, "feature_names_in_", ()))
+    has_names = "fitted without" not in complaints[0]
+    renamed = replace(model, own_names=names if has_names else ())
+    try:
+        is_same = np.array_equal(renamed.call("predict", sample.head()), expected)
+    except RuntimeError:
+        is_same = False
+    if not is_same or (has_names and not names):
+        return model
+    warn(f"{complaints[0]}. The columns are matched by position.")
+    return renamed
+
+
+def _read_kind(
+    model: Model, sample: pd.DataFrame, y: np.ndarray | None, target: Any, wants_number: bool
+) -> ModelProfile:
+    estimator = model.estimator
+    has_probabilities = hasattr(estimator, "predict_proba")
+    classes = _own_classes(estimator)
+    method = "predict_proba" if has_probabilities and not wants_number else "predict"
+    first = model.call(method, sample)
+
+    if not classes and (wants_number or _is_regressor(estimator, first)):
+        if not wants_number:
+            _refuse_probabilities_from_predict(estimator, first)
+        spread = float(model.scores(sample).std())
+        return replace(model.profile, unit=spread / 2 or 1.0)
+    is_function = not has_probabilities and not hasattr(estimator, "predict")
+    if has_probabilities or (is_function and not _are_labels(first, y)):
+        profile = replace(model.profile, kind="probability")
+        width = profile.output.scores(model.call("predict_proba", sample)).shape[1]
+        return replace(profile, classes=classes or _classes_from(y, width))
+    if classes and hasattr(estimator, "decision_function"):
+        return _read_decisions(model, sample, classes)
+    labels = [*one_column(first).tolist(), *_distinct(y)]
+    if isinstance(target, str) and y is None:
+        labels.append(target)  # the sample may hold no row that reaches it
+    return replace(
+        model.profile, kind="label", classes=classes or tuple(_distinct(np.array(labels, object)))
+    )
+
+
+def _is_regressor(estimator: Any, predictions: np.ndarray) -> bool:
+    if hasattr(estimator, "is_regressor"):
+        return bool(estimator.is_regressor)
+    if hasattr(estimator, "predict_proba") or not hasattr(estimator, "predict"):
+        return False
+    is_float = predictions.dtype.kind == "f"
+    return is_float and (hasattr(estimator, "fit") or bool((predictions % 1 != 0).any()))
+
+
+def _refuse_probabilities_from_predict(estimator: Any, predictions: np.ndarray) -> None:
+    if hasattr(estimator, "predict") and predictions.min() >= 0 and predictions.max() <= 1:
+        raise ValueError(
+            "The model has no classes, and its predict gives numbers from 0 to 1. If these are "
+            "probabilities, pass that method: fit(X, y, model.predict). If it is a regressor, "
+            "give target=(low, high)."
+        )
+
+
+def _are_labels(result: np.ndarray, y: np.ndarray | None) -> bool:
+    """Whether a function returned labels, rather than probabilities."""
+    if result.dtype.kind in "OUS":
+        return all(isinstance(label, str) for label in result.ravel().tolist())
+    returned = set(result.ravel().tolist())
+    known = set(_distinct(y))
+    is_integer = result.dtype.kind in "iu" and result.size == len(result)
+    return is_integer and returned <= known and not known <= {0, 1}
+
+
+def _read_decisions(model: Model, sample: pd.DataFrame, classes: tuple[Any, ...]) -> ModelProfile:
+    shapes = [vars(m).get("decision_function_shape") for m in wrapped_models(model.estimator)]
+    decisions = model.call("decision_function", sample)
+    width = max(decisions.size // len(decisions), 2)
+    n_pairs = len(classes) * (len(classes) - 1) // 2
+    if "ovo" in shapes and width == n_pairs:
+        return replace(model.profile, kind="pairwise", classes=classes, ask_predict=True)
+    kind = "decision" if width == len(classes) else "label"
+    return replace(model.profile, kind=kind, classes=classes)
+
+
+def _distinct(y: np.ndarray | None) -> list[Any]:
+    if y is None:
+        return []
+    return pd.Series(y).astype("category").cat.categories.tolist()
+
+
+def _classes_from(y: np.ndarray | None, width: int) -> tuple[Any, ...]:
+    labels = _distinct(y)
+    return tuple(labels if len(labels) == width else range(width))
+
+
+def _with_floor(model: Model, sample: pd.DataFrame) -> Model:
+    """Put a forest's probability of 0 just below its next smallest, not at minus infinity."""
+    if not model.output.is_probability:
+        return model
+    scores = model.scores(sample)
+    if not (scores == 0).any():
+        return model
+    floor = float(np.clip(scores[scores > 0].min(initial=1) / 2, 1e-12, 1e-3))
+    return replace(model, profile=replace(model.profile, floor=floor))
+
+
+def _with_repeatability(model: Model, sample: pd.DataFrame) -> Model:
+    first = model.scores(sample)
+    repeatable = np.allclose(first, model.scores(sample), _REPEAT_TOLERANCE, 1e-7)
+    if repeatable and model.has_own_predict:
+        repeatable = np.array_equal(model.labels(sample), model.labels(sample))
+    if not repeatable:
+        warn(
+            "The model answered the same rows differently twice, so it is not deterministic. An "
+            "answer that it accepts now may be rejected later, and none is marked optimal or "
+            "impossible. Fix its random seed, or switch off dropout and sampling."
+        )
+    return replace(model, profile=replace(model.profile, repeatable=repeatable))
+
+
+def _blends(sample: Table, rng: np.random.Generator) -> pd.DataFrame:
+    """Rows part of the way between two real ones: near the boundary, where answers lie."""
+    features = sample.schema.features
+    sources, others = rng.integers(len(sample), size=(2, _N_BLENDS))
+    start = sample.origin[sources]
+    end = sample.origin[others]
+    share = rng.random((_N_BLENDS, 1))
+    values = np.where(rng.random(start.shape) < share, end, start)
+    for j, feature in enumerate(features):
+        if feature.is_number and not feature.listed:
+            between = start[:, j] + share[:, 0] * (end[:, j] - start[:, j])
+            values[:, j] = np.round(between, feature.decimals)
+        elif feature.is_categorical:
+            values[values[:, j] < 0, j] = np.nan
+    return sample.build(np.where(changed_cells(values, start), values, start), sources)
+
+
+def _with_own_cutoff(model: Model, sample: pd.DataFrame) -> Model:
+    """Note the cut-off of a `predict` that does not simply take the best score."""
+    scores = model.scores(sample)
+    labels = model.labels(sample)
+    declared = _declared_threshold(model.estimator)
+    if declared is None and (labels == scores.argmax(1)).all():
+        return model
+    cutoff = model.profile.cutoff
+    if len(model.profile.classes) == 2:
+        # A declared threshold may be on either class's probability, or on the decision.
+        guesses = [] if declared is None else [logit(declared), -logit(declared), declared]
+        if model.profile.ask_predict:
+            guesses.append(cutoff)
+        cutoff = _fit_cutoff(np.diff(model.output.logits(scores)).ravel(), labels, guesses)
+    return replace(model, profile=replace(model.profile, ask_predict=True, cutoff=cutoff))
+
+
+def _fit_cutoff(leads: np.ndarray, labels: np.ndarray, guesses: list[float]) -> float:
+    """The first guess that separates the labels, or else the middle of the gap between them."""
+    low = leads[labels == 0].max(initial=-np.inf)
+    high = leads[labels == 1].min(initial=np.inf)
+    fitting = [guess for guess in guesses if low - 1e-9 <= guess <= high + 1e-9]
+    edges = [edge for edge in (low, high) if np.isfinite(edge)]
+    cutoff = fitting[0] if fitting else np.mean(edges)
+    return float(np.clip(cutoff, -_LARGEST_CUTOFF, _LARGEST_CUTOFF))
+
+
+def _declared_threshold(estimator: Any) -> float | None:
+    for model in wrapped_models(estimator):
+        if isinstance(model, TunedThresholdClassifierCV):
+            # Inside an ensemble this is only the unfitted template of its members.
+            return getattr(model, "best_threshold_", None)
+        if isinstance(model, FixedThresholdClassifier):
+            return float(model.threshold) if isinstance(model.threshold, Real) else None
+    return None

@@ -1,0 +1,1 @@
+"""An `Explanation`, and its text, tables, HTML and JSON."""

@@ -1,0 +1,123 @@
+"""An explanation as a flat table, as JSON, and summed up by group."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections import defaultdict
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from .._messages import unknown
+
+if TYPE_CHECKING:
+    from .explanation import Explanation
+
+JSON_VERSION = 1
+
+
+def flat_frame(explanation: Explanation) -> pd.DataFrame:
+    original, status = explanation.original, explanation.status.to_numpy()
+    rest = np.flatnonzero(status != "found")
+    nullable = {"rank": "Int64", "n_changes": "Int64", "plausible": "boolean", "optimal": "boolean"}
+    added = explanation.details.reset_index().astype(nullable | {"prediction": object})
+    positions = np.r_[added["position"].to_numpy(int), rest]
+    added = added.reindex(range(len(positions))).assign(position=positions)
+    added.insert(2, "status", status[positions])
+    parts = [part for part in (explanation.counterfactuals, original.iloc[rest]) if len(part)]
+    rows = pd.concat(parts or [original], ignore_index=True)
+    added.columns = [_unused(name, original.columns) for name in added.columns]
+    order = np.argsort(positions, kind="stable")
+    return pd.concat([rows, added], axis=1).iloc[order].set_axis(original.index[positions[order]])
+
+
+def _unused(name: str, taken: pd.Index) -> str:
+    return _unused(name + "_", taken) if name in taken else name
+
+
+def as_json(explanation: Explanation) -> str:
+    changes, options = defaultdict(list), defaultdict(list)
+    for position, rank, *cell in explanation.changes.itertuples(index=False):
+        entry = dict(zip(("feature", "before", "after"), map(_plain, cell), strict=True))
+        changes[position, rank].append(entry | {"derived": cell[0] in explanation._context.derived})
+    for (position, rank), details in explanation.details.to_dict("index").items():
+        facts = {name: _plain(value) for name, value in details.items()}
+        options[position].append({"rank": rank, **facts, "changes": changes[position, rank]})
+    rows = [
+        {"position": i, "label": _plain(label), "status": status, "counterfactuals": options[i]}
+        for i, (label, status) in enumerate(explanation.status.items())
+    ]
+    document = {"version": JSON_VERSION, "condition": explanation._context.condition, "rows": rows}
+    return json.dumps(document, ensure_ascii=False, allow_nan=False)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return [_plain(part) for part in value]
+    if pd.isna(value):
+        return None
+    if isinstance(value, np.floating):
+        return _plain(float(str(value)))  # a float32 0.1 stays 0.1
+    value = value.item() if isinstance(value, np.integer | np.bool_) else value
+    native = isinstance(value, bool | int | str) or (
+        isinstance(value, float) and math.isfinite(value)
+    )
+    return value if native else str(value)
+
+
+def groups_of(explanation: Explanation, by: Any) -> tuple[np.ndarray, pd.Index]:
+    """Each row's group as a code, and the groups' names."""
+    groups = _read_groups(explanation, by)
+    codes, names = pd.factorize(groups, sort=True, use_na_sentinel=False)
+    return codes, pd.Index(names, name=groups.name)
+
+
+def _read_groups(explanation: Explanation, by: Any) -> pd.Series:
+    original = explanation.original
+    if by is None:
+        return pd.Series("all", index=range(len(original)), dtype=object)
+    if np.ndim(by) == 0:
+        if by not in original.columns:
+            raise unknown("column", by, original.columns, "by")
+        by = original[by]
+    if isinstance(by, pd.Series) and not by.index.equals(original.index):
+        raise ValueError(
+            "by is a Series whose index differs from the rows'. Align it with by.loc[X.index], "
+            "or pass by.to_numpy() to match by position."
+        )
+    if np.shape(by) != (len(original),):
+        raise ValueError(
+            f"by has the shape {np.shape(by)}, for {len(original)} rows. Give one column name, "
+            "or one group for each row."
+        )
+    return pd.Series(by).reset_index(drop=True)
+
+
+def best_details(explanation: Explanation) -> pd.DataFrame:
+    details = explanation.details
+    return details[details.index.get_level_values("rank") == 0].droplevel("rank")
+
+
+def change_shares(explanation: Explanation, positions: Any) -> pd.Series:
+    """The share of these rows' best answers that change each feature, derived ones aside."""
+    changes = explanation.changes
+    best = changes[(changes["rank"] == 0) & changes["position"].isin(positions)]
+    chosen = best["feature"][~best["feature"].isin(explanation._context.derived)]
+    counts = chosen.value_counts(sort=False).sort_values(ascending=False, kind="stable")
+    return counts / max(best["position"].nunique(), 1)
+
+
+def summary(explanation: Explanation, by: Any) -> pd.DataFrame:
+    (codes, names), best = groups_of(explanation, by), best_details(explanation)
+    status, lines = explanation.status.reset_index(drop=True), []
+    for code in range(len(names)):
+        mine = status[(codes == code) & (status != "already_target")]
+        answers = best.loc[mine.index[mine == "found"]]
+        shares = [(mine == name).mean() for name in ("found", "impossible", "not_found")]
+        costs = answers["cost"].median(), answers["cost"].mean(), answers["n_changes"].mean()
+        often = change_shares(explanation, answers.index).head(3).round(2).to_dict()
+        lines.append([len(mine), *shares, *costs, often])
+    columns = "n_rows found impossible not_found median_cost mean_cost mean_changes most_changed"
+    return pd.DataFrame(lines, names, columns.split())

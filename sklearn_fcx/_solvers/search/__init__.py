@@ -1,0 +1,1 @@
+"""The general search, which needs nothing of a model but its scores."""

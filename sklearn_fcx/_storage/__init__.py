@@ -1,0 +1,1 @@
+"""What users store, and how older files keep opening."""

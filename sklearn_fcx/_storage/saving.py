@@ -1,0 +1,159 @@
+"""A fitted explainer as one safetensors file: arrays, and a JSON document among them."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import safetensors
+import safetensors.numpy
+import torch
+
+from .._core.density import Density
+from .._explaining.engine import Knowledge
+from .._explaining.proposals import Generator
+from .._messages import brief_error, warn
+from .._models.asking import Model
+from .._models.outputs import ModelProfile
+from .._models.profiling import recognise_model
+from .._tables.table import Table
+from .._training.fitting import Fitted, make_preprocessor
+from ..constraints._ruleset import as_rule_list
+from ..nn import FCX_VAE
+from ..nn._net import FCXNet
+from .codec import decode, encode
+from .files import write_atomically
+from .rules import function_outputs, restore_rules, rule_record
+
+FORMAT = "sklearn_fcx.explainer"
+VERSION = 2
+_NETWORK = ("data_size", "encoded_size", "architecture", "n_goals", "mc_samples")
+_DENSITY = ("values", "k_distance", "density", "factors")
+
+
+def save(path: str | os.PathLike[str], params: dict[str, Any], fitted: Fitted) -> None:
+    known, module = fitted.knowledge, fitted.net.module_
+    rules, seed = as_rule_list(params["constraints"]), params["random_state"]
+    plain = {
+        name: value for name, value in params.items() if name not in ("blackbox", "constraints")
+    }
+    plain |= {"device": str(params["device"]), "random_state": seed if np.isscalar(seed) else None}
+    document = {
+        "params": plain,
+        "rules": [rule_record(rule) for rule in rules],
+        "rule_outputs": function_outputs(rules, Table(known.schema, fitted.probe)),
+        "schema": known.schema,
+        "protocol": known.blackbox.profile,
+        "immutable": module.d._encoding.immutable,
+        "network": {name: getattr(module, name) for name in _NETWORK},
+        "seed": known.seed,
+        "history": fitted.history,
+        "probe": fitted.probe,
+    }
+    arrays = {
+        "document": np.frombuffer(_readable_json(document), np.uint8),
+        "noise": known.generator.noise,
+        "gumbel": known.generator.gumbel,
+        "reference_scores": known.reference_scores,
+        "combinations": known.combinations,
+        "causal_graph": fitted.causal_graph.to_numpy(),
+        "probe_scores": fitted.probe_scores,
+        **{f"density.{name}": getattr(known.density, name) for name in _DENSITY},
+        **{f"network.{name}": tensor.numpy() for name, tensor in module.state_dict().items()},
+    }
+    arrays = {name: np.array(array, order="C") for name, array in arrays.items()}
+    header = {"format": FORMAT, "version": str(VERSION), "sha256": _digest(arrays)}
+    write_atomically(path, safetensors.numpy.save(arrays, header))
+
+
+def load(
+    path: str | os.PathLike[str], model: Any, constraints: Any
+) -> tuple[dict[str, Any], Fitted]:
+    arrays = _read(Path(path))
+    document = decode(json.loads(arrays["document"].tobytes()))
+    schema, probe = document["schema"], document["probe"]
+    rules = restore_rules(
+        document["rules"], document["rule_outputs"], as_rule_list(constraints), Table(schema, probe)
+    )
+    blackbox = _recognise(model, document["protocol"], Table(schema, probe), arrays["probe_scores"])
+    preprocessor = make_preprocessor(schema, blackbox.profile.form, document["immutable"])
+    module = FCX_VAE(
+        d=preprocessor, immutables=0, generator=torch.Generator(), **document["network"]
+    )
+    module.load_state_dict(
+        {name: torch.tensor(arrays[f"network.{name}"]) for name in module.state_dict()}
+    )
+    module._use_global_generator()
+    knowledge = Knowledge(
+        schema,
+        blackbox,
+        Generator.of(module, arrays["noise"], arrays["gumbel"]),
+        Density(schema.features, *(arrays[f"density.{name}"] for name in _DENSITY)),
+        arrays["reference_scores"],
+        arrays["combinations"],
+        document["seed"],
+    )
+    net = FCXNet(module.eval(), torch.nn.Identity()).initialize()
+    graph = pd.DataFrame(arrays["causal_graph"], list(schema.columns), list(schema.columns))
+    history = document["history"].rename_axis("epoch")
+    fitted = Fitted(knowledge, net, history, graph, probe, arrays["probe_scores"])
+    return document["params"] | {"constraints": rules or None}, fitted
+
+
+def _readable_json(document: dict[str, Any]) -> bytes:
+    """Read the document back first, so that nothing is written that `load` would refuse."""
+    content = json.dumps(encode(document)).encode()
+    try:
+        decode(json.loads(content))
+    except Exception as error:
+        dtypes = sorted(set(map(str, document["schema"].dtypes)))
+        raise TypeError(
+            f"This table cannot be saved so that it loads ({brief_error(error)}). Its dtypes are "
+            f"{dtypes}: convert unusual ones to text, numbers or dates, and fit again."
+        ) from error
+    return content
+
+
+def _digest(arrays: dict[str, np.ndarray]) -> str:
+    digest = hashlib.sha256()
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype.str} {array.shape}".encode() + array.tobytes())
+    return digest.hexdigest()
+
+
+def _read(path: Path) -> dict[str, np.ndarray]:
+    if not path.is_file():
+        raise FileNotFoundError(f"There is no file {path}. Give the path that save wrote.")
+    damaged = f"{path} is damaged, or was not written by FCXCounterfactualExplainer.save."
+    try:
+        with safetensors.safe_open(path, "np") as file:
+            header = file.metadata() or {}
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (safetensors.SafetensorError, TypeError) as error:
+        raise ValueError(f"{damaged} ({error})") from None
+    if header.get("format") != FORMAT or not header.get("version", "").isdigit():
+        raise ValueError(damaged)
+    if int(header["version"]) > VERSION:
+        raise ValueError(
+            f"{path} has format version {header['version']}, and this release reads up to "
+            f"{VERSION}. Upgrade sklearn_fcx."
+        )
+    if header.get("sha256") != _digest(arrays):
+        raise ValueError(f"{damaged} (Its checksum does not match.)")
+    return arrays
+
+
+def _recognise(model: Any, profile: ModelProfile, probe: Table, scores: np.ndarray) -> Model:
+    asked = recognise_model(model, profile, probe)
+    same_scores = np.allclose(asked.scores(probe.frame), scores, 1e-4, 1e-5)
+    if asked.profile.repeatable and not (same_scores and asked.profile == profile):
+        warn(
+            "This model disagrees with the one that the explainer was fitted on. Answers are "
+            "still verified against it, but may cost more or be missed. Fit again for the best."
+        )
+    return asked

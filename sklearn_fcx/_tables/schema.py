@@ -1,0 +1,166 @@
+"""Learn what a table holds: its features, their levels, ranges and units."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+from .._core.features import Feature
+from .._messages import did_you_mean, listing, unknown, warn
+from .groups import DeclaredGroup, merge_groups
+from .numbers import learn_number
+
+MAX_WIDTH = 5000
+_NUMBERS = {"integer", "floating", "mixed-integer-float", "integer-na", "decimal"}
+_DATES = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
+_FEW_LEVELS = 20  # below this, distinct values are no sign of an identifier
+
+
+@dataclass(frozen=True)
+class Schema:
+    columns: tuple[Any, ...]
+    dtypes: tuple[Any, ...]
+    features: tuple[Feature, ...]
+
+    @cached_property
+    def _feature_of(self) -> dict[Any, int]:
+        return {self.columns[c]: j for j, f in enumerate(self.features) for c in f.columns}
+
+    def locate(self, name: Any, where: str) -> int:
+        """The position of the feature that holds the column `name`."""
+        if not isinstance(name, Hashable) or name not in self._feature_of:
+            raise unknown("feature", name, self.columns, where)
+        return self._feature_of[name]
+
+
+def learn_schema(
+    frame: pd.DataFrame,
+    categorical: Any = None,
+    ordinal: Mapping[Any, Sequence[Any]] | None = None,
+    groups: Sequence[DeclaredGroup] | None = None,
+) -> Schema:
+    """Describe `frame`. Unless `groups` is None, further one-hot groups are looked for too."""
+    columns = tuple(frame.columns.tolist())
+    if not isinstance(ordinal, Mapping | None):
+        raise TypeError(
+            f"ordinal_features is a {type(ordinal).__name__}. Give a dict from column to levels, "
+            "lowest first, such as {'size': ['S', 'M', 'L']}."
+        )
+    ordinal = ordinal or {}
+    declared = column_names(categorical, columns, "categorical_features")
+    column_names(list(ordinal), columns, "ordinal_features")
+    features = [
+        _learn_column(frame.iloc[:, c], c, name, name in declared, ordinal.get(name))
+        for c, name in enumerate(columns)
+    ]
+    if groups is not None:
+        features = merge_groups(frame, features, groups)
+    _warn_of_passive(frame, features)
+    _check_width(features)
+    return Schema(columns, tuple(frame.dtypes), tuple(features))
+
+
+def column_names(given: Any, columns: Sequence[Any], where: str) -> list[Any]:
+    """Read a parameter that names columns: one name, several, or a mask."""
+    names = [] if given is None else [given] if np.ndim(given) == 0 else list(given)
+    if isinstance(given, set | frozenset):
+        names = list(given)
+    if len(names) == len(columns) and all(isinstance(n, bool | np.bool_) for n in names):
+        return [name for name, chosen in zip(columns, names, strict=True) if chosen]
+    for name in names:
+        if not isinstance(name, Hashable) or name not in columns:
+            raise unknown("feature", name, columns, where)
+    return names
+
+
+def _learn_column(
+    column: pd.Series, position: int, name: Any, declared: bool, order: Sequence[Any] | None
+) -> Feature:
+    is_category = isinstance(column.dtype, pd.CategoricalDtype)
+    content = "categorical" if is_category else infer_dtype(column, skipna=True)
+    if content == "unknown-array":  # an Arrow type that pandas has no word for
+        content = infer_dtype(column.astype(object), skipna=True)
+    declared = declared or order is not None
+    if content in _NUMBERS and not declared:
+        return learn_number(column, position, name)
+    if content in _DATES and not declared:
+        return Feature(name, (position,), "passive")
+    levels = _distinct_levels(column, name)
+    if is_category and column.cat.ordered and order is None:
+        order = column.cat.categories.tolist()
+    if content == "boolean" and order is None:
+        order = [False, True]
+    if order is not None:
+        return _learn_ordinal(position, name, levels, order)
+    if not declared and len(levels) > max(_FEW_LEVELS, column.count() / 2):
+        return Feature(name, (position,), "passive")
+    return Feature(name, (position,), "category", tuple(levels), (True,) * len(levels))
+
+
+def _distinct_levels(column: pd.Series, name: Any) -> list[Any]:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.cat.remove_unused_categories().cat.categories.tolist()
+    try:
+        levels = column.dropna().astype(object).unique().tolist()
+    except TypeError as error:
+        raise TypeError(
+            f"Column {name!r} holds an {error}. Each cell of the argument must be a string, "
+            "a bool, a date or a number."
+        ) from None
+    levels = [level.item() if isinstance(level, np.generic) else level for level in levels]
+    return sorted(levels, key=lambda level: (isinstance(level, str), level))
+
+
+def _learn_ordinal(position: int, name: Any, seen: list[Any], order: Iterable[Any]) -> Feature:
+    tier_of: dict[Any, int] = {}
+    for tier, entry in enumerate(order):
+        for level in entry if isinstance(entry, list | tuple | set) else [entry]:
+            if tier_of.setdefault(level, tier) != tier:
+                raise ValueError(f"ordinal_features[{name!r}] lists {level!r} twice. Keep one.")
+    spare = [level for level in tier_of if level not in seen]
+    if absent := [level for level in seen if level not in tier_of]:
+        hint = "".join(f" It lists {s!r}.{h}" for s in spare if (h := did_you_mean(s, absent)))
+        raise ValueError(
+            f"ordinal_features[{name!r}] misses the levels {listing(absent)}.{hint} "
+            "List every level, lowest first; an inner list ties levels."
+        )
+    levels = (*seen, *spare)
+    tiers = tuple(tier_of[level] for level in levels)
+    shown = (True,) * len(seen) + (False,) * len(spare)
+    return Feature(name, (position,), "category", levels, shown, tiers)
+
+
+def _warn_of_passive(frame: pd.DataFrame, features: list[Feature]) -> None:
+    reasons = []
+    for feature in (f for f in features if f.kind == "passive"):
+        column = frame.iloc[:, feature.columns[0]]
+        if infer_dtype(column, skipna=True) in _DATES:
+            why = "dates; derive a number from them to let it change"
+        elif pd.to_numeric(column.astype(object), errors="coerce").count() > column.count() / 2:
+            why = "numbers stored as text; convert with pd.to_numeric(..., errors='coerce')"
+        else:
+            n_levels = column.astype(object).nunique()
+            why = f"{n_levels} levels in {len(column)} rows, like an identifier"
+        reasons.append(f"{feature.name!r} ({why})")
+    if reasons:
+        warn(
+            f"These columns are never changed and are left out of the encoding: "
+            f"{'; '.join(reasons)}. List a column in categorical_features to override this.",
+        )
+
+
+def _check_width(features: list[Feature]) -> None:
+    width = sum(len(f.levels) + f.is_number for f in features)
+    if width > MAX_WIDTH:
+        widest = max(features, key=lambda f: len(f.levels))
+        culprit = f"{widest.name!r} has {len(widest.levels)} levels. " if widest.levels else ""
+        raise ValueError(
+            f"X would encode to {width} columns, and the limit is {MAX_WIDTH}. {culprit}"
+            "Merge rare levels, or drop columns."
+        )

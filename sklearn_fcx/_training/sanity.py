@@ -1,0 +1,91 @@
+"""Catch, at `fit`, set-ups that would run and give nonsense."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+from scipy.stats import mannwhitneyu
+from sklearn.metrics import r2_score, roc_auc_score
+
+from .._messages import warn
+from .._models.asking import Model
+from .._tables.schema import Schema
+from ..nn import TorchBlackBox
+
+_FEWEST_ROWS = 100  # with fewer, a poor score may be bad luck
+_CHANCE_MARGIN = 0.02
+_REVERSED_P_VALUE = 0.005
+_WIDEST_RANGE = 1e18  # in units of cost; its square still fits in float32
+
+
+def check_ranges(schema: Schema, frozen: Collection[int]) -> None:
+    """Refuse a column whose extreme value would overflow training."""
+    for j, feature in enumerate(schema.features):
+        if feature.is_number and j not in frozen and feature.span > _WIDEST_RANGE * feature.scale:
+            extreme = max(feature.minimum, feature.maximum, key=abs)
+            raise ValueError(
+                f"Column {feature.name!r} holds {extreme:.3g}, and its typical value is "
+                f"{feature.median:.3g}. If that marks a missing value, replace it with NaN; "
+                "otherwise clip the column, or make it Immutable."
+            )
+
+
+def warn_if_probabilities(model: Model, sample: pd.DataFrame) -> None:
+    wrapper = model.estimator
+    reads_logits = isinstance(wrapper, TorchBlackBox) and wrapper.output == "logit"
+    if not reads_logits or not model.profile.classes:
+        return
+    outputs = model.call("predict", sample)
+    sums_to_one = outputs.shape[1] == 1 or np.allclose(outputs.sum(1), 1, atol=1e-3)
+    if sums_to_one and outputs.min() >= 0 and outputs.max() <= 1:
+        warn(
+            "The module's outputs look like probabilities, but are read as logits. If they are "
+            "probabilities, pass TorchBlackBox(module, output='probability')."
+        )
+
+
+def warn_if_at_odds(model: Model, sample: pd.DataFrame, y: np.ndarray, has_threshold: bool) -> None:
+    """Warn if the model gets `y` backwards, or no better than by chance."""
+    scores = model.scores(sample)
+    classes = model.profile.classes
+    if not classes:
+        truth = pd.to_numeric(y, errors="coerce")
+        by_chance = np.isfinite(truth).all() and len(y) > 1 and r2_score(truth, scores[:, 0]) <= 0
+    else:
+        truth = pd.Index(classes, dtype=object).get_indexer(y.astype(object))
+        if truth.min() < 0 or len(np.unique(truth)) < 2:
+            return
+        names_own_classes = hasattr(model.estimator, "classes_")
+        if len(classes) == 2 and not names_own_classes and _is_reversed(scores, truth):
+            warn(
+                f"The classes look reversed: the model's output is read as P({classes[1]}), but is "
+                f"higher for rows labelled {classes[0]!r}. If it is P({classes[0]}), pass "
+                f"lambda rows: 1 - function(rows), or return a column for each of {list(classes)}."
+            )
+            return
+        by_chance = _skill(model, sample, scores, truth, has_threshold) < _CHANCE_MARGIN
+    if by_chance and len(sample) >= _FEWEST_ROWS:
+        warn(
+            "The model agrees with y no better than chance. It receives X as this explainer "
+            "does, so if it was fitted on other columns or units (say, before a scaler in a "
+            "Pipeline), pass the whole Pipeline as the blackbox, with the raw X."
+        )
+
+
+def _is_reversed(scores: np.ndarray, truth: np.ndarray) -> bool:
+    second = scores[:, 1]
+    test = mannwhitneyu(second[truth == 0], second[truth == 1], alternative="greater")
+    return bool(test.pvalue < _REVERSED_P_VALUE)
+
+
+def _skill(
+    model: Model, sample: pd.DataFrame, scores: np.ndarray, truth: np.ndarray, has_threshold: bool
+) -> float:
+    """By how much the model beats guessing."""
+    present = np.unique(truth)
+    if has_threshold:  # with a cut-off of their own, users ignore `predict`
+        return float(np.mean([roc_auc_score(truth == c, scores[:, c]) for c in present]) - 0.5)
+    labels = model.labels(sample)
+    return float(np.mean([(labels[truth == c] == c).mean() for c in present]) - 1 / len(present))
