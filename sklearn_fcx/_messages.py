@@ -1,12 +1,16 @@
-"""Warnings, and the wording that errors share."""
+"""Warnings, checks of plain parameters, and the wording that errors share."""
 
 from __future__ import annotations
 
 import difflib
 import inspect
+import math
 import warnings
 from collections.abc import Iterable
+from numbers import Integral, Real
 from typing import Any
+
+import numpy as np
 
 _LONGEST_SHOWN = 80
 _LIBRARIES = ("sklearn_fcx", "sklearn", "joblib", "contextlib")
@@ -63,3 +67,20 @@ def unknown(what: str, value: Any, known: Iterable[Any], where: str) -> ValueErr
         f"{where} names the unknown {what} {brief(value)}.{did_you_mean(value, known)} "
         f"Choose from {listing(known)}."
     )
+
+
+def check_number(
+    name: str, value: Any, least: float, *, whole: bool = False, above: bool = False
+) -> Any:
+    is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if not is_number or not math.isfinite(value) or value < least or (above and value == least):
+        kind = "whole number" if whole else "number"
+        limit = f"above {least:g}" if above else f"of at least {least:g}"
+        raise ValueError(f"{name} is {brief(value)}. Give a {kind} {limit}.")
+    return int(value) if whole else float(value)
+
+
+def check_flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} is {brief(value)}. Give True or False.")
+    return bool(value)

@@ -1,0 +1,57 @@
+"""Arrays of candidates. `sources` gives, for each candidate, the position of its source row."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """A matrix with a line for each candidate. Subclasses add arrays of the same length."""
+
+    sources: np.ndarray
+    values: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def __getitem__(self, index: Any) -> Self:
+        return type(self)(**{name: array[index] for name, array in vars(self).items()})
+
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        names = vars(parts[0])
+        return cls(**{name: np.concatenate([vars(p)[name] for p in parts]) for name in names})
+
+
+def rank_within(sources: np.ndarray) -> np.ndarray:
+    """Number the entries of each source from 0. `sources` must be sorted."""
+    is_first = np.ones(len(sources), bool)
+    is_first[1:] = sources[1:] != sources[:-1]
+    places = np.arange(len(sources))
+    return places - np.maximum.accumulate(places * is_first)
+
+
+def best_within(sources: np.ndarray, key: np.ndarray, most: Any = 1) -> np.ndarray:
+    """Where the `most` lowest keys of each source are, sorted by source and then key."""
+    order = np.lexsort((key, sources))
+    return order[rank_within(sources[order]) < most]
+
+
+def fingerprints(values: np.ndarray, sources: np.ndarray) -> np.ndarray:
+    """A 64-bit hash of each candidate and its source."""
+    bits = np.ascontiguousarray(values, float).view(np.uint64)
+    factors = _odd_numbers(bits.shape[1] + 1)
+    # Whole numbers differ in their top bits only, which a product would push out.
+    mixed = (bits ^ (bits >> np.uint64(32))) * factors[1:]
+    mixed ^= mixed >> np.uint64(29)
+    return mixed @ factors[:0:-1].copy() + sources.astype(np.uint64) * factors[0]
+
+
+@cache
+def _odd_numbers(size: int) -> np.ndarray:
+    return np.random.default_rng(0).integers(2**63, size=size, dtype=np.uint64) * 2 + 1
