@@ -37,7 +37,7 @@ def run_peer(peer, task, explainer, rows):
             name for rule in task.constraints if isinstance(rule, kind) for name in rule.features
         ]
 
-    features = explainer._fitted.knowledge.schema.features
+    features = explainer._task(rows).table.schema.features
     job = {
         "X": task.X.to_dict("list"),
         "y": task.y.tolist(),

@@ -12,8 +12,8 @@ import pandas as pd
 import torch
 
 from sklearn_fcx import FCXCounterfactualExplainer, compat, datasets
+from sklearn_fcx._explaining import judging
 from sklearn_fcx.compat._recipes import RECIPES
-from sklearn_fcx.metrics import _measure
 from sklearn_fcx.nn import FCX_VAE, TorchBlackBox
 
 from .report import publish
@@ -58,22 +58,23 @@ def measure(explainer, d, classifier, before, soft):
         classifier(torch.tensor(x).float()).argmax(1).numpy() == 1
         for x in (soft, d.transform(after))
     ]
-    each = _measure(explainer._engine(), explainer._read(before)[2], after, np.arange(len(after)))
-    solved, numbers = accepted[1] & (each["feasibility"] == 1), d.mad_.index
+    chunk = explainer._task(before).bind()
+    each = judging.measure(chunk, judging.read_given(explainer, chunk, after))
+    solved, numbers = accepted[1] & (each["feasible"] == 1), d.mad_.index
     answered = (after != before).any(axis=1)
     distance = ((after[numbers] - before[numbers]).abs() / d.mad_.where(d.mad_ > 0)).sum(axis=1)
     n_switched = (after != before).drop(columns=numbers).sum(axis=1)
     figures = {
         "solved": solved.mean(),
-        "cost": each["proximity"][solved].mean(),
-        "changes": each["sparsity"][solved].mean(),
-        "plausible": each["plausibility"][solved].mean(),
+        "cost": each["cost"][solved].mean(),
+        "changes": each["n_changes"][solved].mean(),
+        "plausible": each["plausible"][solved].mean(),
         "soft validity": accepted[0].mean(),
-        "feasibility": each["feasibility"][answered].mean(),
+        "feasibility": each["feasible"][answered].mean(),
         "continuous proximity": -distance[answered].mean(),
         "categorical proximity": -n_switched[answered].mean(),
     }
-    return figures, each["proximity"].where(solved)
+    return figures, each["cost"].where(solved)
 
 
 def compare(name, source, folder):

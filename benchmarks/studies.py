@@ -4,34 +4,25 @@ import copy
 import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from multiprocessing import get_context
-from unittest import mock
 
 import numpy as np
 from sklearn.base import clone
-
-from sklearn_fcx._explaining.proposals import Generator
-from sklearn_fcx._models.asking import Model
 
 
 def with_params(explainer, **params):
     return copy.copy(explainer).set_params(**params)
 
 
-def no_draws(generator, origin, goals):
-    return np.repeat(origin, len(generator.noise), 0), None
-
-
-def counted(explainer, rows):
+def counted(explainer, rows, with_generator=True):
     """The costs by position, and the model rows for each query."""
-    n_rows, call = [], Model.call
-
-    def counting(blackbox, method, frame):
-        n_rows.append(len(frame))
-        return call(blackbox, method, frame)
-
-    with mock.patch.object(Model, "call", counting):
-        return explainer.explain(rows).details["cost"], sum(n_rows) / len(rows)
+    task = explainer._task(rows)
+    engine = task.engine
+    if not with_generator:
+        engine = replace(engine, fitted=replace(engine.fitted, proposer=None))
+    outcome = engine.run(task.table)
+    return outcome.details["cost"], outcome.model_rows.mean()
 
 
 def generator_ablation(name, task, explainer):
@@ -39,8 +30,7 @@ def generator_ablation(name, task, explainer):
     for budget in (100, 400, "auto"):
         limited = with_params(explainer, max_evaluations=budget)
         costs, spent = counted(limited, rows)
-        with mock.patch.object(Generator, "propose", no_draws):
-            plain_costs, plain_spent = counted(limited, rows)
+        plain_costs, plain_spent = counted(limited, rows, with_generator=False)
         both = costs.index.intersection(plain_costs.index)
         cost, plain_cost = costs[both].mean(), plain_costs[both].mean()
         yield {

@@ -31,22 +31,21 @@ def linked_task():
 
 
 def draw(task, **params):
-    explainer = task.explainer(**params)
-    engine, table = explainer._engine(), explainer._read(task.rejected[:400])[2]
-    return raw_draws(engine, table, 8, 400), engine, table
+    chunk = task.explainer(**params)._task(task.rejected[:400]).bind()
+    return raw_draws(chunk, 8, 400), chunk
 
 
 def measure(task, **params):
-    draws, engine, table = draw(task, **params)
-    plausible = engine.plausibility(table)(draws.values, draws.rows)
+    draws, chunk = draw(task, **params)
+    plausible = chunk.plausibility(draws.values, draws.sources)
     means = [values.mean() for values in (draws.valid, draws.feasible, draws.n_changes, plausible)]
     return dict(zip(MEASURES, means, strict=False))
 
 
 def following(task, **params):
     """The share of moves in which the effect goes at least half as far as the data implies."""
-    draws, _, table = draw(task, causal_graph=[("cause", "effect")], **params)
-    cause, effect, _ = (draws.values - table.origin[draws.rows]).T
+    draws, chunk = draw(task, causal_graph=[("cause", "effect")], **params)
+    cause, effect, _ = (draws.values - chunk.table.origin[draws.sources]).T
     return {"causal": np.mean(effect[cause > 0] <= -0.45 * cause[cause > 0])}
 
 

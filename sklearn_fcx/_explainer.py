@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,26 +12,28 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ._explaining.engine import Engine
-from ._messages import NoCounterfactualWarning, brief, warn
+from ._explaining.quality import mean_score
+from ._explaining.request import ExplainSettings
+from ._explaining.task import Task, make_task
+from ._messages import NoCounterfactualWarning, brief, check_number, warn
 from ._models.adapters import fit_if_unfitted
-from ._refit import FittedWith
-from ._results.explanation import Explanation, assemble
-from ._storage import saving as _saving
-from ._tables.dtypes import conform
-from ._tables.forms import Form, is_record, read_query, read_record, record_columns
-from ._tables.table import Table, warn_of_unseen
-from ._training import fitting as _fitting
+from ._parameters import FittedWith, explain_settings, training_settings
+from ._results.assembly import assemble
+from ._results.explanation import Explanation
+from ._storage import saving
+from ._tables.forms import record_columns
+from ._training import fitting
 from .constraints._ruleset import as_rule_list
-from .metrics import _row_scores
 
 
-class _Fitted:
+class _AsFitted:
+    """The default of an argument for which None has a meaning of its own."""
+
     def __repr__(self) -> str:
         return "<fitted>"
 
 
-_FITTED: Any = _Fitted()
+_FITTED: Any = _AsFitted()
 
 
 class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -228,46 +231,73 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
             Only checks the model, and names the classes of a function or torch module.
         blackbox : estimator, torch module or callable, default=None
             Takes precedence over the constructor's.
+
+        Returns
+        -------
+        self
         """
         model = self.blackbox if blackbox is None else blackbox
         if blackbox is None and getattr(self, "_may_fit_model", False):
             model = fit_if_unfitted(model, X, y)
-        return self._adopt(_fitting.fit(self.get_params(), X, y, model), model)
+        result = fitting.fit(X, y, model, training_settings(self), explain_settings(self))
+        return self._adopt(result, model)
 
-    def _adopt(self, fitted: _fitting.Fitted, model: Any) -> Self:
+    def _adopt(self, result: fitting.FitResult, model: Any) -> Self:
+        """Become fitted, after `fit` or `load`."""
+        self._fit_result = result
         self._fitted_with = FittedWith.of(self, model)
         self.blackbox_ = model
-        self._fitted, classes = fitted, fitted.knowledge.blackbox.profile.classes
-        self.net_, self.preprocessor_ = fitted.net, fitted.net.module_.d
-        self.history_, self.causal_graph_ = fitted.history, fitted.causal_graph
+        self.net_ = result.net
+        self.preprocessor_ = result.net.module_.d
+        self.history_ = result.history
+        self.causal_graph_ = result.causal_graph
+        classes = result.state.model.profile.classes
         self.classes_ = pd.Series(classes).to_numpy() if classes else None
-        record_columns(self, fitted.knowledge.schema.columns)
+        record_columns(self, result.state.schema.columns)
         return self
 
     def fit_transform(self, X: Any, y: Any = None, blackbox: Any = None) -> Any:
-        """Fit, then transform the same rows."""
+        """Fit, then transform the same rows.
+
+        Parameters
+        ----------
+        X, y, blackbox
+            As in :meth:`fit`.
+
+        Returns
+        -------
+        DataFrame or array
+            As from :meth:`transform`.
+        """
         return self.fit(X, y, blackbox).transform(X)
 
     def transform(self, X: Any) -> Any:
         """Replace each row by its best counterfactual.
 
         A row stays as it is if it is already in the target, or if nothing was found; the
-        latter gives one :class:`NoCounterfactualWarning`. The result is the same kind of table
-        as ``X``, with its columns, index and dtypes.
+        latter gives one :class:`NoCounterfactualWarning`.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_samples, n_features)
+            The rows, with the training columns.
+
+        Returns
+        -------
+        DataFrame or array
+            The same kind of table as ``X``, with its columns, index and dtypes.
         """
-        engine = self._engine()
-        frame, form, table = self._read(X, engine)
-        outcome = engine.run(table.frame, self.n_jobs, self.verbose)
-        if n_missed := np.isin(outcome.status, ["impossible", "not_found"]).sum():
+        task = self._task(X)
+        outcome = task.run()
+        n_missed = np.isin(outcome.status, ["impossible", "not_found"]).sum()
+        if n_missed:
             warn(
-                f"{n_missed} of {len(frame)} rows have no counterfactual, and are returned "
+                f"{n_missed} of {len(task.query)} rows have no counterfactual, and are returned "
                 "unchanged. explain(X).status and explain(X).closest say more.",
                 NoCounterfactualWarning,
             )
-        rows = outcome.answers.index.get_level_values("position")
-        if (fitted := engine.knowledge.blackbox.profile.form).library == "numpy" != form.library:
-            form = fitted  # scikit-learn ignores names that `fit` did not see
-        return form.restore(table.replaced(frame, rows.to_numpy(), outcome.answers))
+        positions = outcome.answers.index.get_level_values("position").to_numpy()
+        return task.in_users_form(task.table.replaced(task.query, positions, outcome.answers))
 
     def explain(
         self,
@@ -296,48 +326,47 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         -------
         Explanation
         """
-        changes: dict[str, Any] = {
-            "constraints": as_rule_list(self.constraints) + as_rule_list(constraints)
-        }
-        if target is not _FITTED:
-            if threshold is _FITTED and self.threshold is not None and target != self.target:
-                raise ValueError(
-                    f"threshold={self.threshold} was set for target={brief(self.target)}. With "
-                    f"target={brief(target)}, also pass a threshold, or threshold=None."
-                )
-            changes["target"] = target
-        if threshold is not _FITTED:
-            changes["threshold"] = threshold
-        engine = self._engine(n_counterfactuals, **changes)
-        frame, _, table = self._read(X, engine, records=True)
-        return assemble(engine, frame, table, engine.run(table.frame, self.n_jobs, self.verbose))
+        settings = self._settings_for_call(constraints, target, threshold)
+        n_options = check_number("n_counterfactuals", n_counterfactuals, 1, whole=True)
+        task = self._task(X, replace(settings, n_options=n_options), records=True)
+        return assemble(task, task.run())
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Rate the answers from 0 to 1; higher is better. ``y`` is ignored.
+        """Rate the answers from 0 to 1; higher is better.
 
         This is the mean, over rows that need a change, of ``1 / (1 + cost + 0.1 * n_changes)``
         with unweighted costs, halved for an outlier (at the quantile 0.95), and 0 where nothing
         was found. It compares only explainers that share a target and rules. The search hides
         much of the generator's quality, so tune training with ``refine=False``.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_samples, n_features)
+            The rows.
+        y : None
+            Ignored.
+        sample_weight : array of shape (n_samples,), default=None
+            The weight of each row.
+
+        Returns
+        -------
+        float
         """
-        engine = self._engine()
-        _, _, table = self._read(X, engine)
-        outcome = engine.run(table.frame, self.n_jobs, self.verbose)
-        weights = np.ones(len(table)) if sample_weight is None else np.asarray(sample_weight, float)
-        weights = weights * (outcome.status != "already_target")
-        if not weights.any():
-            warn("No row needs a change, so the score is NaN.")
-            return float("nan")
-        return float(np.average(_row_scores(engine, table, outcome.answers), weights=weights))
+        task = self._task(X)
+        return mean_score(task, task.run(), sample_weight)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted explainer to one file, without pickle and without the model.
 
         The file holds a sample of the training rows, so guard it as you guard them.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
         """
-        check_is_fitted(self)
-        self._fitted_with.check(self)
-        _saving.save(path, self.get_params() | self._fitted_with.params, self._fitted)
+        self._check_fitted()
+        saving.save(path, self.get_params() | self._fitted_with.params, self._fit_result)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], blackbox: Any, *, constraints: Any = None) -> Self:
@@ -357,38 +386,63 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         -------
         FCXCounterfactualExplainer
         """
-        params, fitted = _saving.load(path, blackbox, constraints)
-        return cls(blackbox, **params)._adopt(fitted, blackbox)
+        params, result = saving.load(path, blackbox, constraints)
+        return cls(blackbox, **params)._adopt(result, blackbox)
 
-    def _engine(self, n_options: int = 1, **changes: Any) -> Engine:
+    def _task(self, X: Any, settings: ExplainSettings | None = None, records: bool = False) -> Task:
+        """The one way from the estimator to its inside. With `records`, a dict is one row."""
+        self._check_fitted()
+        settings = settings or explain_settings(self)
+        return make_task(self, self._fit_result.state, settings, X, records)
+
+    def _check_fitted(self) -> None:
         check_is_fitted(self)
         self._fitted_with.check(self)
-        known, params = self._fitted.knowledge, self.get_params() | changes
-        return Engine(
-            known,
-            _fitting.make_request(
-                params, known.schema, known.blackbox, known.combinations, n_options
-            ),
-        )
 
-    def _read(
-        self, X: Any, engine: Engine | None = None, records: bool = False
-    ) -> tuple[pd.DataFrame, Form, Table]:
-        schema, record = self._fitted.knowledge.schema, records and is_record(X)
-        frame, form = read_query(
-            self, read_record(X, schema.columns) if record else X, schema.columns
+    def _settings_for_call(
+        self, constraints: Any, target: Any = _FITTED, threshold: Any = _FITTED
+    ) -> ExplainSettings:
+        settings = explain_settings(self)
+        if target is _FITTED:
+            target = self.target
+        elif threshold is _FITTED and self.threshold is not None and target != self.target:
+            raise ValueError(
+                f"threshold={self.threshold} was set for target={brief(self.target)}. With "
+                f"target={brief(target)}, also pass a threshold, or threshold=None."
+            )
+        return replace(
+            settings,
+            rules=settings.rules + as_rule_list(constraints),
+            target=target,
+            threshold=self.threshold if threshold is _FITTED else threshold,
         )
-        reaches = (engine or self._engine()).request.rules.reaches()
-        table = Table(schema, conform(schema, frame, reaches, record))
-        warn_of_unseen(table)
-        return table.frame.set_axis(frame.index) if record else frame, form, table
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Get the parameters. Those of the model are left out, so no grid can edit it."""
+        """Get the parameters. Those of the model are left out, so no grid can edit it.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Makes no difference.
+
+        Returns
+        -------
+        dict
+        """
         return super().get_params(deep=False)
 
     def set_params(self, **params: Any) -> Self:
-        """Set the parameters, but never those of the model."""
+        """Set the parameters, but never those of the model.
+
+        Parameters
+        ----------
+        **params : dict
+            Some act at once, and others need a refit; :doc:`/guide` lists which.
+
+        Returns
+        -------
+        self
+        """
         if nested := [name for name in params if name.startswith("blackbox__")]:
             raise ValueError(
                 f"Setting {nested[0]} would edit the fitted model. Tune the model on its own, "

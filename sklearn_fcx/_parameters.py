@@ -1,24 +1,25 @@
-"""Check the explainer's parameters, and resolve the ones that say "auto"."""
+"""Check the estimator's parameters, and turn them into the records that the inside works with."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping
-from numbers import Integral, Real
+from dataclasses import dataclass
 from typing import Any
 
+import joblib
 import numpy as np
 import torch
+from sklearn.exceptions import NotFittedError
 
-from ._messages import brief
-from ._tables.schema import Schema
-from ._training.trainer import Settings
+from ._explaining.request import ExplainSettings
+from ._messages import brief, brief_error, check_flag, check_number, warn
+from ._training.recipes import RECIPES
+from ._training.settings import TrainingSettings
+from .constraints._ruleset import as_rule_list
 from .nn._loss import Weights
 
-BUDGET = 1500
-# These shape what `fit` learns. Every other parameter acts at the next call.
-DEFINING = ("categorical_features", "ordinal_features")
-TRAINING = (
+# These shape what `fit` learns. Every other parameter but `blackbox` acts at the next call.
+_DEFINING = ("categorical_features", "ordinal_features")
+_TRAINING = (
     "causal_graph",
     "n_proposals",
     "architecture",
@@ -37,107 +38,72 @@ TRAINING = (
     "device",
     "random_state",
 )
-_AUTO: dict[str, dict[str, Any]] = {
-    "residual": {
-        "mc_samples": 2,
-        "margin": 0.3,
-        "validity_weight": 4.0,
-        "feasibility_weight": 5.0,
-        "sparsity_weight": 0.3,
-        "causal_weight": 1.5,
-        "lof_weight": 12.0,
-        "batch_size": 256,
-        "learning_rate": 3e-3,
-    },
-    "published": {
-        "mc_samples": 50,
-        "margin": 0.764,
-        "validity_weight": 29.0,
-        "feasibility_weight": 192.0,
-        "sparsity_weight": 1.0,
-        "causal_weight": 5.0,
-        "lof_weight": 10.0,
-        "batch_size": 2048,
-        "learning_rate": 0.01,
-    },
-}
-_STEPS = {"residual": 500, "published": 250}
+_FEWEST_EVALUATIONS = 10
 
 
-def check_number(
-    name: str, value: Any, least: float, *, whole: bool = False, above: bool = False
-) -> Any:
-    numeric = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
-    if not numeric or not math.isfinite(value) or value < least or (above and value == least):
-        kind = "whole number" if whole else "number"
-        limit = f"above {least:g}" if above else f"of at least {least:g}"
-        raise ValueError(f"{name} is {brief(value)}. Give a {kind} {limit}.")
-    return int(value) if whole else float(value)
-
-
-def check_flag(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{name} is {brief(value)}. Give True or False.")
-    return bool(value)
-
-
-def is_auto(value: Any) -> bool:
-    return isinstance(value, str) and value == "auto"
-
-
-def training_settings(params: dict[str, Any]) -> Settings:
-    architecture = params["architecture"]
-    if architecture not in tuple(_AUTO):
-        raise ValueError(f"architecture is {brief(architecture)}. Give 'residual' or 'published'.")
-    params = params | {k: v for k, v in _AUTO[architecture].items() if is_auto(params[k])}
-
-    def count(name: str) -> int:
-        return check_number(name, params[name], 1, whole=True)
-
-    terms = ("validity", "feasibility", "sparsity", "causal", "lof")
-    weights = {t: check_number(f"{t}_weight", params[f"{t}_weight"], 0) for t in terms}
-    margin = check_number("margin", params["margin"], 0)
-    return Settings(
-        architecture,
-        Weights(**weights, margin=margin, n_neighbors=count("n_neighbors")),
-        count("latent_dim"),
-        count("mc_samples"),
-        count("batch_size"),
-        check_number("learning_rate", params["learning_rate"], 0, above=True),
-        None if is_auto(params["max_epochs"]) else count("max_epochs"),
-        _STEPS[architecture],
-        _check_device(params["device"]),
-        params["verbose"],
+def explain_settings(estimator: Any) -> ExplainSettings:
+    budget = estimator.max_evaluations
+    if not _is_auto(budget):
+        budget = check_number("max_evaluations", budget, _FEWEST_EVALUATIONS, whole=True)
+    return ExplainSettings(
+        target=estimator.target,
+        threshold=estimator.threshold,
+        headroom=check_number("headroom", estimator.headroom, 0),
+        rules=as_rule_list(estimator.constraints),
+        feature_ranges=estimator.feature_ranges,
+        fill_missing=check_flag("fill_missing", estimator.fill_missing),
+        feature_weights=estimator.feature_weights,
+        change_cost=check_number("change_cost", estimator.change_cost, 0),
+        plausibility=_check_plausibility(estimator.plausibility),
+        refine=check_flag("refine", estimator.refine),
+        max_evaluations=None if _is_auto(budget) else budget,
+        n_options=1,
+        n_jobs=estimator.n_jobs,
+        verbose=estimator.verbose,
     )
 
 
-def _check_device(device: Any) -> Any:
-    try:
-        torch.zeros(1, dtype=torch.float32, device=device)
-    except (RuntimeError, AssertionError, TypeError) as error:
-        raise ValueError(
-            f"torch cannot use device={device!r}: {error}. Give device='cpu'."
-        ) from None
-    return device
+def training_settings(estimator: Any) -> TrainingSettings:
+    architecture = estimator.architecture
+    if not isinstance(architecture, str) or architecture not in RECIPES:
+        raise ValueError(f"architecture is {brief(architecture)}. Give 'residual' or 'published'.")
+    recipe = RECIPES[architecture]
 
+    def given(name: str) -> Any:
+        value = getattr(estimator, name)
+        return recipe.defaults.get(name, value) if _is_auto(value) else value
 
-def check_plausibility(value: Any) -> float | None:
-    if value is not None and check_number("plausibility", value, 0, above=True) > 1:
-        raise ValueError(f"plausibility is {brief(value)}. Give a quantile, such as 0.95, or None.")
-    return value
+    def amount(name: str) -> float:
+        return check_number(name, given(name), 0)
 
+    def count(name: str) -> int:
+        return check_number(name, given(name), 1, whole=True)
 
-def feature_weights(weights: Any, schema: Schema) -> np.ndarray:
-    if not hasattr(weights, "items") and weights is not None:
-        raise TypeError(
-            f"feature_weights is {brief(weights)}. Give a dict, such as {{'age': 2.0}}."
-        )
-    given: Mapping[Any, Any] = {} if weights is None else weights
-    table = np.ones(len(schema.features))
-    for name, weight in given.items():
-        j = schema.locate(name, "feature_weights")
-        table[j] = check_number(f"feature_weights[{name!r}]", weight, 0)
-    return table
+    weights = Weights(
+        validity=amount("validity_weight"),
+        feasibility=amount("feasibility_weight"),
+        sparsity=amount("sparsity_weight"),
+        causal=amount("causal_weight"),
+        lof=amount("lof_weight"),
+        margin=amount("margin"),
+        n_neighbors=count("n_neighbors"),
+    )
+    return TrainingSettings(
+        categorical_features=estimator.categorical_features,
+        ordinal_features=estimator.ordinal_features,
+        causal_graph=estimator.causal_graph,
+        architecture=architecture,
+        weights=weights,
+        n_proposals=count("n_proposals"),
+        latent_dim=count("latent_dim"),
+        mc_samples=count("mc_samples"),
+        batch_size=count("batch_size"),
+        learning_rate=check_number("learning_rate", given("learning_rate"), 0, above=True),
+        max_epochs=None if _is_auto(estimator.max_epochs) else count("max_epochs"),
+        device=_check_device(estimator.device),
+        verbose=estimator.verbose,
+        rng=seeded(estimator.random_state),
+    )
 
 
 def seeded(random_state: Any) -> np.random.Generator:
@@ -147,3 +113,65 @@ def seeded(random_state: Any) -> np.random.Generator:
     if random_state is not None and not isinstance(random_state, np.random.Generator):
         check_number("random_state", random_state, 0, whole=True)
     return np.random.default_rng(random_state)
+
+
+def _is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def _check_device(device: Any) -> Any:
+    try:
+        torch.zeros(1, dtype=torch.float32, device=device)
+    except (RuntimeError, AssertionError, TypeError) as error:
+        raise ValueError(
+            f"torch cannot use device={brief(device)} ({brief_error(error)}). Give device='cpu'."
+        ) from None
+    return device
+
+
+def _check_plausibility(value: Any) -> float | None:
+    if value is not None and check_number("plausibility", value, 0, above=True) > 1:
+        raise ValueError(f"plausibility is {value}. Give a quantile, such as 0.95, or None.")
+    return value
+
+
+@dataclass(frozen=True)
+class FittedWith:
+    """The parameters as they stood at `fit`."""
+
+    params: dict[str, Any]
+    model: Any  # the one explained, which `fit` may have been given in place of `blackbox`
+
+    @classmethod
+    def of(cls, estimator: Any, model: Any) -> FittedWith:
+        names = ("blackbox", *_DEFINING, *_TRAINING)
+        return cls({name: getattr(estimator, name) for name in names}, model)
+
+    def check(self, estimator: Any) -> None:
+        """Raise if answers would be wrong for the present parameters, and warn if only stale."""
+        defining = self._changed(estimator, _DEFINING)
+        known_models = (self.params["blackbox"], self.model, None)
+        if not any(_is_same_model(estimator.blackbox, model) for model in known_models):
+            defining.insert(0, "blackbox")
+        if defining:
+            raise NotFittedError(
+                f"{', '.join(defining)} changed after fit, and that needs a refit. Call fit again."
+            )
+        if training := self._changed(estimator, _TRAINING):
+            warn(
+                f"{', '.join(training)} changed after fit, and that needs a refit to take effect. "
+                "Call fit again."
+            )
+
+    def _changed(self, estimator: Any, names: tuple[str, ...]) -> list[str]:
+        return [name for name in names if not _is_same(getattr(estimator, name), self.params[name])]
+
+
+def _is_same(a: Any, b: Any) -> bool:
+    # Comparing hashes serves nested lists, arrays and frames alike.
+    return a is b or joblib.hash(a) == joblib.hash(b)
+
+
+def _is_same_model(a: Any, b: Any) -> bool:
+    # Each mention of a bound method makes a new object.
+    return a is b or (hasattr(a, "__self__") and a == b)

@@ -2,24 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ._core.cost import Cost
-from ._core.density import USUAL_QUANTILE, Plausibility
 from ._core.features import changed_cells
-from ._explaining.engine import Engine
-from ._messages import listing, warn
-from ._models.goals import Oracle
-from ._tables.dtypes import conform
-from ._tables.forms import read_query
-from ._tables.table import Table, read_matrix
-from .constraints._bound_rules import BoundRules
-
-if TYPE_CHECKING:
-    from ._explainer import FCXCounterfactualExplainer
+from ._explainer import FCXCounterfactualExplainer
+from ._explaining.judging import measure, read_given
 
 __all__ = ["evaluate"]
 
@@ -68,99 +58,32 @@ def evaluate(explainer: FCXCounterfactualExplainer, X: Any, counterfactuals: Any
     >>> evaluate(explainer, X[:2], pd.DataFrame({"hours": [30, 40]}))[:4].to_dict()
     {'validity': 0.5, 'feasibility': 1.0, 'proximity': 2.0, 'sparsity': 1.0}
     """
-    engine = explainer._engine()
-    table = explainer._read(X, engine)[2]
-    oracle = Oracle(engine.knowledge.blackbox, engine.request.goal, table)
-    answers, rows = _read_answers(explainer, table, counterfactuals)
-    values = read_matrix(table.schema, answers)
-    _warn_of_stale_derived(engine, table, values, rows)
-    differs = ~np.isclose(values, table.origin[rows], 0, 0, equal_nan=True).all(1)
-    at = np.flatnonzero((differs | _passive_changed(table, answers, rows)) & ~oracle.already[rows])
-    at = at[oracle.verify(answers.iloc[at], rows[at], headroom=False).valid]
-    each = _measure(engine, table, answers.iloc[at], rows[at])
-    n_needed = (~oracle.already).sum()
-    validity = len(np.unique(rows[at])) / n_needed if n_needed else np.nan
-    changed = changed_cells(values[at], table.origin[rows[at]]) & ~engine.request.rules.derived
-    return pd.Series(
-        {"validity": validity, **each.mean(), "diversity": _diversity(changed, rows[at])}
-    )
+    task = explainer._task(X)
+    chunk = task.bind()
+    given = read_given(explainer, chunk, counterfactuals)
+    given = given.take(given.differs & chunk.needs_change[given.sources])
+    given = given.take(chunk.verify(given.frame, given.sources, headroom=False).valid)
+
+    each = measure(chunk, given)
+    n_needed = chunk.needs_change.sum()
+    actions = chunk.rules.actions(given.outcomes, given.sources)
+    changed = changed_cells(actions, chunk.table.origin[given.sources])
+    figures = {
+        "validity": len(np.unique(given.sources)) / n_needed if n_needed else np.nan,
+        "feasibility": each["feasible"].mean(),
+        "proximity": each["cost"].mean(),
+        "sparsity": each["n_changes"].mean(),
+        "plausibility": each["plausible"].mean(),
+        "diversity": _diversity(changed, given.sources),
+    }
+    return pd.Series(figures, dtype=float)
 
 
-def _read_answers(
-    explainer: Any, table: Table, counterfactuals: Any
-) -> tuple[pd.DataFrame, np.ndarray]:
-    frame, _ = read_query(explainer, counterfactuals, table.schema.columns)
-    if list(frame.index.names) == ["position", "rank"]:
-        rows = frame.index.get_level_values("position").to_numpy(int)
-        fits = ((rows >= 0) & (rows < len(table))).all()
-    else:
-        rows, fits = np.arange(len(frame)), len(frame) == len(table)
-    if not fits:
-        raise ValueError(
-            f"The {len(frame)} counterfactuals do not match the {len(table)} rows of X. Give one "
-            "for each row, or index them by position (counting from 0) and rank."
-        )
-    given = frame.notna().any(axis=1).to_numpy()
-    return conform(table.schema, frame[given]), rows[given]
-
-
-def _warn_of_stale_derived(
-    engine: Engine, table: Table, values: np.ndarray, rows: np.ndarray
-) -> None:
-    rules = engine.request.rules
-    if not rules.derived.any():
-        return
-    bound = BoundRules(rules, table)
-    expected, _ = bound.derive(bound.loosely(values, rows), rows)
-    stale = ~np.isclose(values, expected, rtol=1e-6, atol=0, equal_nan=True) & rules.derived
-    if stale.any():
-        names = [table.schema.features[j].name for j in np.flatnonzero(stale.any(0))]
-        warn(
-            f"In {stale.any(1).sum()} of {len(values)} counterfactuals, the Derived columns "
-            f"{listing(names)} do not follow from the others. The model is asked about them as "
-            "they are, and they count as infeasible. Recompute those columns first."
-        )
-
-
-def _passive_changed(table: Table, answers: pd.DataFrame, rows: np.ndarray) -> np.ndarray:
-    """The matrix cannot show a change of a date or an identifier."""
-    columns = [f.columns[0] for f in table.schema.features if f.kind == "passive"]
-    sides = table.frame.iloc[rows, columns], answers.iloc[:, columns]
-    was, now = (side.astype(object).to_numpy(na_value=None) for side in sides)
-    return (was != now).any(1)
-
-
-def _measure(engine: Engine, table: Table, answers: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
-    values, rules = read_matrix(table.schema, answers), BoundRules(engine.request.rules, table)
-    cost, n_changes = engine.cost(table).measure(values, rows)
-    feasible = rules.check(values, rows, rounding=False) & ~_passive_changed(table, answers, rows)
-    plausible = engine.plausibility(table)(values, rows)
-    return pd.DataFrame(
-        {
-            "feasibility": feasible,
-            "proximity": cost,
-            "sparsity": n_changes,
-            "plausibility": plausible,
-        },
-        dtype=float,
-    )
-
-
-def _diversity(changed: np.ndarray, rows: np.ndarray) -> float:
-    answers = pd.DataFrame({"row": rows, "at": np.arange(len(rows))})
-    pairs = answers.merge(answers, on="row")
+def _diversity(changed: np.ndarray, sources: np.ndarray) -> float:
+    answers = pd.DataFrame({"source": sources, "at": np.arange(len(sources))})
+    pairs = answers.merge(answers, on="source")
     pairs = pairs[pairs["at_x"] < pairs["at_y"]]
-    a, b = changed[pairs["at_x"]], changed[pairs["at_y"]]
-    distance = (a ^ b).sum(1) / np.maximum((a | b).sum(1), 1)
-    return float(pd.Series(distance).groupby(pairs["row"].to_numpy()).mean().mean())
-
-
-def _row_scores(engine: Engine, table: Table, answers: pd.DataFrame) -> np.ndarray:
-    """Each row's part in `score`, on a yardstick that no parameter of the explainer can bend."""
-    rows, features = answers.index.get_level_values("position").to_numpy(), table.schema.features
-    values = read_matrix(table.schema, answers)
-    cost = Cost(features, table.origin, np.ones(len(features)), engine.request.rules.counts, 0.1)
-    plausible = Plausibility(engine.knowledge.density, USUAL_QUANTILE, table.origin)(values, rows)
-    scores = np.zeros(len(table))
-    scores[rows] = np.where(plausible, 1, 0.5) / (1 + cost.objective(values, rows))
-    return scores
+    first = changed[pairs["at_x"]]
+    second = changed[pairs["at_y"]]
+    distance = (first ^ second).sum(1) / np.maximum((first | second).sum(1), 1)
+    return float(pd.Series(distance).groupby(pairs["source"].to_numpy()).mean().mean())

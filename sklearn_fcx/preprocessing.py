@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from ._core.encoding import Encoding
-from ._core.features import Feature, as_codes
+from ._core.features import Feature
 from ._tables.dtypes import conform, for_model
 from ._tables.forms import Form, read_query, read_training, record_columns
 from ._tables.numbers import storage_of
@@ -68,7 +68,19 @@ class FCXPreprocessor(TransformerMixin, BaseEstimator):
         self.immutable_features = immutable_features
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the ranges, MADs and levels of ``X``. ``y`` is ignored."""
+        """Learn the ranges, MADs and levels of ``X``.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_samples, n_features)
+            The training rows.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+        """
         frame, form = read_training(X)
         return self._adopt(learn_schema(frame, self.categorical_features), form)
 
@@ -89,7 +101,18 @@ class FCXPreprocessor(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """Encode ``X`` as a float64 array."""
+        """Encode rows.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_samples, n_features)
+            With the training columns.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_encoded)
+            In float64.
+        """
         check_is_fitted(self)
         frame, _ = read_query(self, X, self._schema.columns)
         values = read_matrix(self._schema, conform(self._schema, frame), typed=False)
@@ -99,6 +122,15 @@ class FCXPreprocessor(TransformerMixin, BaseEstimator):
         """Decode ``X`` into the kind of table, and the dtypes, that ``fit`` received.
 
         The largest entry of each one-hot block wins, and integer columns are rounded.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_samples, n_encoded)
+            Encoded rows.
+
+        Returns
+        -------
+        DataFrame or array of shape (n_samples, n_features)
         """
         check_is_fitted(self)
         encoded = check_array(X, dtype=float, ensure_all_finite="allow-nan", ensure_min_samples=0)
@@ -121,7 +153,17 @@ class FCXPreprocessor(TransformerMixin, BaseEstimator):
         return for_model(schema, frame, insist=True)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Name the output columns: ``feature`` for a number, ``feature_level`` for a level."""
+        """Name the output columns: ``feature`` for a number, ``feature_level`` for a level.
+
+        Parameters
+        ----------
+        input_features : list of str, default=None
+            The names of the input columns; those seen in ``fit`` by default.
+
+        Returns
+        -------
+        ndarray of str
+        """
         names_in = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         names = []
         for j in self._encoding.order:
@@ -144,7 +186,10 @@ def _decoded_column(feature: Feature, values: np.ndarray, member: int, dtype: An
     if feature.kind == "group":
         return pd.Series((values == member).astype(int))
     if not feature.is_number:
-        return pd.Series(np.array([*feature.levels, np.nan, np.nan], object)[as_codes(values)])
+        codes = np.nan_to_num(values, nan=-1).astype(int)
+        return pd.Series(
+            pd.Index(feature.levels, dtype=object).array.take(codes, allow_fill=True), dtype=object
+        )
     if storage_of(dtype).kind != "f":
         return pd.Series(np.rint(values))
     # Scaling there and back disturbs the last bits of values such as 0.1.

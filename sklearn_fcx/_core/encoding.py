@@ -1,4 +1,4 @@
-"""FCX's encoding of a candidate matrix: min-max numbers and one-hot levels. NumPy only."""
+"""FCX's encoding of a candidate matrix: min-max numbers and one-hot levels."""
 
 from __future__ import annotations
 

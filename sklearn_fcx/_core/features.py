@@ -1,4 +1,4 @@
-"""What is known about one feature. NumPy only, so that every layer may use it."""
+"""What is known about one feature, and how its cells read in a candidate matrix."""
 
 from __future__ import annotations
 
@@ -52,13 +52,17 @@ class Feature:
     def span(self) -> float:
         return (self.maximum - self.minimum) or 1.0
 
-    def level_costs(self, codes: np.ndarray) -> np.ndarray:
-        """The cost of moving from each of `codes` to each level."""
-        costs = np.ones((len(codes), len(self.levels)))
-        if self.tiers is not None:
-            tiers = np.array([*self.tiers, np.nan, np.nan])
-            costs = np.fmax(np.abs(tiers[codes, None] - tiers[:-2]), 1)
-        return np.where(codes[:, None] == np.arange(len(self.levels)), 0.0, costs)
+
+class LevelTable:
+    """Something known of each level, which can be looked up for missing and unseen cells too."""
+
+    def __init__(self, of_levels: Any, missing: Any = np.nan, unseen: Any = np.nan) -> None:
+        # The two negative codes index this table from its end.
+        self._table = np.array([*of_levels, missing, unseen])
+        self.of_levels = self._table[:MISSING]
+
+    def read(self, cells: np.ndarray) -> np.ndarray:
+        return self._table[as_codes(cells)]
 
 
 def as_codes(values: np.ndarray) -> np.ndarray:

@@ -1,13 +1,16 @@
-"""The values that a changed number may take. NumPy only."""
+"""The values that a changed number may take."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
 from .features import as_typed
+
+_ROUNDING = 1e-6  # of a step
 
 
 class Grid:
@@ -45,7 +48,8 @@ class Grid:
         values = index * self.numerator[features] / self.denominator[features] + 0.0
         if self.is_listed.any():
             slots = np.nan_to_num(index + 1).clip(0, self.listed.shape[1] - 1).astype(np.intp)
-            values = np.where(self.is_listed[features], self.listed[features, slots], values)
+            is_listed = self.is_listed[features] & ~np.isnan(index)
+            values = np.where(is_listed, self.listed[features, slots], values)
         return self.stored(values, features)
 
     def stored(self, values: np.ndarray, features: np.ndarray) -> np.ndarray:
@@ -80,6 +84,16 @@ class Grid:
         index = self.index(values, features)
         over = self.value(index, features) > self._bound(values, features)
         return self.value(index - over, features)
+
+    def inwards(self, values: np.ndarray, features: np.ndarray, sign: Any) -> np.ndarray:
+        """The last point that a move up (`sign` 1) or down (-1) to `values` reaches.
+
+        A point that is missed only by rounding error counts as reached.
+        """
+        index = self.index(values, features)
+        with np.errstate(invalid="ignore"):
+            past = sign * (self.value(index, features) - values) > _ROUNDING * self.step[features]
+        return self.value(index - sign * past, features)
 
     def _bound(self, values: np.ndarray, features: np.ndarray) -> np.ndarray:
         if not self._narrow_floats:

@@ -1,4 +1,4 @@
-"""The values that each cell may take, on its own. NumPy only."""
+"""The values that each cell may take, on its own."""
 
 from __future__ import annotations
 
@@ -11,19 +11,18 @@ from .features import changed_cells
 from .grid import Grid
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Limits:
     """A cell keeps its `origin`, or moves to a grid point from `low` to `high`.
 
-    Level codes are grid points too, and must also be `allowed`, which has a column for each
-    level of each feature (from `offsets`), and a last one that is always true.
+    Level codes are grid points too, and must also be `allowed`.
     """
 
-    origin: np.ndarray
-    low: np.ndarray
+    origin: np.ndarray  # (n_rows, n_features), like `low` and `high`
+    low: np.ndarray  # above `high` where a cell cannot move
     high: np.ndarray
-    allowed: np.ndarray
-    offsets: np.ndarray
+    allowed: np.ndarray  # (n_rows, n_levels + 1); the last column is true, and serves numbers
+    level_start: np.ndarray  # where each feature's levels start in `allowed`
     is_number: np.ndarray
     grid: Grid
     exact: np.ndarray  # by row: float64 tells all its points apart, so a list of them is whole
@@ -31,24 +30,34 @@ class Limits:
     @cached_property
     def free(self) -> np.ndarray:
         """Which cells can move at all."""
-        return (self.low <= self.high) & ((self.low != self.origin) | (self.high != self.origin))
+        only_origin = (self.low == self.origin) & (self.high == self.origin)
+        return (self.low <= self.high) & ~only_origin
 
-    def levels(self, feature: int) -> np.ndarray:
-        return self.allowed[:, self.offsets[feature] : self.offsets[feature + 1]]
+    def levels(self, j: int) -> np.ndarray:
+        """For each row, which levels of feature `j` are allowed."""
+        return self.allowed[:, self.level_start[j] : self.level_start[j + 1]]
 
-    def snap_cells(self, rows: np.ndarray, features: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    def snap_cells(
+        self, sources: np.ndarray, features: np.ndarray, wanted: np.ndarray
+    ) -> np.ndarray:
         """The permitted value nearest to each wanted one, or else the cell's origin."""
-        origin, low, high = (m[rows, features] for m in (self.origin, self.low, self.high))
+        origin = self.origin[sources, features]
+        low = self.low[sources, features]
+        high = self.high[sources, features]
         is_number = self.is_number[features]
-        nearest = self.grid.nearest(wanted, features)
-        snapped = np.minimum(np.maximum(nearest, low), high)
-        permitted = (low <= high) & (is_number | (snapped == wanted)) & (wanted != origin)
-        permitted &= ~((snapped - origin) * (wanted - origin) < 0) & (wanted == wanted)
-        level = np.where(permitted & ~is_number, self.offsets[features] + snapped, -1)
-        return np.where(permitted & self.allowed[rows, level.astype(np.intp)], snapped, origin)
+        snapped = np.minimum(np.maximum(self.grid.nearest(wanted, features), low), high)
 
-    def snap(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        snapped = self.origin[rows]
+        wrong_way = np.sign(snapped - origin) * np.sign(wanted - origin) < 0
+        # A number may stop short of what was wanted, but no level stands in for another.
+        permitted = (low <= high) & (is_number | (snapped == wanted)) & ~wrong_way
+        permitted &= changed_cells(wanted, origin)
+        slots = np.where(permitted & ~is_number, self.level_start[features] + snapped, -1)
+        permitted &= self.allowed[sources, slots.astype(np.intp)]
+        return np.where(permitted, snapped, origin)
+
+    def snap(self, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """`snap_cells` for whole candidates."""
+        snapped = self.origin[sources]
         at, features = np.nonzero(changed_cells(values, snapped))
-        snapped[at, features] = self.snap_cells(rows[at], features, values[at, features])
+        snapped[at, features] = self.snap_cells(sources[at], features, values[at, features])
         return snapped

@@ -1,198 +1,121 @@
-"""Explain rows, a chunk at a time: propose, search, then verify the frame that is returned."""
+"""Explain rows, a chunk at a time: propose, solve, then verify the frame that is returned."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
-from .._core.cost import Cost
-from .._core.density import USUAL_QUANTILE, Density, Plausibility
-from .._core.features import changed_cells
-from .._models.asking import Model
-from .._models.goals import Goal, Oracle
-from .._solvers import Answers, Problem, Solution, solve
-from .._tables.schema import Schema
-from .._tables.table import Table, read_matrix
-from ..constraints._bound_rules import BoundRules
-from ..constraints._ruleset import RuleSet
-from .proposals import Generator
+from .._core.scoring import Scorer
+from .._solvers.problem import Solution
+from .._tables.table import Table
+from .chunk import Chunk
+from .request import FittedState, Request
+from .verification import Verified, verify
 from .workers import run_parts
 
 _CHUNK_CELLS = 16_000_000  # rows x features x budget
 _MOST_CHUNK_ROWS = 1000
-_MOST_ACCEPTED = 1000
 
 
-@dataclass(frozen=True)
-class Knowledge:
-    """All that `fit` learned and that explaining needs."""
-
-    schema: Schema
-    blackbox: Model
-    generator: Generator
-    density: Density
-    reference_scores: np.ndarray  # the model's, for the first rows of `density`
-    combinations: np.ndarray
-    seed: int
-
-
-@dataclass(frozen=True)
-class Request:
-    goal: Goal
-    rules: RuleSet
-    weights: np.ndarray
-    change_cost: float
-    plausibility: float | None
-    n_options: int
-    refine: bool
-    budget: int
-    budget_per_further_option: int
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Outcome:
-    """Frames are in the training dtypes, and positions count from the first row of the query."""
+    """Frames are in the dtypes of the search, and positions count from the query's first row."""
 
     status: np.ndarray
     answers: pd.DataFrame
     details: pd.DataFrame
     closest: pd.DataFrame
+    model_rows: np.ndarray  # by row
 
 
 @dataclass(frozen=True)
 class Engine:
-    knowledge: Knowledge
+    """It holds no rows, so a worker needs only this and its own chunk."""
+
+    fitted: FittedState
     request: Request
 
-    def run(self, frame: pd.DataFrame, n_jobs: int | None, verbose: int) -> Outcome:
-        cells = len(self.knowledge.schema.features) * self.request.budget * self.request.n_options
-        size = int(np.clip(_CHUNK_CELLS // cells, 1, _MOST_CHUNK_ROWS))
-        starts = range(0, max(len(frame), 1), size)
-        chunks = ((frame.iloc[s : s + size], s) for s in starts)
-        parts = []
-        with tqdm(total=len(frame), desc="Explaining", unit="row", disable=not verbose) as bar:
-            results = (
-                run_parts(self._explain, chunks, n_jobs)
-                if len(starts) > 1
-                else map(self._explain, chunks)
-            )
-            for part in results:
-                parts.append(part)
-                bar.update(len(part.status))
-        frames = (
-            _stack([getattr(p, name) for p in parts]) for name in ("answers", "details", "closest")
+    def run(self, table: Table) -> Outcome:
+        settings = self.request.settings
+        size = self.chunk_size
+        parts = (table.take(slice(start, start + size)) for start in range(0, len(table), size))
+        results: Iterable[Outcome] = map(self.explain_chunk, [table])
+        if len(table) > size:
+            results = run_parts(self.explain_chunk, parts, settings.n_jobs)
+        if not settings.verbose:
+            return _joined(list(results))
+        outcomes = []
+        with tqdm(total=len(table), desc="Explaining", unit="row") as bar:
+            for outcome in results:
+                outcomes.append(outcome)
+                bar.update(len(outcome.status))
+        return _joined(outcomes)
+
+    @property
+    def chunk_size(self) -> int:
+        budget = self.request.first_budget * self.request.settings.n_options
+        size = _CHUNK_CELLS // (len(self.fitted.schema.features) * budget)
+        return int(np.clip(size, 1, _MOST_CHUNK_ROWS))
+
+    def bind(self, table: Table) -> Chunk:
+        return Chunk(self.fitted, self.request, table)
+
+    def explain_chunk(self, table: Table) -> Outcome:
+        chunk = self.bind(table)
+        chunk.rules.refuse_positions()
+        positions = np.flatnonzero(chunk.needs_change)
+        scorer = self.request.scorer(table, chunk.aims)
+        solution, verified = self._attempt(chunk, scorer, positions)
+        attempts = [verified]
+        impossible = solution.impossible
+
+        # Where the scorer misled the solver, try again with one that asks the deciding call.
+        refused = np.setdiff1d(solution.answers.sources, verified.sources)
+        refused = refused[chunk.budget.spent[refused] < chunk.budget.limit(rank=0)]
+        if len(refused) and (stricter := scorer.stricter()) is not None:
+            second_solution, second = self._attempt(chunk, stricter, refused)
+            attempts.append(second)
+            impossible = impossible | second_solution.impossible
+
+        status = np.full(len(table), "not_found", object)
+        status[impossible & self.fitted.model.profile.repeatable] = "impossible"
+        status[np.concatenate([attempt.sources for attempt in attempts])] = "found"
+        status[~chunk.needs_change] = "already_target"
+        missed = positions[status[positions] != "found"]
+        closest = table.build(chunk.rules.outcomes(solution.closest[missed], missed)[0], missed)
+        return Outcome(
+            status=status,
+            answers=_stacked([attempt.answers for attempt in attempts]),
+            details=_stacked([attempt.details for attempt in attempts]),
+            closest=closest.set_axis(pd.Index(table.positions[missed], name="position")),
+            model_rows=chunk.budget.spent,
         )
-        return Outcome(np.concatenate([part.status for part in parts]), *frames)
 
-    def _explain(self, chunk: tuple[pd.DataFrame, int]) -> Outcome:
-        return _explain_chunk(self, *chunk)
-
-    def cost(self, table: Table) -> Cost:
-        request, features = self.request, self.knowledge.schema.features
-        return Cost(
-            features, table.origin, request.weights, request.rules.counts, request.change_cost
-        )
-
-    def plausibility(self, table: Table) -> Plausibility:
-        quantile = self.request.plausibility or USUAL_QUANTILE
-        return Plausibility(self.knowledge.density, quantile, table.origin)
+    def _attempt(
+        self, chunk: Chunk, scorer: Scorer, positions: np.ndarray
+    ) -> tuple[Solution, Verified]:
+        problem = chunk.problem(scorer)
+        starts = chunk.proposals(positions)
+        n_options = self.request.settings.n_options
+        solution = self.request.solver.solve(problem, positions, starts, n_options)
+        return solution, verify(chunk, solution.answers)
 
 
-def _stack(frames: list[pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat([frame for frame in frames if len(frame)] or frames[:1])
-
-
-def _explain_chunk(engine: Engine, frame: pd.DataFrame, start: int) -> Outcome:
-    knowledge, request = engine.knowledge, engine.request
-    table = Table(knowledge.schema, frame)
-    oracle = Oracle(knowledge.blackbox, request.goal, table)
-    rules = BoundRules(request.rules, table)
-    rules.refuse_positions()
-    plausible = engine.plausibility(table)
-    problem = Problem(
-        knowledge.schema.features,
-        rules,
-        engine.cost(table),
-        oracle,
-        oracle.before.margin,
-        oracle.wanted,
-        partial(_accepted, knowledge, oracle),
-        None if request.plausibility is None else plausible.excess,
-        request.budget,
-        knowledge.seed,
-    )
-    rows = np.flatnonzero(~oracle.already)
-
-    def attempt(rows: np.ndarray) -> tuple[Solution, pd.DataFrame, pd.DataFrame]:
-        draws, _ = knowledge.generator.propose(table.origin[rows], oracle.wanted[rows])
-        sources = np.repeat(rows, len(knowledge.generator.noise))
-        extra = request.budget_per_further_option
-        solution = solve(problem, draws, sources, rows, request.n_options, request.refine, extra)
-        return solution, *_verified(problem, oracle, rules, solution.answers, plausible, start)
-
-    solution, answers, details = attempt(rows)
-    impossible = solution.impossible
-    refused = np.setdiff1d(solution.answers.rows, details.index.get_level_values(0) - start)
-    refused = refused[oracle.spent[refused] + 2 * oracle.verify_price <= request.budget]
-    if len(refused) and not oracle.is_decisive:
-        # The scores misled the search here, so try again and let `predict` judge every step.
-        oracle.always_ask_predict()
-        second, more_answers, more_details = attempt(refused)
-        answers = _stack([answers, more_answers]).sort_index()
-        details = _stack([details, more_details]).sort_index()
-        impossible = impossible | second.impossible
-    can_prove = knowledge.blackbox.profile.repeatable
-    details["optimal"] &= can_prove
-    status = np.where(impossible & can_prove, "impossible", "not_found").astype(object)
-    status[details.index.get_level_values(0) - start] = "found"
-    status[oracle.already] = "already_target"
-    missed = rows[status[rows] != "found"]
-    closest = table.build(solution.closest[missed], missed)
+def _joined(parts: list[Outcome]) -> Outcome:
     return Outcome(
-        status, answers, details, closest.set_axis(pd.Index(missed + start, name="position"))
+        status=np.concatenate([part.status for part in parts]),
+        answers=_stacked([part.answers for part in parts]),
+        details=_stacked([part.details for part in parts]),
+        closest=_stacked([part.closest for part in parts]),
+        model_rows=np.concatenate([part.model_rows for part in parts]),
     )
 
 
-def _accepted(knowledge: Knowledge, oracle: Oracle, wanted: int) -> np.ndarray:
-    """Training rows that reach the target or, if there are none, come nearest to it."""
-    margins = oracle.margins_of(knowledge.reference_scores, wanted)
-    density, chosen = knowledge.density, np.flatnonzero(margins > 0)
-    if not len(chosen):
-        chosen = np.argsort(-margins, kind="stable")[:20]
-    outlier = density.factors[chosen] > density.limit(USUAL_QUANTILE)
-    return density.values[chosen[np.argsort(outlier, kind="stable")][:_MOST_ACCEPTED]]
-
-
-def _verified(
-    problem: Problem,
-    oracle: Oracle,
-    rules: BoundRules,
-    found: Answers,
-    plausible: Plausibility,
-    start: int,
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Ask the model and every rule about the very frames that the user will get."""
-    frame = oracle.table.build(found.values, found.rows)
-    values = read_matrix(oracle.table.schema, frame)
-    verdict = oracle.verify(frame.copy(), found.rows)
-    kept = verdict.valid & rules.check(values, found.rows)
-    kept &= changed_cells(values, problem.origin[found.rows]).any(1)
-    cost, n_changes = problem.cost.measure(values, found.rows)
-    details: dict[str, Any] = {
-        "cost": cost,
-        "n_changes": n_changes,
-        "prediction": pd.Series(verdict.prediction).infer_objects(),
-        "probability": verdict.probability,
-        "probability_before": oracle.before.probability[found.rows],
-        "plausible": found.plausible if problem.excess else plausible(values, found.rows),
-        "optimal": found.optimal,
-    }
-    rows = found.rows[kept]
-    rank = np.arange(len(rows)) - np.searchsorted(rows, rows)
-    index = pd.MultiIndex.from_arrays([rows + start, rank], names=["position", "rank"])
-    return frame[kept].set_axis(index), pd.DataFrame(details)[kept].set_axis(index)
+def _stacked(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    # An empty frame may have other dtypes, which would spread to the rest.
+    filled = [frame for frame in frames if len(frame)] or frames[:1]
+    return filled[0] if len(filled) == 1 else pd.concat(filled).sort_index()

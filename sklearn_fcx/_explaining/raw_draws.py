@@ -9,39 +9,45 @@ import numpy as np
 import torch
 
 from .._core.features import changed_cells
-from .._models.goals import Oracle
-from .._tables.table import Table
-from ..constraints._bound_rules import BoundRules
-from .engine import Engine
-from .proposals import Generator
+from .chunk import Chunk
+from .proposals import Proposals, Proposer
 
 
 @dataclass(frozen=True)
-class RawDraws:
-    rows: np.ndarray
-    values: np.ndarray
-    codes: np.ndarray
+class RawDraws(Proposals):
+    """`values` are outcomes."""
+
     feasible: np.ndarray
     valid: np.ndarray
     cost: np.ndarray
     n_changes: np.ndarray
 
 
-def raw_draws(engine: Engine, table: Table, n_draws: int, most_rows: int) -> RawDraws:
+def raw_draws(chunk: Chunk, n_draws: int, most_rows: int) -> RawDraws:
     """Unlike in `explain`, each row gets noise of its own, so that the draws fill the space."""
-    known = engine.knowledge
-    oracle = Oracle(known.blackbox, engine.request.goal, table)
-    rules = BoundRules(engine.request.rules, table)
-    needy, module = np.flatnonzero(~oracle.already)[:most_rows], copy.copy(known.generator.module)
-    module._generator = torch.Generator().manual_seed(known.seed)
-    generator = Generator(module, *(part.numpy() for part in module._noise(n_draws, len(needy))))
-    values, codes = generator.propose(table.origin[needy], oracle.wanted[needy])
-    rows, grid, every = np.repeat(needy, n_draws), rules.limits.grid, np.arange(values.shape[1])
-    origin, n_seen = table.origin[rows], [sum(f.seen) or np.inf for f in table.schema.features]
-    rounded = grid.nearest(values, every)
-    values = np.where(changed_cells(values, origin) & (rounded < n_seen), rounded, origin)
-    values, _ = rules.derive(values, rows)
-    measures = engine.cost(table).measure(values, rows)
+    assert chunk.fitted.proposer is not None
+    positions = np.flatnonzero(chunk.needs_change)[:most_rows]
+    module = copy.copy(chunk.fitted.proposer.module)
+    module._generator = torch.Generator().manual_seed(chunk.fitted.seed)
+    noise, gumbel = module._noise(n_draws, len(positions))
+    goals = chunk.request.goal.for_generator(chunk.scores, chunk.aims).goal[positions]
+    limits = chunk.rules.limits
+    draws = Proposer(module, noise.numpy(), gumbel.numpy()).propose(limits, positions, goals)
+
+    sources = draws.sources
+    origin = limits.origin[sources]
+    rounded = limits.grid.nearest(draws.values, np.arange(origin.shape[1]))
+    n_seen_levels = [sum(f.seen) or np.inf for f in chunk.table.schema.features]
+    can_be_stored = changed_cells(draws.values, origin) & (rounded < n_seen_levels)
+    actions = np.where(can_be_stored, rounded, origin)
+    outcomes, _ = chunk.rules.outcomes(actions, sources)
+    cost, n_changes = chunk.cost.measure(actions, sources)
     return RawDraws(
-        rows, values, codes, rules.check(values, rows), oracle(values, rows)[0], *measures
+        sources=sources,
+        values=outcomes,
+        codes=draws.codes,
+        feasible=chunk.rules.check(outcomes, sources),
+        valid=chunk.verify(chunk.table.build(outcomes, sources), sources).valid,
+        cost=cost,
+        n_changes=n_changes,
     )

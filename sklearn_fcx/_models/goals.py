@@ -1,4 +1,8 @@
-"""What counts as a success, and the one question that the search asks of the model."""
+"""What counts as a success.
+
+A goal is the same for a whole call, but each row has an *aim* of its own: the classes that would
+do for it, or the ends of its interval. Aims are a matrix with a line for each row.
+"""
 
 from __future__ import annotations
 
@@ -8,188 +12,239 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy.special import expit, logit
 
 from .._messages import brief, unknown
-from .._tables.table import Table
 from .asking import Model
 from .outputs import ModelProfile
 
-
-@dataclass(frozen=True)
-class Goal:
-    target: Any
-    threshold: float | None
-    headroom: float
-
-    def __str__(self) -> str:
-        if is_interval(self.target):
-            ends = zip((">=", "<="), self.target, strict=True)
-            text = " and ".join(f"prediction {sign} {end}" for sign, end in ends if end is not None)
-        elif self.threshold is not None:
-            text = f"P({self.target}) >= {self.threshold:g}"
-        else:
-            text = f"prediction = {'the runner-up class' if self.target is None else self.target}"
-        return text + (f", with headroom {self.headroom:g}" if self.headroom else "")
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        low, high = self.target
-        return -math.inf if low is None else low, math.inf if high is None else high
-
-
-def is_interval(target: Any) -> bool:
-    return isinstance(target, tuple | list)
-
-
-def make_goal(
-    protocol: ModelProfile, target: Any, threshold: float | None, headroom: float
-) -> Goal:
-    goal = Goal(target, threshold, headroom)
-    if protocol.kind == "regression":
-        _check_interval(goal)
-        return goal
-    if target is not None and (np.ndim(target) or target not in protocol.classes):
-        raise unknown("class", target, protocol.classes, "target")
-    if threshold is not None and target is None:
-        raise ValueError(f"threshold={threshold} needs a target: the class that must reach it.")
-    if (threshold is not None or headroom) and protocol.kind != "probability":
-        raise ValueError(
-            "threshold and headroom need probabilities, and the model has no predict_proba. "
-            "Drop them, or wrap the model in CalibratedClassifierCV."
-        )
-    if threshold is not None and not (isinstance(threshold, Real) and 0 < threshold <= 1):
-        raise ValueError(f"threshold is {brief(threshold)}. Give a probability above 0, at most 1.")
-    if (threshold or 0) + headroom > 1:
-        raise ValueError(f"{goal} asks for a probability above 1. Lower the headroom.")
-    return goal
-
-
-def _check_interval(goal: Goal) -> None:
-    ends = [end for end in goal.target if end is not None] if is_interval(goal.target) else []
-    numeric = all(isinstance(end, Real) and not math.isnan(end) for end in ends)
-    if not ends or len(goal.target) != 2 or not numeric or np.diff(goal.interval) < 0:
-        raise ValueError(
-            f"The model is a regressor, and target is {brief(goal.target)}. Give "
-            "target=(low, high), in that order, with None for an open end."
-        )
-    if goal.threshold is not None:
-        raise ValueError("A regressor takes no threshold. Put the limit in target=(low, high).")
-    if np.diff(goal.interval) < 2 * goal.headroom:
-        raise ValueError(f"{goal} leaves no room. Lower the headroom, or widen the target.")
-
-
-def runner_up(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    others = np.where(np.arange(scores.shape[1]) == labels[:, None], -np.inf, scores)
-    return others.argmax(1)
+_MARGIN_DECIMALS = 4  # a model's last bits can vary with the batch, and must not steer the search
+_SUREST = 1 - 1e-4  # the highest probability that training aims for
+_TRAINING_STRIDE = 2.0  # how far a regressor's spare examples aim, in logits: one deviation
 
 
 @dataclass(frozen=True)
 class Verdict:
     valid: np.ndarray
     margin: np.ndarray  # in logits; it only guides the search
-    probability: np.ndarray
+    probability: np.ndarray  # of the target; NaN if the model has none
     prediction: np.ndarray
 
 
-class Oracle:
-    """Asks the model about candidates for the rows of a table, and counts what it asks."""
+@dataclass(frozen=True)
+class TrainingGoals:
+    """For each row, a class (or down, 0, and up, 1) and the lead in logits that reaches it."""
 
-    def __init__(self, blackbox: Model, goal: Goal, table: Table) -> None:
-        self.blackbox, self.goal, self.table = blackbox, goal, table
-        self.spent = np.zeros(len(table), int)
-        self._protocol = blackbox.profile
-        self._predict_decides = goal.threshold is None and blackbox.has_own_predict
-        second_call = self._predict_decides
-        self.verify_price = 1 + second_call
-        self.price = 1 + (second_call and self._protocol.ask_predict)
-        rows = np.arange(len(table))
-        scores, labels = self._ask(table.frame.copy(), rows, exact=True)
-        self.wanted = self._wanted(scores, labels)
-        self.already = self._judge(scores, labels, self.wanted, 0.0).valid
-        self.before = self._judge(scores, labels, self.wanted, goal.headroom)
+    goal: np.ndarray
+    lead: np.ndarray
 
-    def __call__(self, values: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Whether each candidate reaches the target, and by how much."""
-        answer = self._ask(self.table.build(values, rows), rows, self.price == 2)
-        verdict = self._judge(*answer, self.wanted[rows], self.goal.headroom)
-        return verdict.valid, verdict.margin
 
-    @property
-    def is_decisive(self) -> bool:
-        """Whether a call says what the model decides, and not just what its scores suggest."""
-        return self.price == self.verify_price
+class Goal:
+    """`scores` are the model's, and `labels` the positions of the classes that it predicts."""
 
-    def always_ask_predict(self) -> None:
-        self.price = self.verify_price
+    profile: ModelProfile
+    headroom: float
+    predict_decides = False  # the labels must come from the model's own `predict`
 
-    def predicts_target(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        self.spent += np.bincount(rows, minlength=len(self.spent))
-        return self.blackbox.labels(self.table.build(values, rows)) == self.wanted[rows]
+    def aims(self, scores: np.ndarray, labels: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        """The aim of each row, from what the model says of it now."""
+        raise NotImplementedError
 
-    def verify(self, frame: pd.DataFrame, rows: np.ndarray, headroom: bool = True) -> Verdict:
-        """The last word on a frame, from the model's own `predict` wherever that decides."""
-        answer = self._ask(frame, rows, exact=True)
-        return self._judge(*answer, self.wanted[rows], self.goal.headroom if headroom else 0.0)
-
-    def margins_of(self, scores: np.ndarray, wanted: int) -> np.ndarray:
-        """The margins of rows whose scores are known."""
-        goals = np.full(len(scores), wanted)
-        return self._judge(scores, scores.argmax(1), goals, self.goal.headroom).margin
-
-    def _ask(
-        self, frame: pd.DataFrame, rows: np.ndarray, exact: bool
-    ) -> tuple[np.ndarray, np.ndarray]:
-        if not len(rows):
-            return np.zeros((0, len(self._protocol.classes) or 1)), np.zeros(0, int)
-        scores = self.blackbox.scores(frame)
-        twice = exact and self.verify_price == 2
-        self.spent += np.bincount(rows, minlength=len(self.spent)) * (1 + twice)
-        if twice:
-            return scores, self.blackbox.labels(frame)
-        if self._protocol.cutoff:
-            gaps = np.diff(self.blackbox.output.logits(scores)).ravel()
-            return scores, (gaps >= self._protocol.cutoff).astype(int)
-        return scores, scores.argmax(1)
-
-    def _wanted(self, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        if self._protocol.kind == "regression":
-            return (scores[:, 0] < self.goal.interval[0]).astype(int)
-        if self.goal.target is None:
-            return runner_up(scores, labels)
-        return np.full(len(scores), self._protocol.classes.index(self.goal.target))
-
-    def _judge(
-        self, scores: np.ndarray, labels: np.ndarray, wanted: np.ndarray, headroom: float
+    def judge(
+        self, scores: np.ndarray, labels: np.ndarray, aims: np.ndarray, headroom: float
     ) -> Verdict:
-        nothing = np.full(len(wanted), np.nan)
-        if self._protocol.kind == "regression":
-            low, high = self.goal.interval
-            room = np.minimum(scores[:, 0] - low, high - scores[:, 0]) - headroom
-            return Verdict(room >= 0, _steady(room / self._protocol.unit), nothing, scores[:, 0])
-        each = np.arange(len(wanted))
-        own, rival = scores[each, wanted], scores[each, runner_up(scores, wanted)]
-        valid, prediction = labels == wanted, np.array(self._protocol.classes, object)[labels]
-        cutoff = self._protocol.cutoff * (2 * wanted - 1)
-        if self._protocol.kind != "probability":
-            return Verdict(valid, _steady(own - rival - cutoff), nothing, prediction)
-        floor = self._protocol.floor
-        if self.goal.threshold is None and scores.shape[1] > 2:
+        raise NotImplementedError
+
+    def implied_labels(self, scores: np.ndarray) -> np.ndarray:
+        """What `predict` most likely says, given the scores."""
+        return scores.argmax(1)
+
+    def for_generator(self, scores: np.ndarray, aims: np.ndarray) -> TrainingGoals:
+        raise NotImplementedError
+
+    def spare_goals(
+        self, scores: np.ndarray, labels: np.ndarray, rng: np.random.Generator
+    ) -> TrainingGoals:
+        """A random other goal for each row, so that the generator can serve a new target."""
+        raise NotImplementedError
+
+    def _with_headroom(self, condition: str) -> str:
+        return condition + (f", with headroom {self.headroom:g}" if self.headroom else "")
+
+
+def make_goal(model: Model, target: Any, threshold: float | None, headroom: float) -> Goal:
+    if model.profile.classes:
+        return ClassGoal(model, target, threshold, headroom)
+    if threshold is not None:
+        raise ValueError("A regressor takes no threshold. Put the limit in target=(low, high).")
+    return IntervalGoal(model.profile, target, headroom)
+
+
+class ClassGoal(Goal):
+    """An aim is a mask over the classes."""
+
+    def __init__(self, model: Model, target: Any, threshold: float | None, headroom: float) -> None:
+        self.profile = model.profile
+        self.target = target
+        self.threshold = threshold
+        self.headroom = headroom
+        self.predict_decides = model.has_own_predict and threshold is None
+        self.breaks_ties = model.has_own_predict or model.output.is_label
+        self._output = model.output
+        self._classes = np.array(self.profile.classes, object)
+        self._wanted = None if target is None else self._read_target(target)
+        self._check_threshold()
+
+    def _read_target(self, target: Any) -> np.ndarray:
+        classes = self.profile.classes
+        if np.ndim(target) or target not in classes:
+            raise unknown("class", target, classes, "target")
+        return np.arange(len(classes)) == classes.index(target)
+
+    def _check_threshold(self) -> None:
+        threshold = self.threshold
+        if threshold is not None and not (isinstance(threshold, Real) and 0 < threshold <= 1):
+            raise ValueError(
+                f"threshold is {brief(threshold)}. Give a probability above 0, at most 1."
+            )
+        if threshold is not None and self.target is None:
+            raise ValueError(f"threshold={threshold} needs a target: the class that must reach it.")
+        if (threshold is not None or self.headroom) and not self._output.is_probability:
+            raise ValueError(
+                "threshold and headroom need probabilities, and the model has no predict_proba. "
+                "Drop them, or wrap the model in CalibratedClassifierCV."
+            )
+        if (threshold or 0) + self.headroom > 1:
+            raise ValueError(f"{self} asks for a probability above 1. Lower the headroom.")
+
+    def __str__(self) -> str:
+        if self.threshold is not None:
+            return self._with_headroom(f"P({self.target}) >= {self.threshold:g}")
+        wanted = "the runner-up class" if self.target is None else self.target
+        return self._with_headroom(f"prediction = {wanted}")
+
+    def aims(self, scores: np.ndarray, labels: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        if self._wanted is not None:
+            return np.tile(self._wanted, (len(scores), 1))
+        is_class = np.eye(len(self._classes), dtype=bool)
+        runner_up = np.where(is_class[labels], -np.inf, scores).argmax(1)
+        return is_class[runner_up]
+
+    def implied_labels(self, scores: np.ndarray) -> np.ndarray:
+        if not self.profile.cutoff:
+            return scores.argmax(1)
+        lead = np.diff(self._output.logits(scores)).ravel()
+        return (lead >= self.profile.cutoff).astype(int)
+
+    def judge(
+        self, scores: np.ndarray, labels: np.ndarray, aims: np.ndarray, headroom: float
+    ) -> Verdict:
+        own = np.where(aims, scores, -np.inf).max(1)
+        rival = np.where(aims, -np.inf, scores).max(1)
+        valid = aims[np.arange(len(labels)), labels]
+        if not self.breaks_ties:
+            valid &= own > rival  # nobody knows how the user would break a tie
+        prediction = self._classes[labels]
+        if not self._output.is_probability:
+            margin = own - rival - self.cutoff_for(aims)
+            return Verdict(valid, _steady(margin), np.full(len(valid), np.nan), prediction)
+
+        floor = self.profile.floor
+        probability = (scores * aims).sum(1)
+        if self.threshold is None and scores.shape[1] > 2:
             needed = rival + 2 * headroom  # what one class gains, its rival loses
             margin = np.log(np.maximum(own, floor) / np.maximum(needed, floor))
+            reached = own >= needed
         else:
-            needed = (self.goal.threshold or expit(cutoff)) + headroom
-            margin = logit(own.clip(floor, 1 - floor)) - logit(np.clip(needed, floor, 1 - floor))
-        if not self.blackbox.has_own_predict:
-            valid &= own > rival  # nobody knows how the user would break a tie
-        if self.goal.threshold is not None:
-            valid = own >= needed
+            needed = (self.threshold or expit(self.cutoff_for(aims))) + headroom
+            margin = _clipped_logit(probability, floor) - _clipped_logit(needed, floor)
+            reached = probability >= needed
+        if self.threshold is not None:
+            valid = reached
         elif headroom:
-            valid &= own >= needed
-        return Verdict(valid, _steady(margin), own, prediction)
+            valid &= reached
+        return Verdict(valid, _steady(margin), probability, prediction)
+
+    def cutoff_for(self, aims: np.ndarray) -> np.ndarray:
+        """The lead that `predict` asks of each aim. Only two classes ever have a cut-off."""
+        return np.where(aims[:, 1], self.profile.cutoff, -self.profile.cutoff)
+
+    def for_generator(self, scores: np.ndarray, aims: np.ndarray) -> TrainingGoals:
+        return self._with_leads(np.where(aims, scores, -np.inf).argmax(1))
+
+    def spare_goals(
+        self, scores: np.ndarray, labels: np.ndarray, rng: np.random.Generator
+    ) -> TrainingGoals:
+        n_classes = len(self._classes)
+        return self._with_leads((labels + rng.integers(1, n_classes, len(labels))) % n_classes)
+
+    def _with_leads(self, goals: np.ndarray) -> TrainingGoals:
+        lead = np.where(goals == 1, self.profile.cutoff, -self.profile.cutoff)
+        if not self._output.is_probability:
+            return TrainingGoals(goals, lead)
+        needed = expit(lead)
+        if self.threshold is not None and self._wanted is not None:
+            needed = np.where(self._wanted[goals], self.threshold, needed)
+        return TrainingGoals(goals, _clipped_logit(needed + self.headroom, 1 - _SUREST))
+
+
+class IntervalGoal(Goal):
+    """An aim is a lowest and a highest prediction."""
+
+    def __init__(self, profile: ModelProfile, target: Any, headroom: float) -> None:
+        self.profile = profile
+        self.target = target
+        self.headroom = headroom
+        self._ends = _read_interval(target)
+        if np.diff(self._ends) < 2 * headroom:
+            raise ValueError(f"{self} leaves no room. Lower the headroom, or widen the target.")
+
+    def __str__(self) -> str:
+        ends = zip((">=", "<="), self.target, strict=True)
+        parts = [f"prediction {sign} {end}" for sign, end in ends if end is not None]
+        return self._with_headroom(" and ".join(parts))
+
+    def aims(self, scores: np.ndarray, labels: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        return np.tile(self._ends, (len(scores), 1))
+
+    def judge(
+        self, scores: np.ndarray, labels: np.ndarray, aims: np.ndarray, headroom: float
+    ) -> Verdict:
+        prediction = scores[:, 0]
+        room = np.minimum(prediction - aims[:, 0], aims[:, 1] - prediction) - headroom
+        margin = _steady(room / self.profile.unit)
+        return Verdict(room >= 0, margin, np.full(len(room), np.nan), prediction)
+
+    def for_generator(self, scores: np.ndarray, aims: np.ndarray) -> TrainingGoals:
+        goes_up = scores[:, 0] < aims[:, 0]
+        lead = np.where(goes_up, aims[:, 0], -aims[:, 1]) + self.headroom
+        return TrainingGoals(goes_up.astype(int), lead / self.profile.unit)
+
+    def spare_goals(
+        self, scores: np.ndarray, labels: np.ndarray, rng: np.random.Generator
+    ) -> TrainingGoals:
+        goes_up = rng.integers(2, size=len(scores))
+        lead_now = np.where(goes_up, scores[:, 0], -scores[:, 0]) / self.profile.unit
+        return TrainingGoals(goes_up, lead_now + _TRAINING_STRIDE)
+
+
+def _read_interval(target: Any) -> np.ndarray:
+    if isinstance(target, tuple | list) and len(target) == 2:
+        given = [end for end in target if end is not None]
+        if given and all(isinstance(end, Real) and not math.isnan(end) for end in given):
+            low = -math.inf if target[0] is None else target[0]
+            high = math.inf if target[1] is None else target[1]
+            if low <= high:
+                return np.array([low, high], float)
+    raise ValueError(
+        f"The model is a regressor, and target is {brief(target)}. Give target=(low, high), in "
+        "that order, with None for an open end."
+    )
+
+
+def _clipped_logit(probability: Any, floor: float) -> np.ndarray:
+    return logit(np.clip(probability, floor, 1 - floor))
 
 
 def _steady(margin: np.ndarray) -> np.ndarray:
-    """A model's last bits can vary with the batch, and must not steer the search."""
-    return np.round(margin, 4)
+    return np.round(margin, _MARGIN_DECIMALS)

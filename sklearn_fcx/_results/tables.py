@@ -1,24 +1,17 @@
-"""An explanation as a flat table, as JSON, and summed up by group."""
+"""An explanation as a flat table, and summed up by group."""
 
 from __future__ import annotations
 
-import json
-import math
-from collections import defaultdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._messages import unknown
-
-if TYPE_CHECKING:
-    from .explanation import Explanation
-
-JSON_VERSION = 1
+from .record import Record
 
 
-def flat_frame(explanation: Explanation) -> pd.DataFrame:
+def flat_frame(explanation: Record) -> pd.DataFrame:
     original, status = explanation.original, explanation.status.to_numpy()
     rest = np.flatnonzero(status != "found")
     nullable = {"rank": "Int64", "n_changes": "Int64", "plausible": "boolean", "optimal": "boolean"}
@@ -37,44 +30,14 @@ def _unused(name: str, taken: pd.Index) -> str:
     return _unused(name + "_", taken) if name in taken else name
 
 
-def as_json(explanation: Explanation) -> str:
-    changes, options = defaultdict(list), defaultdict(list)
-    for position, rank, *cell in explanation.changes.itertuples(index=False):
-        entry = dict(zip(("feature", "before", "after"), map(_plain, cell), strict=True))
-        changes[position, rank].append(entry | {"derived": cell[0] in explanation._context.derived})
-    for (position, rank), details in explanation.details.to_dict("index").items():
-        facts = {name: _plain(value) for name, value in details.items()}
-        options[position].append({"rank": rank, **facts, "changes": changes[position, rank]})
-    rows = [
-        {"position": i, "label": _plain(label), "status": status, "counterfactuals": options[i]}
-        for i, (label, status) in enumerate(explanation.status.items())
-    ]
-    document = {"version": JSON_VERSION, "condition": explanation._context.condition, "rows": rows}
-    return json.dumps(document, ensure_ascii=False, allow_nan=False)
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return [_plain(part) for part in value]
-    if pd.isna(value):
-        return None
-    if isinstance(value, np.floating):
-        return _plain(float(str(value)))  # a float32 0.1 stays 0.1
-    value = value.item() if isinstance(value, np.integer | np.bool_) else value
-    native = isinstance(value, bool | int | str) or (
-        isinstance(value, float) and math.isfinite(value)
-    )
-    return value if native else str(value)
-
-
-def groups_of(explanation: Explanation, by: Any) -> tuple[np.ndarray, pd.Index]:
+def groups_of(explanation: Record, by: Any) -> tuple[np.ndarray, pd.Index]:
     """Each row's group as a code, and the groups' names."""
     groups = _read_groups(explanation, by)
     codes, names = pd.factorize(groups, sort=True, use_na_sentinel=False)
     return codes, pd.Index(names, name=groups.name)
 
 
-def _read_groups(explanation: Explanation, by: Any) -> pd.Series:
+def _read_groups(explanation: Record, by: Any) -> pd.Series:
     original = explanation.original
     if by is None:
         return pd.Series("all", index=range(len(original)), dtype=object)
@@ -95,12 +58,12 @@ def _read_groups(explanation: Explanation, by: Any) -> pd.Series:
     return pd.Series(by).reset_index(drop=True)
 
 
-def best_details(explanation: Explanation) -> pd.DataFrame:
+def best_details(explanation: Record) -> pd.DataFrame:
     details = explanation.details
     return details[details.index.get_level_values("rank") == 0].droplevel("rank")
 
 
-def change_shares(explanation: Explanation, positions: Any) -> pd.Series:
+def change_shares(explanation: Record, positions: Any) -> pd.Series:
     """The share of these rows' best answers that change each feature, derived ones aside."""
     changes = explanation.changes
     best = changes[(changes["rank"] == 0) & changes["position"].isin(positions)]
@@ -109,7 +72,7 @@ def change_shares(explanation: Explanation, positions: Any) -> pd.Series:
     return counts / max(best["position"].nunique(), 1)
 
 
-def summary(explanation: Explanation, by: Any) -> pd.DataFrame:
+def summary(explanation: Record, by: Any) -> pd.DataFrame:
     (codes, names), best = groups_of(explanation, by), best_details(explanation)
     status, lines = explanation.status.reset_index(drop=True), []
     for code in range(len(names)):

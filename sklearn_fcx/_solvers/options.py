@@ -5,31 +5,42 @@ from __future__ import annotations
 import numpy as np
 
 from .._core.features import changed_cells
-from .problem import Answers, Predicate, Problem
+from .._core.limits import Limits
+from .problem import Answers
 
 
-def differs_from(problem: Problem, earlier: list[Answers], strictly: bool) -> Predicate:
-    """An option must spare some change of each earlier one.
+class DiffersFrom:
+    """Admits the candidates that spare some change of each earlier option.
 
-    Strictly, it leaves that feature alone. Otherwise another level, the other direction, or at
-    most half the amount will do. Dropping a change never makes an option fail this test.
+    Strictly, to spare a change is to leave that feature alone. Otherwise another level, the other
+    direction, or at most half the amount will do. Dropping a change never makes a candidate fail.
     """
-    limits, tables = problem.rules.limits, []
-    for answers in earlier:
-        table = problem.origin.copy()
-        table[answers.rows] = answers.values
-        tables.append((table, changed_cells(table, problem.origin) & limits.free))
 
-    def admit(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        origin, ok = problem.origin[rows], np.ones(len(rows), bool)
+    def __init__(self, limits: Limits, earlier: list[Answers], strictly: bool) -> None:
+        self.strictly = strictly
+        self._limits = limits
+        # (n_options, n_rows, n_features); a row that lacks an option holds its origin.
+        self.earlier = np.tile(limits.origin, (len(earlier), 1, 1))
+        for option, answers in zip(self.earlier, earlier, strict=True):
+            option[answers.sources] = answers.values
+
+    def __call__(self, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        origin = self._limits.origin[sources]
+        admitted = np.ones(len(sources), bool)
+        for option in self.earlier:
+            theirs = option[sources]
+            changed = changed_cells(theirs, origin)
+            spared = self.spares(values, theirs, origin, self._limits.is_number) & changed
+            admitted &= spared.any(1) | ~changed.any(1)
+        return admitted
+
+    def spares(
+        self, values: np.ndarray, theirs: np.ndarray, origin: np.ndarray, is_number: np.ndarray
+    ) -> np.ndarray:
+        """Cell by cell, whether `values` spare the change that `theirs` make."""
         untouched = ~changed_cells(values, origin)
-        for table, changed in tables:
-            spared = untouched
-            if not strictly:
-                theirs = table[rows] - origin
-                halved = (values - origin) * np.sign(theirs) <= np.abs(theirs) / 2
-                spared = untouched | np.where(limits.is_number, halved, values != table[rows])
-            ok &= (spared & changed[rows]).any(1) | ~changed.any(1)[rows]
-        return ok
-
-    return admit
+        if self.strictly:
+            return untouched
+        their_move = theirs - origin
+        halved = (values - origin) * np.sign(their_move) <= np.abs(their_move) / 2
+        return untouched | np.where(is_number, halved, values != theirs)

@@ -1,110 +1,79 @@
-"""What the search is given, and what it gives back."""
+"""What a solver is given, and what it gives back.
+
+A solver works on *actions*: the source row with the person's own changes. The rules turn those
+into *outcomes*, in which other features have followed. Cost is on the actions; the model and
+plausibility see the outcomes.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
-from functools import cache
-from typing import Any, Protocol, Self
+from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
+from .._core.arrays import Candidates
+from .._core.budget import Budget
 from .._core.cost import Cost
+from .._core.density import Plausibility
 from .._core.features import Feature
 from .._core.limits import Limits
-
-Candidates = tuple[np.ndarray, np.ndarray]  # values, and their source rows
-Predicate = Callable[[np.ndarray, np.ndarray], np.ndarray]
+from .._core.scoring import Scorer
 
 
 class Rules(Protocol):
+    """Where may this row go? Each method also says which candidates obey what it knows."""
+
     limits: Limits
     max_changes: float
 
-    def project(self, values: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
+    def repair(self, actions: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Bring any actions within the limits, and mend what can be without the user's code."""
 
-    def complete(self, values: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
+    def finish(
+        self, actions: np.ndarray, sources: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Take repaired actions through the user's code: the actions, outcomes and verdicts."""
 
-
-class Model(Protocol):
-    spent: np.ndarray
-    price: int
-    verify_price: int
-
-    @property
-    def is_decisive(self) -> bool: ...
-
-    def predicts_target(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray: ...
-
-    def __call__(self, values: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
+    def complete(self, actions: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The outcomes of actions that are within the limits, with nothing mended."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Problem:
-    """Candidates are a matrix with a column for each feature; `rows` give their source rows."""
+    """Some rows to solve. Arrays by row cover the whole chunk, solved or not."""
 
     features: tuple[Feature, ...]
     rules: Rules
     cost: Cost
-    model: Model
-    margin: np.ndarray  # of the rows as they are
-    wanted: np.ndarray
-    accepted: Callable[[int], np.ndarray]  # training rows that reach a wanted class
-    excess: Callable[[np.ndarray, np.ndarray], np.ndarray] | None  # of LOF; 0 is plausible
-    budget: int
+    scorer: Scorer
+    budget: Budget
+    plausibility: Plausibility | None
+    margin: np.ndarray  # of each row as it is
+    accepted: Callable[[int], np.ndarray]  # training rows that reach the goal of this position
     seed: int
+
+    @property
+    def limits(self) -> Limits:
+        return self.rules.limits
 
     @property
     def origin(self) -> np.ndarray:
         return self.rules.limits.origin
 
 
-class Columns:
-    """A dataclass of arrays with one entry for each candidate."""
-
-    def __len__(self) -> int:
-        return len(self.rows)  # type: ignore[attr-defined]
-
-    def __getitem__(self, index: Any) -> Self:
-        return type(self)(*(array[index] for array in vars(self).values()))
-
-    @classmethod
-    def join(cls, parts: list[Self]) -> Self:
-        names = [field.name for field in fields(cls)]  # type: ignore[arg-type]
-        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
-
-
 @dataclass(frozen=True)
-class Answers(Columns):
-    rows: np.ndarray
-    values: np.ndarray
+class Answers(Candidates):
+    """`values` are actions."""
+
     objective: np.ndarray
     plausible: np.ndarray
     optimal: np.ndarray
 
 
-def rank_within(rows: np.ndarray) -> np.ndarray:
-    """Number the entries of each row from 0. `rows` must be sorted."""
-    starts = np.flatnonzero(np.r_[True, rows[1:] != rows[:-1]])
-    return np.arange(len(rows)) - np.repeat(starts, np.diff(np.r_[starts, len(rows)]))
-
-
-def best_within(rows: np.ndarray, key: np.ndarray, most: Any = 1) -> np.ndarray:
-    """The positions of the `most` lowest keys of each row, sorted by row and key."""
-    order = np.lexsort((key, rows))
-    return order[rank_within(rows[order]) < most]
-
-
-@cache
-def _odd_numbers(size: int) -> np.ndarray:
-    return np.random.default_rng(0).integers(2**63, size=size, dtype=np.uint64) * 2 + 1
-
-
-def fingerprints(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """A 64-bit hash of each candidate and its row."""
-    bits = np.ascontiguousarray(values, float).view(np.uint64)
-    factors = _odd_numbers(bits.shape[1] + 1)
-    # Whole numbers differ in their top bits only, which a product would push out.
-    mixed = (bits ^ (bits >> np.uint64(32))) * factors[1:]
-    mixed ^= mixed >> np.uint64(29)
-    return mixed @ factors[:0:-1].copy() + rows.astype(np.uint64) * factors[0]
+@dataclass(frozen=True)
+class Solution:
+    answers: Answers  # sorted by source, then rank
+    impossible: np.ndarray  # by row
+    closest: np.ndarray  # by row: the actions that came nearest to the goal

@@ -1,4 +1,9 @@
-"""Try every allowed point that is cheaper than the best. This is the only source of proofs."""
+"""Prove an answer, or that there is none, by trying every allowed point that is cheaper.
+
+The points are built one feature at a time. Each partial point either leaves the feature alone or
+takes one of the moves that what is left of the bound can pay for. A row drops out as soon as it
+has more points than it can afford to try.
+"""
 
 from __future__ import annotations
 
@@ -7,101 +12,118 @@ from typing import Any
 
 import numpy as np
 
-from .problem import Columns, Problem, rank_within
-from .state import Ledger
+from .._core.arrays import Candidates, rank_within
+from .problem import Problem
+from .state import SearchState
 
-_SLACK = 1e-8
-_DISCARDED = 3  # rules between features may throw out most of the points
+_SLACK = 1e-8  # objectives are rounded, so look a little past the bound
+_LISTED_PER_TRIED = 3  # rules between features may throw out most of the points
 
 
 @dataclass(frozen=True)
-class _Partial(Columns):
-    """Points whose first features are decided."""
+class _Partial(Candidates):
+    """Points whose first features are decided. `values` holds only the latest of those."""
 
-    rows: np.ndarray
+    parent: np.ndarray  # the point, one feature earlier, that this one extends
     room: np.ndarray  # what is left of the bound
     n_changes: np.ndarray
-    parent: np.ndarray
-    value: np.ndarray
 
 
-def list_cheaper(ledger: Ledger, rows: np.ndarray, most: Any) -> None:
-    """Queue a proof of the best answer, or of none, where it takes at most `most` points."""
-    quota = np.minimum(ledger.left, most)
-    rows = rows[ledger.problem.rules.limits.exact[rows]]
-    values, sources, listed = _points(ledger.problem, rows, ledger.bound, _DISCARDED * quota + 1)
-    values, feasible = ledger.problem.rules.complete(values, sources)
-    decisive = ledger.problem.model.is_decisive
-    fresh = ledger.worth_asking(values, sources, feasible, again=not decisive)
-    listed &= np.bincount(fresh.rows, minlength=len(quota)) <= quota
-    if not decisive:
-        ledger.prove_by_predict(fresh[listed[fresh.rows]], listed)
-        return
-    ledger.queue(fresh[listed[fresh.rows]])
-    ledger.listed |= listed
-    ledger.thorough |= listed
+def try_to_prove(state: SearchState, positions: np.ndarray, most: Any) -> None:
+    """Start a proof for each row where that takes at most `most` points."""
+    problem = state.problem
+    quota = np.minimum(state.left, most)
+    positions = positions[problem.limits.exact[positions]]
+    points = _points_under(problem, positions, state.bound, _LISTED_PER_TRIED * quota + 1)
+    listed = np.bincount(points.sources, minlength=len(quota)) > 0
+    _, feasible = problem.rules.complete(points.values, points.sources)
+    state.offer_proof(points[feasible], listed, quota)
 
 
-def _points(
-    problem: Problem, rows: np.ndarray, bound: np.ndarray, cap: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """All points under the bound, for the rows that have at most `cap`, and which rows do."""
-    limits = problem.rules.limits
-    zeros = np.zeros(len(rows))
-    points = _Partial(rows, bound[rows] + _SLACK, zeros, zeros, zeros)
-    # The finest grids go first, so that hopeless rows drop out before they cost anything.
-    fineness = np.where(limits.is_number, problem.cost.rates * limits.grid.step, np.inf)
-    order = [j for j in np.argsort(fineness, kind="stable") if limits.free[rows, j].any()]
-    trail = []
-    for j in order:
+def _points_under(
+    problem: Problem, positions: np.ndarray, bound: np.ndarray, cap: np.ndarray
+) -> Candidates:
+    """All points under the bound, the origin included, for the rows that have at most `cap`."""
+    limits = problem.limits
+    zeros = np.zeros(len(positions))
+    points = _Partial(positions, zeros, zeros, bound[positions] + _SLACK, zeros)
+    steps = []
+    for j in _finest_first(problem):
         if not len(points):
-            return limits.origin[:0], rows[:0], np.zeros(len(bound), bool)
-        expand = _expand_number if limits.is_number[j] else _expand_category
-        points = expand(problem, points, j, cap)
-        trail.append((j, points.parent, points.value))
-    values, at = limits.origin[points.rows], np.arange(len(points))
-    for j, parent, value in reversed(trail):
-        values[:, j], at = value[at], parent[at]
-    return values, points.rows, np.bincount(points.rows, minlength=len(bound)) > 0
+            return Candidates(positions[:0], limits.origin[:0])
+        if limits.free[positions, j].any():
+            extend = _extend_number if limits.is_number[j] else _extend_category
+            points = extend(problem, points, j, cap)
+            steps.append((j, points.parent, points.values))
+
+    values = limits.origin[points.sources]
+    at = np.arange(len(points))
+    for j, parent, cells in reversed(steps):
+        values[:, j] = cells[at]
+        at = parent[at]
+    return Candidates(points.sources, values)
 
 
-def _room(problem: Problem, points: _Partial, j: int) -> np.ndarray:
+def _finest_first(problem: Problem) -> np.ndarray:
+    """In this order, hopeless rows drop out before they cost anything."""
+    limits = problem.limits
+    scales = np.array([feature.scale for feature in problem.features])
+    coarseness = np.where(limits.is_number, limits.grid.step / scales, np.inf)
+    return np.argsort(coarseness, kind="stable")
+
+
+def _room_for(problem: Problem, points: _Partial, j: int) -> np.ndarray:
     """What a change of feature `j` may cost; negative where none is possible."""
     count = problem.cost.counts[j]
-    may = problem.rules.limits.free[:, j][points.rows]
-    may &= points.n_changes + count <= problem.rules.max_changes
-    return np.where(may, points.room - problem.cost.change_cost * count, -1)
+    may_change = problem.limits.free[points.sources, j]
+    may_change &= points.n_changes + count <= problem.rules.max_changes
+    return np.where(may_change, points.room - problem.cost.change_cost * count, -1)
 
 
-def _within_cap(rows: np.ndarray, n_moves: np.ndarray, cap: np.ndarray) -> np.ndarray:
-    return (np.bincount(rows, n_moves + 1, len(cap)) <= cap)[rows]
+def _within_cap(sources: np.ndarray, n_moves: np.ndarray, cap: np.ndarray) -> np.ndarray:
+    n_points = np.bincount(sources, n_moves + 1, len(cap))
+    return (n_points <= cap)[sources]
 
 
-def _expand_number(problem: Problem, points: _Partial, j: int, cap: np.ndarray) -> _Partial:
-    limits, room = problem.rules.limits, _room(problem, points, j)
-    origin, low, high = (m[points.rows, j] for m in (limits.origin, limits.low, limits.high))
-    radius = room / problem.cost.rates[j] if problem.cost.rates[j] else np.inf
-    column, missing = np.array(j), np.isnan(origin)
-    first = limits.grid.index(limits.grid.at_least(np.fmax(low, origin - radius), column), column)
-    last = limits.grid.index(limits.grid.at_most(np.fmin(high, origin + radius), column), column)
-    affordable = room >= np.where(missing, problem.cost.weights[j], 0)
-    n_moves = np.where(affordable, np.maximum(last - first + 1, 0), 0)
-    kept = _within_cap(points.rows, n_moves, cap)
+def _extend_number(problem: Problem, points: _Partial, j: int, cap: np.ndarray) -> _Partial:
+    limits = problem.limits
+    grid = limits.grid
+    sources = points.sources
+    feature = np.array(j)
+    origin = limits.origin[sources, j]
+    low = limits.low[sources, j]
+    high = limits.high[sources, j]
+
+    room = _room_for(problem, points, j)
+    lowest = problem.cost.reach(sources, feature, np.fmin(low, origin), room)
+    highest = problem.cost.reach(sources, feature, np.fmax(high, origin), room)
+    # A missing number can be filled with any value, at one price.
+    first = grid.index(grid.inwards(np.fmax(low, lowest), feature, -1), feature)
+    last = grid.index(grid.inwards(np.fmin(high, highest), feature, 1), feature)
+    least_price = np.where(np.isnan(origin), problem.cost.of_cells(sources, feature, low), 0)
+    n_moves = np.where(room >= least_price, np.maximum(last - first + 1, 0), 0)
+
+    kept = _within_cap(sources, n_moves, cap)
     parent = np.repeat(np.flatnonzero(kept), n_moves[kept].astype(int))
-    value = limits.grid.value(first[parent] + rank_within(parent), column)
-    moved = value != origin[parent]
-    return _children(problem, points, j, kept, parent[moved], value[moved])
+    cells = grid.value(first[parent] + rank_within(parent), feature)
+    moved = cells != origin[parent]
+    return _children(problem, points, j, kept, parent[moved], cells[moved])
 
 
-def _expand_category(problem: Problem, points: _Partial, j: int, cap: np.ndarray) -> _Partial:
-    limits, room = problem.rules.limits, _room(problem, points, j)
-    elsewhere = limits.origin[:, j, None] != np.arange(limits.levels(j).shape[1])
-    costs = np.where(limits.levels(j) & elsewhere, problem.cost.of_levels(j), np.nan)
-    able = np.flatnonzero(room >= np.nan_to_num(costs, nan=np.inf).min(1)[points.rows])
-    moves = costs[points.rows[able]] <= room[able, None]
-    kept = _within_cap(points.rows, np.bincount(able, moves.sum(1), len(points)), cap)
-    at, value = np.nonzero(moves & kept[able, None])
-    return _children(problem, points, j, kept, able[at], value.astype(float))
+def _extend_category(problem: Problem, points: _Partial, j: int, cap: np.ndarray) -> _Partial:
+    allowed = problem.limits.levels(j)
+    elsewhere = problem.origin[:, j, None] != np.arange(allowed.shape[1])
+    prices = np.where(allowed & elsewhere, problem.cost.of_levels(j), np.nan)
+
+    room = _room_for(problem, points, j)
+    least_price = np.nan_to_num(prices, nan=np.inf).min(1)
+    able = np.flatnonzero(room >= least_price[points.sources])
+    moves = prices[points.sources[able]] <= room[able, None]
+    n_moves = np.bincount(able, moves.sum(1), len(points))
+
+    kept = _within_cap(points.sources, n_moves, cap)
+    at, levels = np.nonzero(moves & kept[able, None])
+    return _children(problem, points, j, kept, able[at], levels.astype(float))
 
 
 def _children(
@@ -110,21 +132,25 @@ def _children(
     j: int,
     kept: np.ndarray,
     parent: np.ndarray,
-    value: np.ndarray,
+    cells: np.ndarray,
 ) -> _Partial:
-    """The kept points with feature `j` as it is, and then the given moves."""
-    cost, stay, rows = problem.cost, np.flatnonzero(kept), points.rows[parent]
-    spent = cost.of_cells(rows, np.array(j), value) + cost.change_cost * cost.counts[j]
-    origin = problem.origin[points.rows[stay], j]
-    return _Partial.join(
-        [
-            _Partial(points.rows[stay], points.room[stay], points.n_changes[stay], stay, origin),
-            _Partial(
-                rows,
-                points.room[parent] - spent,
-                points.n_changes[parent] + cost.counts[j],
-                parent,
-                value,
-            ),
-        ]
+    """The kept points with feature `j` as it is, and then the given moves of it."""
+    stay = np.flatnonzero(kept)
+    unmoved = _Partial(
+        sources=points.sources[stay],
+        values=problem.origin[points.sources[stay], j],
+        parent=stay,
+        room=points.room[stay],
+        n_changes=points.n_changes[stay],
     )
+    cost = problem.cost
+    sources = points.sources[parent]
+    price = cost.of_cells(sources, np.array(j), cells) + cost.change_cost * cost.counts[j]
+    moved = _Partial(
+        sources=sources,
+        values=cells,
+        parent=parent,
+        room=points.room[parent] - price,
+        n_changes=points.n_changes[parent] + cost.counts[j],
+    )
+    return _Partial.join([unmoved, moved])

@@ -1,69 +1,70 @@
-"""One search for each option, and how the budget is shared among them."""
+"""What every solver does: score the starts, improve on them, and repeat for further options."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
-from .options import differs_from
-from .problem import Answers, Problem, best_within
-from .search.rounds import Search
-from .state import Ledger, Tried
+from .._core.arrays import Candidates, best_within
+from .options import DiffersFrom
+from .problem import Answers, Problem, Solution
+from .state import Scored, SearchState
+
+_STARTS_FOR_AN_OPTION = 16
+_STRICT_SHARE = 2 / 3  # of the budget left; the rest is kept for the laxer test of an option
 
 
-@dataclass(frozen=True)
-class Solution:
-    answers: Answers  # sorted by row, then rank
-    impossible: np.ndarray
-    closest: np.ndarray
+class Solver:
+    """What is the best candidate, from these starts? A subclass needs only `improve`.
 
-
-def solve(
-    problem: Problem,
-    draws: np.ndarray,
-    sources: np.ndarray,
-    rows: np.ndarray,
-    n_options: int,
-    refine: bool,
-    extra: int,
-) -> Solution:
-    """Find up to `n_options` answers for each of `rows`, starting from the generator's draws.
-
-    The first is the same whatever `n_options` is. Each further one adds `extra` to the budget.
+    This class itself improves nothing, which is `refine=False`.
     """
-    first = Ledger(problem, problem.budget - problem.model.verify_price)
-    first.offer(draws, sources, np.maximum(first.left // 2, 1) if refine else np.inf)
-    first.ask()
-    if refine:
-        Search(first, rows).run()
-    found = [first.answers()]
-    known = Tried.join(first.log)
-    for rank in range(1, n_options):
-        limit = problem.budget + rank * extra - (rank + 1) * problem.model.verify_price
-        found.append(_next_option(problem, found, known[known.valid], limit, refine))
-    answers = Answers.join(found)
-    later = np.arange(len(answers)) >= len(found[0])
-    order = np.lexsort((answers.objective, ~answers.plausible, later, answers.rows))
-    return Solution(answers[order], first.proved & np.isinf(first.objective), first.closest)
 
+    share_for_starts = 1.0  # of the budget
 
-def _next_option(
-    problem: Problem, found: list[Answers], known: Tried, limit: int, refine: bool
-) -> Answers:
-    rows, parts = found[-1].rows, []
-    rows = rows[problem.model.spent[rows] <= limit]
-    for strictly in (True, False):
-        # Leave a part of the budget for the laxer test.
-        spent = problem.model.spent
-        share = spent + (limit - spent) * 2 // 3 if strictly else limit
-        admit = differs_from(problem, found, strictly)
-        ledger = Ledger(problem, share, admit)
-        starts = known[np.isin(known.rows, rows) & admit(known.values, known.rows)]
-        ledger.record(starts[best_within(starts.rows, starts.objective, 16)])
-        if refine:
-            Search(ledger, rows).run()
-        ledger.proved[:] = False  # only among the admitted points
-        parts.append(ledger.answers())
-        rows = np.setdiff1d(rows, parts[-1].rows)
-    return Answers.join(parts)
+    def improve(self, state: SearchState, positions: np.ndarray) -> None:
+        """Find better answers for these rows, through `state.offer` and `state.ask`."""
+
+    def solve(
+        self, problem: Problem, positions: np.ndarray, starts: Candidates, n_options: int
+    ) -> Solution:
+        """Find up to `n_options` answers for each row. The first ignores how many are wanted."""
+        first = SearchState(problem, problem.budget.limit(rank=0))
+        first.offer(starts, np.maximum(first.left * self.share_for_starts // 1, 1))
+        first.ask()
+        self.improve(first, positions)
+
+        found = [first.answers()]
+        for _ in range(1, n_options):
+            found.append(self._next_option(problem, found, first.history))
+        answers = Answers.join(found)
+        is_further = np.arange(len(answers)) >= len(found[0])
+        order = np.lexsort((answers.objective, ~answers.plausible, is_further, answers.sources))
+        impossible = first.proved & ~first.has_answer
+        return Solution(answers[order], impossible, first.closest.values)
+
+    def _next_option(
+        self, problem: Problem, found: list[Answers], history: list[Scored]
+    ) -> Answers:
+        known = Scored.join([part[part.valid] for part in history])
+        limit = problem.budget.limit(rank=len(found))
+        positions = found[-1].sources
+        positions = positions[problem.budget.spent[positions] <= limit]
+        parts = []
+        for strictly in (True, False):
+            spent = problem.budget.spent
+            share = spent + (_STRICT_SHARE * (limit - spent)).astype(int) if strictly else limit
+            admit = DiffersFrom(problem.limits, found, strictly)
+            starts = known[np.isin(known.sources, positions) & admit(known.values, known.sources)]
+
+            state = SearchState(problem, share, admit)
+            state.adopt(
+                starts[best_within(starts.sources, starts.objective, _STARTS_FOR_AN_OPTION)]
+            )
+            self.improve(state, positions)
+            answers = state.answers()
+            # What was proved holds only among the admitted points.
+            parts.append(replace(answers, optimal=np.zeros(len(answers), bool)))
+            positions = np.setdiff1d(positions, answers.sources)
+        return Answers.join(parts)

@@ -1,171 +1,270 @@
-"""The state of a search. Every candidate passes through `Ledger.offer` and `Ledger.ask`."""
+"""The state of one search, for all its rows together.
+
+Every candidate passes through `SearchState`: it is repaired, dropped unless it is new and cheaper
+than its row's best answer, and queued. `ask` then scores the whole queue at once, because one call
+to a Pipeline costs as much as thousands of rows. Only `SearchState` writes to the state; the moves
+of a search read it and offer candidates.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .problem import Answers, Columns, Predicate, Problem, best_within, fingerprints, rank_within
+from .._core.arrays import Candidates, best_within, fingerprints, rank_within
+from .problem import Answers, Problem
 
-# LOF costs far more than the model, so it sees a row's valid candidates a few at a time.
-_LOF_BATCHES, _FURTHER_LOF_BATCHES = (1, 6), (24, 96)
+Admit = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+# LOF costs more than the model, so it sees a row's valid candidates a few at a time, cheapest
+# first. The larger batches are only for rows that are to be looked at closely.
+_USUAL_LOF_BATCHES = (1, 6)
+_FURTHER_LOF_BATCHES = (24, 96)
+_NOTABLE_PREMIUM = 1.15  # of a plausible answer's objective over an outlier's
 
 
 @dataclass(frozen=True)
-class Fresh(Columns):
-    rows: np.ndarray
-    values: np.ndarray
+class Queued(Candidates):
     objective: np.ndarray
     keys: np.ndarray
 
 
 @dataclass(frozen=True)
-class Tried(Columns):
-    rows: np.ndarray
-    values: np.ndarray
+class Scored(Candidates):
     objective: np.ndarray
-    margin: np.ndarray
+    margin: np.ndarray  # minus infinity where the user's own rules threw the candidate out
     valid: np.ndarray
-    excess: np.ndarray  # of LOF; NaN where it was not computed
+    excess: np.ndarray  # of LOF over what is plausible; NaN where it was not computed
 
 
-class Ledger:
-    """Holds each row's best answer so far, and asks the model only about cheaper candidates.
+class Best:
+    """One candidate for each row, with its objective: infinite until there is one."""
 
-    Offers wait in a queue, because a call to the model costs as much as thousands of rows.
-    """
+    def __init__(self, origin: np.ndarray, objective: float = np.inf) -> None:
+        self.values = origin.copy()
+        self.objective = np.full(len(origin), objective)
 
-    def __init__(self, problem: Problem, limit: Any, admit: Predicate | None = None) -> None:
-        n_rows, origin = len(problem.origin), problem.origin
-        self.problem, self.limit, self._admit = problem, limit, admit
-        self.best, self.objective = origin.copy(), np.full(n_rows, np.inf)
-        self.bound = np.full(n_rows, np.inf)  # the objective, once the best is plausible
-        self.cheapest, self.cheapest_objective = origin.copy(), np.full(n_rows, np.inf)
-        self.closest, self.closest_objective = origin.copy(), np.zeros(n_rows)
+    def take(self, candidates: Scored) -> None:
+        self.values[candidates.sources] = candidates.values
+        self.objective[candidates.sources] = candidates.objective
+
+
+class SearchState:
+    """What is known of each row so far. `admit` narrows the candidates, for a further option."""
+
+    def __init__(self, problem: Problem, spending_limit: Any, admit: Admit | None = None) -> None:
+        origin = problem.origin
+        self.problem = problem
+        self.admit = admit
+        self.best = Best(origin)  # the cheapest plausible answer or, failing that, the cheapest
+        self.cheapest = Best(origin)  # plausible or not
+        self.closest = Best(origin, objective=0.0)  # the nearest miss, while there is no answer
         self.closest_margin = problem.margin.copy()
-        self.proved = np.zeros(n_rows, bool)
-        self.listed = np.zeros(n_rows, bool)  # the queue holds every point under the bound
-        self.thorough = np.zeros(n_rows, bool)  # the next `ask` may spend more on LOF
-        self.log: list[Tried] = []
+        self.bound = np.full(len(origin), np.inf)  # the best's objective, once it is plausible
+        self.proved = np.zeros(len(origin), bool)  # nothing under the bound is an answer
+        self.history: list[Scored] = []
         self.n_asks = 0
-        self._queue = [Fresh(np.zeros(0, int), origin[:0], np.zeros(0), np.zeros(0, np.uint64))]
-        self._n_queued = np.zeros(n_rows, int)
-        self._settled = np.zeros(0, np.uint64)
+
+        self._spending_limit = spending_limit
+        self._queue = [Queued(np.zeros(0, int), origin[:0], np.zeros(0), np.zeros(0, np.uint64))]
+        self._n_queued = np.zeros(len(origin), int)
+        self._settled_keys = np.zeros(0, np.uint64)
+        self._proof_queued = np.zeros(len(origin), bool)
+        self._look_closely = np.zeros(len(origin), bool)
 
     @property
     def left(self) -> np.ndarray:
         """How many more candidates each row can afford."""
-        model = self.problem.model
-        return np.maximum((self.limit - model.spent) // model.price - self._n_queued, 0)
+        unspent = self._spending_limit - self.problem.budget.spent
+        return np.maximum(unspent // self.problem.scorer.price - self._n_queued, 0)
 
     @property
-    def strained(self) -> np.ndarray:
+    def has_answer(self) -> np.ndarray:
+        return np.isfinite(self.best.objective)
+
+    @property
+    def needs_plausible(self) -> np.ndarray:
         """Where no plausible answer is known, or only at a premium over an outlier."""
-        return np.isinf(self.bound) | (self.bound > 1.15 * self.cheapest_objective)
+        return np.isinf(self.bound) | (self.bound > _NOTABLE_PREMIUM * self.cheapest.objective)
+
+    @property
+    def proof_under_way(self) -> np.ndarray:
+        return self.proved | self._proof_queued
 
     def answers(self) -> Answers:
-        plausible = np.isfinite(self.bound)
         every = Answers(
-            np.arange(len(self.best)), self.best, self.objective, plausible, self.proved
+            sources=np.arange(len(self.bound)),
+            values=self.best.values,
+            objective=self.best.objective,
+            plausible=np.isfinite(self.bound),
+            optimal=self.proved,
         )
-        return every[np.isfinite(self.objective)]
+        return every[self.has_answer]
 
-    def offer(self, values: np.ndarray, rows: np.ndarray, most: Any = np.inf) -> slice:
+    def offer(self, candidates: Candidates, most: Any = np.inf) -> slice:
         """Repair candidates, and queue at most `most` a row, earlier ones first.
 
         Returns where they will be in the result of the next `ask`.
         """
-        values, feasible = self.problem.rules.project(values, rows)
-        fresh = self.worth_asking(values, rows, feasible)
-        return self.queue(fresh[rank_within(fresh.rows) < np.minimum(self.left, most)[fresh.rows]])
+        values, feasible = self.problem.rules.repair(candidates.values, candidates.sources)
+        fresh = self._worth_asking(Candidates(candidates.sources, values)[feasible])
+        return self._enqueue(fresh, most)
 
-    def worth_asking(
-        self, values: np.ndarray, rows: np.ndarray, feasible: np.ndarray, again: bool = False
-    ) -> Fresh:
-        """The new candidates that would beat the best, sorted by row."""
-        objective = self.problem.cost.objective(values, rows)
-        at = np.flatnonzero(feasible & (objective < self.bound[rows]) & (objective > 0))
-        if self._admit is not None:
-            at = at[self._admit(values[at], rows[at])]
-        keys, first = np.unique(fingerprints(values[at], rows[at]), return_index=True)
-        if len(self._settled) and not again:
-            nearest = np.searchsorted(self._settled, keys).clip(max=len(self._settled) - 1)
-            keys, first = (a[self._settled[nearest] != keys] for a in (keys, first))
-        order = np.argsort(rows[at[first]] * len(rows) + first)
-        at = at[first[order]]
-        return Fresh(rows[at], values[at], objective[at], keys[order])
+    def offer_proof(self, points: Candidates, listed: np.ndarray, quota: np.ndarray) -> None:
+        """Try `points`: every feasible point under the bound, for the rows that are `listed`.
 
-    def queue(self, fresh: Fresh) -> slice:
+        A row with more than its `quota` of points to try is left alone.
+        """
+        is_decisive = self.problem.scorer.is_decisive
+        fresh = self._worth_asking(points, skip_settled=is_decisive)
+        listed = listed & (np.bincount(fresh.sources, minlength=len(quota)) <= quota)
+        fresh = fresh[listed[fresh.sources]]
+        self._look_closely |= listed
+        if is_decisive:
+            self._enqueue(fresh)
+            self._proof_queued |= listed
+        else:
+            self._prove_by_deciding(fresh, listed)
+
+    def look_closely(self, positions: np.ndarray) -> None:
+        """Let the next `ask` spend more on the plausibility of these rows' candidates."""
+        self._look_closely[positions] = True
+
+    def ask(self) -> Scored:
+        """Score the queue, and take in the results."""
+        queued = Queued.join(self._queue)
+        scored, outcomes = self._score(queued)
+        unjudged = self._record(scored, outcomes)
+
+        self._proof_queued[scored.sources[unjudged]] = False
+        self.proved |= self._proof_queued
+        # A candidate that LOF has not judged may be offered again.
+        keys = np.sort(np.delete(queued.keys, unjudged))
+        self._settled_keys = np.sort(np.concatenate([self._settled_keys, keys]), kind="stable")
+        self._queue = [queued[:0]]
+        self._n_queued[:] = 0
+        self._proof_queued[:] = False
+        self._look_closely[:] = False
+        self.n_asks += 1
+        return scored
+
+    def adopt(self, known: Scored) -> None:
+        """Take in candidates that were scored elsewhere."""
+        outcomes, feasible = self.problem.rules.complete(known.values, known.sources)
+        self._record(known[feasible], outcomes[feasible])
+
+    def _worth_asking(self, candidates: Candidates, skip_settled: bool = True) -> Queued:
+        """The distinct candidates that would beat their row's best, sorted by source."""
+        objective = self.problem.cost.objective(candidates.values, candidates.sources)
+        at = np.flatnonzero(self._would_improve(candidates, objective))
+        keys = fingerprints(candidates.values[at], candidates.sources[at])
+        keys, first = np.unique(keys, return_index=True)
+        if skip_settled and len(self._settled_keys):
+            places = np.searchsorted(self._settled_keys, keys).clip(max=len(self._settled_keys) - 1)
+            is_new = self._settled_keys[places] != keys
+            keys = keys[is_new]
+            first = first[is_new]
+        at = at[first]
+        order = np.argsort(candidates.sources[at] * len(candidates) + at)
+        at = at[order]
+        return Queued(candidates.sources[at], candidates.values[at], objective[at], keys[order])
+
+    def _would_improve(self, candidates: Candidates, objective: np.ndarray) -> np.ndarray:
+        improves = (objective > 0) & (objective < self.bound[candidates.sources])
+        if self.admit is not None:
+            hopeful = candidates[improves]
+            improves[improves] = self.admit(hopeful.values, hopeful.sources)
+        return improves
+
+    def _enqueue(self, fresh: Queued, most: Any = np.inf) -> slice:
+        fresh = fresh[rank_within(fresh.sources) < np.minimum(self.left, most)[fresh.sources]]
         start = sum(map(len, self._queue))
         self._queue.append(fresh)
-        self._n_queued += np.bincount(fresh.rows, minlength=len(self.best))
+        self._n_queued += np.bincount(fresh.sources, minlength=len(self.bound))
         return slice(start, start + len(fresh))
 
-    def ask(self) -> Tried:
-        """Put the queue to the model."""
-        fresh = Fresh.join(self._queue)
-        self.n_asks += 1
-        valid, margin = self.problem.model(fresh.values, fresh.rows)
-        unknown = np.full(len(fresh), np.nan)
-        tried = Tried(fresh.rows, fresh.values, fresh.objective, margin, valid, unknown)
-        waiting = self.record(tried)
-        self.listed[tried.rows[waiting]] = False
-        self.proved |= self.listed
-        keys = np.sort(np.delete(fresh.keys, waiting))
-        self._settled = np.sort(np.concatenate([self._settled, keys]), kind="stable")
-        self._queue = [fresh[:0]]
-        self._n_queued[:], self.listed[:], self.thorough[:] = 0, False, False
-        return tried
+    def _score(self, queued: Queued) -> tuple[Scored, np.ndarray]:
+        problem = self.problem
+        sources = queued.sources
+        values, outcomes, kept = problem.rules.finish(queued.values, sources)
+        objective = queued.objective
+        if values is not queued.values:
+            objective = problem.cost.objective(values, sources)
+            kept &= self._would_improve(Candidates(sources, values), objective)
 
-    def prove_by_predict(self, fresh: Fresh, listed: np.ndarray) -> None:
+        valid = np.zeros(len(queued), bool)
+        margin = np.full(len(queued), -np.inf)
+        if kept.any():
+            scores = problem.scorer.score(outcomes[kept], sources[kept])
+            problem.budget.charge(sources[kept], problem.scorer.price)
+            valid[kept] = scores.valid
+            margin[kept] = scores.margin
+        excess = np.full(len(queued), np.nan)
+        return Scored(sources, values, objective, margin, valid, excess), outcomes
+
+    def _prove_by_deciding(self, points: Queued, listed: np.ndarray) -> None:
         """Put a whole list to `predict`, which may disagree with the scores that guided us."""
-        self.thorough |= listed
         self.proved |= listed
-        if not len(fresh):
+        if not len(points):
             return
-        valid = self.problem.model.predicts_target(fresh.values, fresh.rows)
-        margin, unknown = np.zeros(len(fresh)), np.full(len(fresh), np.nan)
-        tried = Tried(fresh.rows, fresh.values, fresh.objective, margin, valid, unknown)[valid]
-        self.proved[tried.rows[self.record(tried)]] = False
-        # A row with no answer still wants its nearest miss, which takes scores.
-        lost = fresh[np.isinf(self.objective[fresh.rows])]
-        self.queue(lost[rank_within(lost.rows) < self.left[lost.rows]])
+        outcomes, _ = self.problem.rules.complete(points.values, points.sources)
+        valid = self.problem.scorer.decide(outcomes, points.sources)
+        self.problem.budget.charge(points.sources, 1)
+        scored = Scored(
+            sources=points.sources,
+            values=points.values,
+            objective=points.objective,
+            margin=np.zeros(len(points)),
+            valid=valid,
+            excess=np.full(len(points), np.nan),
+        )[valid]
+        unjudged = self._record(scored, outcomes[valid])
+        self.proved[scored.sources[unjudged]] = False
+        # A row with no answer still wants its nearest miss, and that takes scores.
+        self._enqueue(points[~self.has_answer[points.sources]])
 
-    def record(self, tried: Tried) -> np.ndarray:
-        """Take in what the model said, and return the valid candidates that LOF did not reach."""
-        self.log.append(tried)
-        waiting = np.flatnonzero(tried.valid & (tried.objective < self.bound[tried.rows]))
-        waiting = waiting[best_within(tried.rows[waiting], tried.objective[waiting], np.inf)]
-        self._record_cheapest(tried[waiting[rank_within(tried.rows[waiting]) == 0]])
-        self._record_closest(tried[np.isinf(self.objective[tried.rows])])
-        for size in (*_LOF_BATCHES, *_FURTHER_LOF_BATCHES):
-            rows = tried.rows[waiting]
-            picked = (rank_within(rows) < size) & (self.thorough[rows] | (size in _LOF_BATCHES))
+    def _record(self, scored: Scored, outcomes: np.ndarray) -> np.ndarray:
+        """Update the bests, and return the valid candidates that LOF did not get to."""
+        self.history.append(scored)
+        waiting = np.flatnonzero(scored.valid & (scored.objective < self.bound[scored.sources]))
+        waiting = waiting[best_within(scored.sources[waiting], scored.objective[waiting], np.inf)]
+        self._record_cheapest(scored[waiting[rank_within(scored.sources[waiting]) == 0]])
+        self._record_closest(scored[~self.has_answer[scored.sources]])
+
+        for size in (*_USUAL_LOF_BATCHES, *_FURTHER_LOF_BATCHES):
+            sources = scored.sources[waiting]
+            picked = rank_within(sources) < size
+            if size in _FURTHER_LOF_BATCHES:
+                picked &= self._look_closely[sources]
             if picked.any():
-                self._record_plausible(tried, waiting[picked])
-                waiting = waiting[~picked & (tried.objective[waiting] < self.bound[rows])]
+                self._record_plausible(scored, outcomes, waiting[picked])
+                waiting = waiting[~picked & (scored.objective[waiting] < self.bound[sources])]
         return waiting
 
-    def _record_cheapest(self, top: Tried) -> None:
-        top = top[top.objective < self.cheapest_objective[top.rows]]
-        self.cheapest[top.rows], self.cheapest_objective[top.rows] = top.values, top.objective
-        top = top[np.isinf(self.bound[top.rows])]
-        self.best[top.rows], self.objective[top.rows] = top.values, top.objective
+    def _record_cheapest(self, top: Scored) -> None:
+        top = top[top.objective < self.cheapest.objective[top.sources]]
+        self.cheapest.take(top)
+        self.best.take(top[np.isinf(self.bound[top.sources])])
 
-    def _record_plausible(self, tried: Tried, at: np.ndarray) -> None:
-        excess = self.problem.excess
-        tried.excess[at] = 0 if excess is None else excess(tried.values[at], tried.rows[at])
-        at = at[tried.excess[at] == 0]
-        top = tried[at[rank_within(tried.rows[at]) == 0]]
-        self.best[top.rows] = top.values
-        self.objective[top.rows] = self.bound[top.rows] = top.objective
+    def _record_plausible(self, scored: Scored, outcomes: np.ndarray, at: np.ndarray) -> None:
+        plausibility = self.problem.plausibility
+        if plausibility is None:
+            scored.excess[at] = 0
+        else:
+            scored.excess[at] = plausibility.excess(outcomes[at], scored.sources[at])
+        at = at[scored.excess[at] == 0]
+        top = scored[at[rank_within(scored.sources[at]) == 0]]
+        self.best.take(top)
+        self.bound[top.sources] = top.objective
 
-    def _record_closest(self, misses: Tried) -> None:
-        order = np.lexsort((misses.objective, -misses.margin, misses.rows))
-        top = misses[order[rank_within(misses.rows[order]) == 0]]
-        gain = top.margin - self.closest_margin[top.rows]
-        top = top[(gain > 0) | ((gain == 0) & (top.objective < self.closest_objective[top.rows]))]
-        self.closest[top.rows], self.closest_objective[top.rows] = top.values, top.objective
-        self.closest_margin[top.rows] = top.margin
+    def _record_closest(self, misses: Scored) -> None:
+        order = np.lexsort((misses.objective, -misses.margin, misses.sources))
+        top = misses[order[rank_within(misses.sources[order]) == 0]]
+        gain = top.margin - self.closest_margin[top.sources]
+        is_cheaper = top.objective < self.closest.objective[top.sources]
+        top = top[(gain > 0) | ((gain == 0) & is_cheaper)]
+        self.closest.take(top)
+        self.closest_margin[top.sources] = top.margin

@@ -15,14 +15,14 @@ import safetensors.numpy
 import torch
 
 from .._core.density import Density
-from .._explaining.engine import Knowledge
-from .._explaining.proposals import Generator
+from .._explaining.proposals import Proposer
+from .._explaining.request import FittedState
 from .._messages import brief_error, warn
 from .._models.asking import Model
 from .._models.outputs import ModelProfile
 from .._models.profiling import recognise_model
 from .._tables.table import Table
-from .._training.fitting import Fitted, make_preprocessor
+from .._training.fitting import FitResult, make_preprocessor
 from ..constraints._ruleset import as_rule_list
 from ..nn import FCX_VAE
 from ..nn._net import FCXNet
@@ -32,38 +32,39 @@ from .rules import function_outputs, restore_rules, rule_record
 
 FORMAT = "sklearn_fcx.explainer"
 VERSION = 2
+_PASSED_AGAIN = ("blackbox", "constraints")
 _NETWORK = ("data_size", "encoded_size", "architecture", "n_goals", "mc_samples")
 _DENSITY = ("values", "k_distance", "density", "factors")
 
 
-def save(path: str | os.PathLike[str], params: dict[str, Any], fitted: Fitted) -> None:
-    known, module = fitted.knowledge, fitted.net.module_
-    rules, seed = as_rule_list(params["constraints"]), params["random_state"]
-    plain = {
-        name: value for name, value in params.items() if name not in ("blackbox", "constraints")
-    }
-    plain |= {"device": str(params["device"]), "random_state": seed if np.isscalar(seed) else None}
+def save(path: str | os.PathLike[str], params: dict[str, Any], result: FitResult) -> None:
+    """`params` are the estimator's, which `load` gives back."""
+    state = result.state
+    module = result.net.module_
+    rules = as_rule_list(params["constraints"])
+    assert state.proposer is not None
+    # These keys, like those of `arrays`, are the format's own words, and never change.
     document = {
-        "params": plain,
+        "params": _plain_params(params),
         "rules": [rule_record(rule) for rule in rules],
-        "rule_outputs": function_outputs(rules, Table(known.schema, fitted.probe)),
-        "schema": known.schema,
-        "protocol": known.blackbox.profile,
+        "rule_outputs": function_outputs(rules, Table(state.schema, result.probe)),
+        "schema": state.schema,
+        "protocol": state.model.profile,
         "immutable": module.d._encoding.immutable,
         "network": {name: getattr(module, name) for name in _NETWORK},
-        "seed": known.seed,
-        "history": fitted.history,
-        "probe": fitted.probe,
+        "seed": state.seed,
+        "history": result.history,
+        "probe": result.probe,
     }
     arrays = {
         "document": np.frombuffer(_readable_json(document), np.uint8),
-        "noise": known.generator.noise,
-        "gumbel": known.generator.gumbel,
-        "reference_scores": known.reference_scores,
-        "combinations": known.combinations,
-        "causal_graph": fitted.causal_graph.to_numpy(),
-        "probe_scores": fitted.probe_scores,
-        **{f"density.{name}": getattr(known.density, name) for name in _DENSITY},
+        "noise": state.proposer.noise,
+        "gumbel": state.proposer.gumbel,
+        "reference_scores": state.reference_scores,
+        "combinations": state.combinations,
+        "causal_graph": result.causal_graph.to_numpy(),
+        "probe_scores": result.probe_scores,
+        **{f"density.{name}": getattr(state.density, name) for name in _DENSITY},
         **{f"network.{name}": tensor.numpy() for name, tensor in module.state_dict().items()},
     }
     arrays = {name: np.array(array, order="C") for name, array in arrays.items()}
@@ -71,38 +72,55 @@ def save(path: str | os.PathLike[str], params: dict[str, Any], fitted: Fitted) -
     write_atomically(path, safetensors.numpy.save(arrays, header))
 
 
+def _plain_params(params: dict[str, Any]) -> dict[str, Any]:
+    plain = {name: value for name, value in params.items() if name not in _PASSED_AGAIN}
+    plain["device"] = str(params["device"])
+    if not np.isscalar(params["random_state"]):
+        plain["random_state"] = None
+    return plain
+
+
 def load(
-    path: str | os.PathLike[str], model: Any, constraints: Any
-) -> tuple[dict[str, Any], Fitted]:
+    path: str | os.PathLike[str], blackbox: Any, constraints: Any
+) -> tuple[dict[str, Any], FitResult]:
     arrays = _read(Path(path))
     document = decode(json.loads(arrays["document"].tobytes()))
-    schema, probe = document["schema"], document["probe"]
-    rules = restore_rules(
-        document["rules"], document["rule_outputs"], as_rule_list(constraints), Table(schema, probe)
+    schema = document["schema"]
+    probe = Table(schema, document["probe"])
+    given = as_rule_list(constraints)
+    rules = restore_rules(document["rules"], document["rule_outputs"], given, probe)
+    model = _recognise(blackbox, document["protocol"], probe, arrays["probe_scores"])
+    module = _load_network(document, arrays)
+    density = {name: arrays[f"density.{name}"] for name in _DENSITY}
+    state = FittedState(
+        schema=schema,
+        model=model,
+        proposer=Proposer.of(module, arrays["noise"], arrays["gumbel"]),
+        density=Density(schema.features, **density),
+        reference_scores=arrays["reference_scores"],
+        combinations=arrays["combinations"],
+        seed=document["seed"],
     )
-    blackbox = _recognise(model, document["protocol"], Table(schema, probe), arrays["probe_scores"])
-    preprocessor = make_preprocessor(schema, blackbox.profile.form, document["immutable"])
-    module = FCX_VAE(
-        d=preprocessor, immutables=0, generator=torch.Generator(), **document["network"]
+    names = list(schema.columns)
+    result = FitResult(
+        state=state,
+        net=FCXNet(module, torch.nn.Identity()).initialize(),
+        history=document["history"].rename_axis("epoch"),
+        causal_graph=pd.DataFrame(arrays["causal_graph"], names, names),
+        probe=probe.frame,
+        probe_scores=arrays["probe_scores"],
     )
-    module.load_state_dict(
-        {name: torch.tensor(arrays[f"network.{name}"]) for name in module.state_dict()}
-    )
+    return document["params"] | {"constraints": rules or None}, result
+
+
+def _load_network(document: dict[str, Any], arrays: dict[str, np.ndarray]) -> FCX_VAE:
+    form = document["protocol"].form
+    d = make_preprocessor(document["schema"], form, document["immutable"])
+    module = FCX_VAE(d=d, immutables=0, generator=torch.Generator(), **document["network"])
+    weights = {name: torch.tensor(arrays[f"network.{name}"]) for name in module.state_dict()}
+    module.load_state_dict(weights)
     module._use_global_generator()
-    knowledge = Knowledge(
-        schema,
-        blackbox,
-        Generator.of(module, arrays["noise"], arrays["gumbel"]),
-        Density(schema.features, *(arrays[f"density.{name}"] for name in _DENSITY)),
-        arrays["reference_scores"],
-        arrays["combinations"],
-        document["seed"],
-    )
-    net = FCXNet(module.eval(), torch.nn.Identity()).initialize()
-    graph = pd.DataFrame(arrays["causal_graph"], list(schema.columns), list(schema.columns))
-    history = document["history"].rename_axis("epoch")
-    fitted = Fitted(knowledge, net, history, graph, probe, arrays["probe_scores"])
-    return document["params"] | {"constraints": rules or None}, fitted
+    return module.eval()
 
 
 def _readable_json(document: dict[str, Any]) -> bytes:

@@ -19,10 +19,16 @@ _UNSEEN_SHOWN = 3
 
 
 class Table:
-    """Some rows as a frame, and as `origin`, their candidate matrix."""
+    """Some rows as a frame, and as `origin`, their candidate matrix.
 
-    def __init__(self, schema: Schema, frame: pd.DataFrame) -> None:
+    `positions` says where they stand in the whole query, so that per-row data can follow them.
+    """
+
+    def __init__(
+        self, schema: Schema, frame: pd.DataFrame, positions: np.ndarray | None = None
+    ) -> None:
         self.schema = schema
+        self.positions = np.arange(len(frame)) if positions is None else positions
         self.frame = frame.reset_index(drop=True)
         # Taking a column out of a frame is slow, so it is done once.
         self._columns = [column for _, column in self.frame.items()]
@@ -31,10 +37,12 @@ class Table:
     def __len__(self) -> int:
         return len(self.frame)
 
-    def take(self, positions: np.ndarray | slice) -> Table:
-        if isinstance(positions, slice) and positions.indices(len(self)) == (0, len(self), 1):
-            return self
-        return Table(self.schema, self.frame.iloc[positions])
+    def take(self, at: np.ndarray | slice) -> Table:
+        return Table(self.schema, self.frame.iloc[at], self.positions[at])
+
+    def of_rows(self, value: Any) -> Any:
+        """These rows' part of a value that may be an array over the whole query."""
+        return value[self.positions] if isinstance(value, np.ndarray) and value.ndim else value
 
     @cached_property
     def storage(self) -> tuple[np.dtype, ...]:

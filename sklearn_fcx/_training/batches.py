@@ -2,98 +2,107 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 import torch
-from scipy.special import expit, logit
 
+from .._core.cost import Cost
 from .._core.encoding import Encoding
-from .._core.features import as_codes
 from .._core.limits import Limits
-from .._models.goals import Oracle
-from ..constraints._bound_rules import BoundRules
+from .._explaining.chunk import Chunk
 from ..nn._loss import Batch
 
 _MOST_EXAMPLES = 10_240
+_FITTED_PER_SPARE = 4
 
 
-def choose_goals(
-    oracle: Oracle, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Pair rows with goals: mostly the fitted one, and enough others to allow a new target."""
-    n_rows, regression = len(oracle.table), oracle.blackbox.profile.kind == "regression"
-    goals, offsets = (_regressor_goals if regression else _class_goals)(oracle, rng)
-    main = rng.permutation(np.flatnonzero(~oracle.already))
-    others = n_rows + rng.permutation(
-        np.flatnonzero(oracle.already | (goals[n_rows:] != oracle.wanted))
-    )
+@dataclass(frozen=True)
+class Pairs:
+    """Rows, each with a goal and the lead in logits that reaches it."""
+
+    sources: np.ndarray
+    goal: np.ndarray
+    lead: np.ndarray
+
+
+def pair_with_goals(chunk: Chunk, rng: np.random.Generator) -> Pairs:
+    """Mostly the fitted goal, and enough others to allow a new target."""
+    n_rows = len(chunk.table)
+    fitted = chunk.request.goal.for_generator(chunk.scores, chunk.aims)
+    spare = chunk.request.goal.spare_goals(chunk.scores, chunk.labels, rng)
+    main = rng.permutation(np.flatnonzero(chunk.needs_change))
+    others = rng.permutation(np.flatnonzero(~chunk.needs_change | (spare.goal != fitted.goal)))
     # Repeat whichever kind is scarce.
     main = _resized(main, n_rows // 2, _MOST_EXAMPLES)
-    picks = np.r_[main, _resized(others, len(main) // 4, _MOST_EXAMPLES // 4)]
-    picks = np.resize(picks, max(len(picks), 2))  # BatchNorm needs two
-    return picks % n_rows, goals[picks], offsets[picks]
+    others = _resized(others, len(main) // _FITTED_PER_SPARE, _MOST_EXAMPLES // _FITTED_PER_SPARE)
+    size = max(len(main) + len(others), 2)  # BatchNorm needs two
+    return Pairs(
+        sources=np.resize(np.r_[main, others], size),
+        goal=np.resize(np.r_[fitted.goal[main], spare.goal[others]], size),
+        lead=np.resize(np.r_[fitted.lead[main], spare.lead[others]], size),
+    )
 
 
 def _resized(items: np.ndarray, least: int, most: int) -> np.ndarray:
     return np.resize(items, min(max(len(items), least), most)) if len(items) else items
 
 
-def _regressor_goals(oracle: Oracle, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's fitted goal (down is 0, up is 1) and then a random one, with their offsets."""
-    unit, goal = oracle.blackbox.profile.unit, oracle.goal
-    ends = np.array(goal.interval[::-1]) + np.array([-1, 1]) * goal.headroom
-    others = rng.integers(2, size=len(oracle.table))
-    fitted = ends[oracle.wanted] / unit * (2 * oracle.wanted - 1)
-    one_deviation_on = oracle.before.prediction / unit * (2 * others - 1) + 2
-    return np.r_[oracle.wanted, others], np.r_[fitted, one_deviation_on]
+def make_examples(encoding: Encoding, limits: Limits, cost: Cost | None, pairs: Pairs) -> Batch:
+    """Without `cost`, every encoded column has the price 1."""
 
+    def tensor(by_row: np.ndarray) -> torch.Tensor:
+        return torch.tensor(by_row[pairs.sources], dtype=torch.float32)
 
-def _class_goals(oracle: Oracle, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's fitted goal and then a random class that it is not in, with their offsets."""
-    classes = oracle.blackbox.profile.classes
-    labels = np.array([classes.index(label) for label in oracle.before.prediction])
-    others = (labels + rng.integers(1, len(classes), len(labels))) % len(classes)
-    goals = np.r_[oracle.wanted, others]
-    return goals, _lead(oracle, goals)
-
-
-def _lead(oracle: Oracle, goals: np.ndarray) -> np.ndarray:
-    """The lead in logits over the best other class that each goal needs."""
-    protocol, goal = oracle.blackbox.profile, oracle.goal
-    lead = protocol.cutoff * (2 * goals - 1)
-    if protocol.kind != "probability":
-        return lead
-    needed = expit(lead)
-    if goal.threshold is not None:
-        needed = np.where(goals == protocol.classes.index(goal.target), goal.threshold, needed)
-    return logit(np.clip(needed + goal.headroom, 1e-4, 1 - 1e-4))
-
-
-def make_examples(
-    bound: BoundRules, weights: np.ndarray, rows: np.ndarray, goals: np.ndarray, offsets: np.ndarray
-) -> Batch:
-    encoding, origin = bound.rules.encoding, bound.origin
-    price = np.zeros((len(origin), encoding.width))
-    for j, columns in encoding.slices.items():
-        f = encoding.features[j]
-        unit = f.span / f.scale if f.is_number else f.level_costs(as_codes(origin[:, j]))
-        price[:, columns] = weights[j] * unit
-    matrices = encoding.encode(origin), *_encoded_room(bound.limits, encoding), price
-    x, down, up, prices = (torch.tensor(m[rows], dtype=torch.float32) for m in matrices)
-    leads = torch.tensor(offsets).float()
-    return Batch(x, torch.tensor(goals), leads, down, up, prices, x.new_ones(len(x)))
+    down, up = _encoded_room(limits, encoding)
+    ones = np.ones(down.shape)
+    price_down, price_up = (ones, ones) if cost is None else _encoded_prices(cost, limits, encoding)
+    return Batch(
+        x=tensor(encoding.encode(limits.origin)),
+        goal=torch.tensor(pairs.goal),
+        offset=torch.tensor(pairs.lead).float(),
+        down=tensor(down),
+        up=tensor(up),
+        price_down=tensor(price_down),
+        price_up=tensor(price_up),
+        own_lof=tensor(np.ones(len(down))),
+    )
 
 
 def _encoded_room(limits: Limits, encoding: Encoding) -> tuple[np.ndarray, np.ndarray]:
     """The least and the greatest change of each encoded column."""
     down, up = np.zeros((2, len(limits.origin), encoding.width))
-    free = limits.free
     for j, columns in encoding.slices.items():
-        if encoding.features[j].is_number:
-            room = (
-                np.column_stack([limits.low[:, j], limits.high[:, j]]) - limits.origin[:, j, None]
-            )
-            room = np.nan_to_num(room) * free[:, j, None] / encoding.features[j].span
-            down[:, columns], up[:, columns] = room[:, :1].clip(max=0), room[:, 1:].clip(min=0)
+        feature = encoding.features[j]
+        free = limits.free[:, j, None]
+        if feature.is_number:
+            ends = np.column_stack([limits.low[:, j], limits.high[:, j]])
+            room = np.nan_to_num(ends - limits.origin[:, j, None]) * free / feature.span
+            down[:, columns] = room[:, :1].clip(max=0)
+            up[:, columns] = room[:, 1:].clip(min=0)
         else:
-            down[:, columns], up[:, columns] = -1, limits.levels(j) & free[:, j, None]
+            down[:, columns] = -1
+            up[:, columns] = limits.levels(j) & free
     return down, up
+
+
+def _encoded_prices(
+    cost: Cost, limits: Limits, encoding: Encoding
+) -> tuple[np.ndarray, np.ndarray]:
+    """The cost of each encoded unit down and up. A curve is taken at its slope over one MAD."""
+    every_row = np.arange(len(limits.origin))
+    down, up = np.zeros((2, len(every_row), encoding.width))
+    for j, columns in encoding.slices.items():
+        feature = encoding.features[j]
+        if not feature.is_number:
+            down[:, columns] = up[:, columns] = cost.of_levels(j)
+            continue
+        origin = np.nan_to_num(limits.origin[:, j], nan=feature.median)
+        for prices, end in ((down, feature.minimum), (up, feature.maximum)):
+            # Near the end of the range there is less than a MAD to measure over.
+            move = np.clip(end - origin, -feature.scale, feature.scale)
+            move = np.where(move == 0, np.sign(end - feature.median) * feature.scale, move)
+            paid = cost.of_cells(every_row, np.array(j), origin + move)
+            prices[:, columns.start] = paid / np.where(move, np.abs(move), np.inf) * feature.span
+    # A forbidden move is outside the limits, where the feasibility term prices it.
+    return np.nan_to_num(down, posinf=0), np.nan_to_num(up, posinf=0)

@@ -12,6 +12,7 @@ from sklearn.covariance import ShrunkCovariance
 from .._core.encoding import Encoding
 from .._messages import brief
 from .._tables.schema import Schema
+from ..nn._loss import Links
 
 _LEAST_STRENGTH = 0.15
 _MOST_EDGES = 500
@@ -88,10 +89,8 @@ def _learn_pairs(encoding: Encoding, encoded: np.ndarray) -> list[tuple[int, int
     return sorted(strengths, key=lambda pair: -strengths[pair])[:_MOST_EDGES]
 
 
-def link_axes(edges: np.ndarray, encoding: Encoding, encoded: np.ndarray) -> tuple[np.ndarray, ...]:
-    """For each edge between mutable features: the two most correlated scores, how much, and the
-    edge's share of its cause, so that a feature with many links does not drag them all along.
-    """
+def link_axes(edges: np.ndarray, encoding: Encoding, encoded: np.ndarray) -> Links:
+    """For each edge between mutable features, the two most correlated scores of its ends."""
     maps = {j: m for j, m in _whiten(encoding, encoded).items() if j not in encoding.immutable}
     pairs = [(i, j) for i, j in zip(*np.nonzero(edges), strict=True) if i in maps and j in maps]
     causes, effects = np.zeros((2, encoding.width, len(pairs)))
@@ -103,7 +102,8 @@ def link_axes(edges: np.ndarray, encoding: Encoding, encoded: np.ndarray) -> tup
         causes[first, e], effects[second, e] = maps[i] @ left[:, 0], maps[j] @ right[0]
         correlations[e] = values[0]
     owners = np.array([i for i, _ in pairs], int)
-    return causes, effects, correlations, 1 / np.bincount(owners)[owners]
+    shares = 1 / np.bincount(owners)[owners]
+    return Links(causes=causes, effects=effects, correlations=correlations, shares=shares)
 
 
 def column_graph(edges: np.ndarray, encoding: Encoding) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,163 +10,143 @@ import pandas as pd
 import torch
 
 from .._core.density import MAX_ROWS, learn_density
-from .._explaining.engine import Knowledge, Request
-from .._explaining.proposals import Generator
+from .._core.encoding import Encoding
+from .._explaining.engine import Engine
+from .._explaining.proposals import Proposer
+from .._explaining.request import ExplainSettings, FittedState, make_request, make_rules
 from .._models.asking import Model
-from .._models.goals import make_goal
 from .._models.profiling import profile_model
-from .._parameters import (
-    BUDGET,
-    check_flag,
-    check_number,
-    check_plausibility,
-    feature_weights,
-    is_auto,
-    seeded,
-    training_settings,
-)
 from .._tables.forms import Form, read_training
 from .._tables.groups import DeclaredGroup
 from .._tables.schema import Schema, learn_schema
 from .._tables.table import Table
 from ..constraints import OneHot
-from ..constraints._bound_rules import BoundRules
-from ..constraints._ruleset import RuleSet, as_rule_list, distinct_combinations
+from ..constraints._facts import distinct_combinations
 from ..nn import FCX_VAE
 from ..nn._loss import TERMS
 from ..nn._net import FCXNet
 from ..preprocessing import FCXPreprocessor
 from .causal import as_adjacency_frame, feature_graph
 from .sanity import check_ranges, warn_if_at_odds, warn_if_probabilities
-from .trainer import Settings, Trainer, sample_rows
+from .settings import TrainingSettings
+from .trainer import Trainer, row_budget
 
 _TRIAL_ROWS = 2000
 _SCORED_ROWS = 5000
 _PROBE_ROWS = 50
 
 
-@dataclass(frozen=True)
-class Fitted:
-    knowledge: Knowledge
+@dataclass(frozen=True, kw_only=True)
+class FitResult:
+    """The state that explains, and what is only shown to the user or saved."""
+
+    state: FittedState
     net: FCXNet
     history: pd.DataFrame
     causal_graph: pd.DataFrame
-    probe: pd.DataFrame  # with the model's scores, to recognise it after loading
+    probe: pd.DataFrame  # a few rows, to recognise the model and the rules after loading
     probe_scores: np.ndarray
 
 
 # Users of torch often switch gradients off to run their model.
 @torch.inference_mode(False)
 @torch.enable_grad()
-def fit(params: dict[str, Any], X: Any, y: Any, model: Any) -> Fitted:
-    settings, rng = training_settings(params), seeded(params["random_state"])
-    n_proposals = check_number("n_proposals", params["n_proposals"], 1, whole=True)
+def fit(
+    X: Any, y: Any, blackbox: Any, training: TrainingSettings, explaining: ExplainSettings
+) -> FitResult:
+    rng = training.rng
     frame, form = read_training(X)
     labels = _read_labels(y, len(frame))
-    one_hot_rules = [r for r in as_rule_list(params["constraints"]) if isinstance(r, OneHot)]
-    groups = [DeclaredGroup(rule.features, rule.allow_none) for rule in one_hot_rules]
-    schema = learn_schema(frame, params["categorical_features"], params["ordinal_features"], groups)
-    table = Table(schema, frame)
-    trial = rng.permutation(len(table))[:_TRIAL_ROWS]
-    sample = table.frame.iloc[trial].reset_index(drop=True)
-    blackbox = profile_model(
-        model, form, table.take(trial), labels, params["target"], rng.spawn(1)[0]
-    )
-    combinations = distinct_combinations(schema, table.origin)
-    request = make_request(params, schema, blackbox, combinations)
-    warn_if_probabilities(blackbox, sample)
+    table = Table(_learn_schema(frame, training, explaining), frame)
+
+    trial = table.take(rng.permutation(len(table))[:_TRIAL_ROWS])
+    model = profile_model(blackbox, form, trial, labels, explaining.target, rng.spawn(1)[0])
+    state = _learn_table(table, model, rng)
+    rules = make_rules(state, explaining)
+    engine = Engine(state, make_request(state, explaining, rules))
+    warn_if_probabilities(model, trial.frame)
     if labels is not None:
-        warn_if_at_odds(blackbox, sample, labels[trial], params["threshold"] is not None)
-    check_ranges(schema, request.rules.encoding.immutable)
+        has_threshold = explaining.threshold is not None
+        warn_if_at_odds(model, trial.frame, labels[trial.positions], has_threshold)
 
-    encoding = request.rules.encoding
-    kept = rng.permutation(np.flatnonzero(~pd.DataFrame(table.origin).duplicated()))[:MAX_ROWS]
-    bound = BoundRules(request.rules, table.take(sample_rows(len(table), encoding, rng)))
-    bound.refuse_positions()
-    edges = feature_graph(
-        params["causal_graph"], schema, encoding, encoding.encode(bound.origin, fill=True)
-    )
-    trainer = Trainer(settings, blackbox, request.goal, bound, request.weights, rng)
-    preprocessor = make_preprocessor(schema, form, encoding.immutable)
-    module = make_module(settings, preprocessor, blackbox, trainer.generator)
-    net = trainer.train(module, edges, table.origin[kept])
-    noise = [part.double().numpy() for part in module._noise(n_proposals, 1)]
+    encoding = Encoding(table.schema.features, rules.facts.without_action())
+    check_ranges(table.schema, encoding)
+    net, edges = _train(engine, table, encoding, training)
+    module = net.module_
+    noise, gumbel = module._noise(training.n_proposals, 1)
     module._use_global_generator()
+    proposer = Proposer.of(module, noise.double().numpy(), gumbel.double().numpy())
 
-    knowledge = Knowledge(
-        schema,
-        blackbox,
-        Generator.of(module, *noise),
-        learn_density(schema.features, table.origin[kept]),
-        blackbox.scores(table.frame.iloc[kept[:_SCORED_ROWS]]),
-        combinations,
-        int(rng.integers(2**31)),
-    )
-    probe = sample.head(_PROBE_ROWS).copy()
-    return Fitted(
-        knowledge,
-        net,
-        _history(net),
-        as_adjacency_frame(edges, schema),
-        probe,
-        blackbox.scores(probe),
+    probe = trial.frame.head(_PROBE_ROWS).copy()
+    return FitResult(
+        state=replace(state, proposer=proposer, seed=int(rng.integers(2**31))),
+        net=net,
+        history=_history(net),
+        causal_graph=as_adjacency_frame(edges, table.schema),
+        probe=probe,
+        probe_scores=model.scores(probe),
     )
 
 
-def make_request(
-    params: dict[str, Any],
-    schema: Schema,
-    blackbox: Model,
-    combinations: np.ndarray,
-    n_options: int = 1,
-) -> Request:
-    headroom = check_number("headroom", params["headroom"], 0)
-    fill_missing = check_flag("fill_missing", params["fill_missing"])
-    rules, budget = as_rule_list(params["constraints"]), params["max_evaluations"]
-    return Request(
-        make_goal(blackbox.profile, params["target"], params["threshold"], headroom),
-        RuleSet(rules, schema, combinations, params["feature_ranges"], fill_missing),
-        feature_weights(params["feature_weights"], schema),
-        check_number("change_cost", params["change_cost"], 0),
-        check_plausibility(params["plausibility"]),
-        check_number("n_counterfactuals", n_options, 1, whole=True),
-        check_flag("refine", params["refine"]),
-        BUDGET if is_auto(budget) else check_number("max_evaluations", budget, 10, whole=True),
-        BUDGET if is_auto(budget) else 0,
+def _learn_schema(
+    frame: pd.DataFrame, training: TrainingSettings, explaining: ExplainSettings
+) -> Schema:
+    one_hot_rules = [rule for rule in explaining.rules if isinstance(rule, OneHot)]
+    groups = [DeclaredGroup(rule.features, rule.allow_none) for rule in one_hot_rules]
+    return learn_schema(frame, training.categorical_features, training.ordinal_features, groups)
+
+
+def _learn_table(table: Table, model: Model, rng: np.random.Generator) -> FittedState:
+    """All of the state but the generator."""
+    distinct = np.flatnonzero(~pd.DataFrame(table.origin).duplicated())
+    kept = rng.permutation(distinct)[:MAX_ROWS]
+    return FittedState(
+        schema=table.schema,
+        model=model,
+        proposer=None,
+        density=learn_density(table.schema.features, table.origin[kept]),
+        reference_scores=model.scores(table.frame.iloc[kept[:_SCORED_ROWS]]),
+        combinations=distinct_combinations(table.schema, table.origin),
+        seed=0,
     )
+
+
+def _train(
+    engine: Engine, table: Table, encoding: Encoding, settings: TrainingSettings
+) -> tuple[FCXNet, np.ndarray]:
+    """The trained net, and the causal graph that it was trained under."""
+    sample = np.sort(settings.rng.permutation(len(table))[: row_budget(encoding)])
+    chunk = engine.bind(table.take(sample))
+    chunk.rules.refuse_positions()
+    encoded = encoding.encode(chunk.table.origin, fill=True)
+    edges = feature_graph(settings.causal_graph, table.schema, encoding, encoded)
+
+    profile = engine.fitted.model.profile
+    trainer = Trainer(settings, chunk, encoding)
+    module = FCX_VAE(
+        encoding.width,
+        settings.latent_dim,
+        make_preprocessor(table.schema, profile.form, encoding.immutable),
+        immutables=0,
+        architecture=settings.architecture,
+        n_goals=len(profile.classes) or 2,
+        mc_samples=settings.mc_samples,
+        generator=trainer.generator,
+    )
+    return trainer.train(module, edges, engine.fitted.density.values), edges
 
 
 def make_preprocessor(schema: Schema, form: Form, immutable: tuple[int, ...]) -> FCXPreprocessor:
-    features = schema.features
-    preprocessor = FCXPreprocessor(
-        [f.name for f in features if f.kind == "category"] or None,
-        [schema.columns[c] for j in immutable for c in features[j].columns] or None,
-    )
-    return preprocessor._adopt(schema, form)
-
-
-def make_module(
-    settings: Settings, preprocessor: FCXPreprocessor, blackbox: Model, generator: Any
-) -> FCX_VAE:
-    if not preprocessor._encoding.width:
-        raise ValueError("X has only dates, identifiers or empty columns, so nothing can change.")
-    return FCX_VAE(
-        preprocessor._encoding.width,
-        settings.latent_dim,
-        preprocessor,
-        0,
-        architecture=settings.architecture,
-        n_goals=len(blackbox.profile.classes) or 2,
-        mc_samples=settings.mc_samples,
-        generator=generator,
-    )
+    categories = [feature.name for feature in schema.features if feature.kind == "category"]
+    frozen = [schema.columns[c] for j in immutable for c in schema.features[j].columns]
+    return FCXPreprocessor(categories or None, frozen or None)._adopt(schema, form)
 
 
 def _read_labels(y: Any, n_rows: int) -> np.ndarray | None:
     if y is None:
         return None
-    labels = np.asarray(y)
-    if labels.ndim == 0 or len(labels) != n_rows:
+    labels = None if hasattr(y, "predict") else np.asarray(y)
+    if labels is None or labels.ndim == 0 or len(labels) != n_rows:
         raise ValueError(
             f"y must have a label for each of the {n_rows} rows of X. To pass a model without y, "
             "call fit(X, blackbox=model)."
@@ -175,7 +155,6 @@ def _read_labels(y: Any, n_rows: int) -> np.ndarray | None:
 
 
 def _history(net: FCXNet) -> pd.DataFrame:
-    columns = {name: net.history[:, name] for name in TERMS} | {
-        "loss": net.history[:, "train_loss"]
-    }
+    columns = {name: net.history[:, name] for name in TERMS}
+    columns["loss"] = net.history[:, "train_loss"]
     return pd.DataFrame(columns, index=pd.Index(net.history[:, "epoch"], name="epoch"))

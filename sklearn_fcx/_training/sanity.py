@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-
 import numpy as np
 import pandas as pd
 from scipy.stats import mannwhitneyu
 from sklearn.metrics import r2_score, roc_auc_score
 
+from .._core.encoding import Encoding
 from .._messages import warn
 from .._models.asking import Model
 from .._tables.schema import Schema
@@ -20,8 +19,11 @@ _REVERSED_P_VALUE = 0.005
 _WIDEST_RANGE = 1e18  # in units of cost; its square still fits in float32
 
 
-def check_ranges(schema: Schema, frozen: Collection[int]) -> None:
-    """Refuse a column whose extreme value would overflow training."""
+def check_ranges(schema: Schema, encoding: Encoding) -> None:
+    """Refuse a table with nothing to change, or with a value that would overflow training."""
+    if not encoding.width:
+        raise ValueError("X has only dates, identifiers or empty columns, so nothing can change.")
+    frozen = encoding.immutable
     for j, feature in enumerate(schema.features):
         if feature.is_number and j not in frozen and feature.span > _WIDEST_RANGE * feature.scale:
             extreme = max(feature.minimum, feature.maximum, key=abs)

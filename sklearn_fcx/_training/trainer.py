@@ -3,132 +3,119 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
 from tqdm.auto import tqdm
 
 from .._core.encoding import Encoding
+from .._explaining.chunk import Chunk
 from .._explaining.proposals import decode_draws
-from .._models.asking import Model
-from .._models.goals import Goal, Oracle
-from ..constraints._bound_rules import BoundRules
 from ..nn import FCX_VAE
-from ..nn._loss import Critics, FCXLoss, PublishedLoss, ResidualLoss, Weights
+from ..nn._loss import Guidance
 from ..nn._net import FCXNet
-from .batches import choose_goals, make_examples
-from .causal import column_graph, link_axes, signed_links
+from .batches import make_examples, pair_with_goals
+from .penalty import RulePenalty
+from .recipes import RECIPES, LossInputs
+from .settings import TrainingSettings
 from .surrogate import Distiller, swapped, through_module
 
 _SURROGATE_STEPS = 400
-_LESSONS = (0.2, 0.4, 0.6, 0.8)  # when the surrogate catches up with the generator's draws
-_LESSON_ROWS = 8192
-_LOF_REFERENCE = 1024
+_ROWS_PER_SURROGATE_STEP = 32
+_RELABEL_AT = (0.2, 0.4, 0.6, 0.8)  # shares of training at which the model labels fresh draws
+_MOST_RELABELLED = 8192
+_MOST_ROWS = 20_000
+_MOST_ENCODED_CELLS = 5_000_000
 
 
-@dataclass(frozen=True)
-class Settings:
-    architecture: str
-    weights: Weights
-    latent_dim: int
-    mc_samples: int
-    batch_size: int
-    learning_rate: float
-    max_epochs: int | None
-    n_steps: int  # aimed at when `max_epochs` is None
-    device: Any
-    verbose: int
+def row_budget(encoding: Encoding) -> int:
+    """How many encoded rows to hold at once."""
+    return min(_MOST_ROWS, _MOST_ENCODED_CELLS // max(encoding.width, 1))
 
 
 class Trainer:
-    def __init__(
-        self,
-        settings: Settings,
-        blackbox: Model,
-        goal: Goal,
-        bound: BoundRules,
-        feature_weights: np.ndarray,
-        rng: np.random.Generator,
-    ) -> None:
-        self.settings, self.blackbox, self.bound, self.rng = settings, blackbox, bound, rng
-        self.table, self.encoding = bound.table, bound.rules.encoding
-        self.generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
-        self.rows, goals, offsets = choose_goals(Oracle(blackbox, goal, self.table), rng)
-        self.examples = make_examples(bound, feature_weights, self.rows, goals, offsets)
-        per_epoch = math.ceil(len(self.rows) / settings.batch_size)
-        self.n_epochs = settings.max_epochs or math.ceil(settings.n_steps / per_epoch)
-        self._surrogate_steps = min(_SURROGATE_STEPS, 2 * self.n_epochs * per_epoch)
-        self._lessons: list[float] = []
+    """Trains on the rows of `chunk`."""
+
+    def __init__(self, settings: TrainingSettings, chunk: Chunk, encoding: Encoding) -> None:
+        self._settings = settings
+        self._chunk = chunk
+        self._encoding = encoding
+        self._recipe = RECIPES[settings.architecture]
+        self._rng = settings.rng
+        self.generator = torch.Generator().manual_seed(int(self._rng.integers(2**62)))
+        self._pairs = pair_with_goals(chunk, self._rng)
+        self._examples = make_examples(encoding, chunk.rules.limits, chunk.cost, self._pairs)
+
+        steps_per_epoch = math.ceil(len(self._examples) / settings.batch_size)
+        self._n_epochs = settings.max_epochs or math.ceil(self._recipe.n_steps / steps_per_epoch)
+        self._surrogate_steps = min(_SURROGATE_STEPS, 2 * self._n_epochs * steps_per_epoch)
+        self._n_labelled = min(
+            row_budget(encoding), _ROWS_PER_SURROGATE_STEP * self._surrogate_steps
+        )
+        self._relabel_at: list[float] = []
 
     def train(self, module: FCX_VAE, edges: np.ndarray, reference: np.ndarray) -> FCXNet:
-        settings, self._module = self.settings, module
+        settings = self._settings
+        self._module = module
+        inputs = LossInputs(
+            encoding=self._encoding,
+            weights=settings.weights,
+            guidance=Guidance(
+                self._guide(), RulePenalty(self._chunk.request.rules, self._encoding)
+            ),
+            edges=edges,
+            encoded=self._encoding.encode(self._chunk.table.origin, fill=True),
+            reference=reference,
+        )
+        loss = self._recipe.loss(inputs)
+        self._examples = loss.prepare(self._examples)
         net = FCXNet(
             module,
-            self._criterion(edges, reference),
+            loss,
             lr=settings.learning_rate,
-            max_epochs=self.n_epochs,
+            max_epochs=self._n_epochs,
             batch_size=settings.batch_size,
             device=settings.device,
-            optimizer__weight_decay=0.01 if settings.architecture == "published" else 0.0,
+            optimizer__weight_decay=self._recipe.schedule.weight_decay,
             optimizer__fused=True,
         )
-        with tqdm(
-            total=self.n_epochs, desc="Training", unit="epoch", disable=not settings.verbose
-        ) as bar:
-            net.train_on(self.examples, self._teach, bar.update)
+        bar = tqdm(
+            total=self._n_epochs, desc="Training", unit="epoch", disable=not settings.verbose
+        )
+        with bar:
+            net.train_on(self._examples, self._recipe.schedule, self._relabel, bar.update)
         return net
 
-    def _criterion(self, edges: np.ndarray, reference: np.ndarray) -> FCXLoss:
-        encoding, weights = self.encoding, self.settings.weights
-        critics = Critics(self._guide(), self.bound.rules.penalty)
-        encoded = encoding.encode(self.table.origin, fill=True)
-        if self.settings.architecture == "published":
-            linked = signed_links(column_graph(edges, encoding), encoded)
-            return PublishedLoss(encoding, weights, critics, linked, encoding.per_column("span", 1))
-        real = torch.tensor(encoding.encode(reference[:_LOF_REFERENCE], fill=True)).float()
-        loss = ResidualLoss(encoding, weights, critics, link_axes(edges, encoding, encoded), real)
-        self.examples = loss.with_own_lof(self.examples)
-        return loss
-
     def _guide(self) -> torch.nn.Module:
-        direct = through_module(self.blackbox, self.bound, self.rng)
-        if direct is not None:
-            return direct.to(self.settings.device)
-        self._distiller = Distiller(self.blackbox, self.bound, self.generator)
-        self._distiller.surrogate.to(self.settings.device)
-        self._lessons = list(_LESSONS)
-        origin = self.table.origin
-        n_swapped = min(_row_budget(self.encoding), 32 * self._surrogate_steps)
-        rows = self.rng.integers(len(origin), size=n_swapped)
-        mutable = ~np.isin(np.arange(origin.shape[1]), self.encoding.immutable)
-        values = np.vstack([origin, swapped(origin, rows, mutable, self.rng)])
-        self._distiller.teach(values, np.r_[np.arange(len(origin)), rows], self._surrogate_steps)
+        """What the validity term takes its gradients from."""
+        module = through_module(self._chunk, self._encoding, self._rng)
+        if module is not None:
+            return module.to(self._settings.device)
+        self._distiller = Distiller(self._chunk, self._encoding, self.generator)
+        self._distiller.surrogate.to(self._settings.device)
+        self._relabel_at = list(_RELABEL_AT)
+
+        origin = self._chunk.table.origin
+        sources = self._rng.integers(len(origin), size=self._n_labelled)
+        mutable = ~np.isin(np.arange(origin.shape[1]), self._encoding.immutable)
+        actions = np.vstack([origin, swapped(origin, sources, mutable, self._rng)])
+        sources = np.r_[np.arange(len(origin)), sources]
+        self._distiller.teach(actions, sources, self._surrogate_steps)
         return self._distiller.surrogate
 
-    def _teach(self, progress: float) -> None:
+    def _relabel(self, progress: float) -> None:
         """The generator finds the surrogate's mistakes, so now and then the model labels draws."""
-        if not self._lessons or progress < self._lessons[0]:
+        if not self._relabel_at or progress < self._relabel_at[0]:
             return
-        self._lessons.pop(0)
-        n_rows = min(_LESSON_ROWS, _row_budget(self.encoding), 32 * self._surrogate_steps)
-        picks = self.rng.integers(len(self.rows), size=n_rows)
-        batch = self.examples[torch.from_numpy(picks)].to(self.settings.device)
-        rows = self.rows[picks]
+        self._relabel_at.pop(0)
+        n_rows = min(_MOST_RELABELLED, self._n_labelled)
+        picks = self._rng.integers(len(self._examples), size=n_rows)
+        batch = self._examples[torch.from_numpy(picks)].to(self._settings.device)
         with torch.no_grad():
             draws = self._module.eval()._draw(batch.x, batch.goal, *self._module._noise(1, n_rows))
-        encoded = draws.rows[0].cpu().double().numpy()
-        values = decode_draws(self.encoding, encoded, self.table.origin[rows])
-        self._distiller.teach(
-            self.bound.limits.snap(values, rows), rows, self._surrogate_steps // 3
-        )
 
-
-def _row_budget(encoding: Encoding) -> int:
-    """How many encoded rows to hold at once."""
-    return min(20_000, 5_000_000 // max(encoding.width, 1))
-
-
-def sample_rows(n_rows: int, encoding: Encoding, rng: np.random.Generator) -> np.ndarray:
-    return np.sort(rng.permutation(n_rows)[: _row_budget(encoding)])
+        sources = self._pairs.sources[picks]
+        encoded = draws.decoded[0].cpu().double().numpy()
+        actions = decode_draws(self._encoding, encoded, self._chunk.table.origin[sources])
+        actions = self._chunk.rules.limits.snap(actions, sources)
+        self._distiller.teach(actions, sources, self._surrogate_steps // 3)

@@ -49,6 +49,10 @@ def train_blackbox(
         Where the data lies, and where to write.
     random_state : int, default=0
         Seeds the weights and the batches.
+
+    Returns
+    -------
+    BlackBox
     """
     rows = torch.tensor(
         np.load(prepared_file(dataset_name, base_data_dir, "train-set.npy"))

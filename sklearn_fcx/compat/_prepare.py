@@ -84,6 +84,10 @@ def load_preprocessor(dataset_name: str, base_dir: Folder = "../data/") -> FCXPr
         As given to :func:`prepare_datasets`.
     base_dir : str or path, default="../data/"
         Likewise.
+
+    Returns
+    -------
+    FCXPreprocessor
     """
     path = prepared_file(dataset_name, base_dir, "layout.json")
     try:

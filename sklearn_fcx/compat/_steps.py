@@ -11,13 +11,15 @@ import torch
 from torch import Tensor, nn
 
 from .._tables.table import Table
-from .._training.batches import make_examples
+from .._training.batches import Pairs, make_examples
 from .._training.causal import signed_links
+from .._training.penalty import RulePenalty
 from ..constraints._bound_rules import BoundRules
+from ..constraints._facts import RuleFacts
 from ..constraints._ruleset import RuleSet
 from ..datasets._base import fcx_rules
 from ..nn import FCX_VAE, TorchBlackBox
-from ..nn._loss import Batch, Critics, PublishedLoss, Weights
+from ..nn._loss import Batch, Guidance, PublishedLoss, Weights
 from ..nn._net import Batches
 from ..nn._vae import Draws
 
@@ -63,14 +65,43 @@ def compute_loss(
     Tensor
         A scalar.
     """
-    weights = Weights(validity_reg, 0, 1, causal_weight, 0, margin, 1)
+    weights = _weights(validity_reg, margin, causal_weight)
     loss = _criterion(model, x, normalise_weights, weights, adj_matrix, pred_model, lambda *_: 0)
-    rows, code = torch.stack(model_out["x_pred"]), torch.stack(model_out["z"])
-    draws = Draws(model_out["em"], model_out["ev"], code, code, rows - x, rows)
-    anywhere = torch.ones_like(x)
-    goal, zeros = target_label.flatten().long(), x.new_zeros(len(x))
-    batch = Batch(x, goal, zeros, -anywhere, anywhere, anywhere, zeros)
+    decoded = torch.stack(model_out["x_pred"])
+    code = torch.stack(model_out["z"])
+    draws = Draws(
+        mean=model_out["em"],
+        variance=model_out["ev"],
+        noise=code,
+        code=code,
+        change=decoded - x,
+        decoded=decoded,
+    )
+    ones = torch.ones_like(x)
+    batch = Batch(
+        x=x,
+        goal=target_label.flatten().long(),
+        offset=x.new_zeros(len(x)),
+        down=-ones,
+        up=ones,
+        price_down=ones,
+        price_up=ones,
+        own_lof=x.new_zeros(len(x)),
+    )
     return loss(draws, batch)[0]
+
+
+def _weights(validity: float, margin: float, causal: float) -> Weights:
+    """Those of `compute_loss`, which has no feasibility or LOF term."""
+    return Weights(
+        validity=validity,
+        feasibility=0,
+        sparsity=1,
+        causal=causal,
+        lof=0,
+        margin=margin,
+        n_neighbors=1,
+    )
 
 
 def train_constraint_loss(
@@ -127,26 +158,25 @@ def train_constraint_loss(
     float
         The sum of the batches' losses.
     """
-    d, device = model.d, next(model.parameters()).device
+    d = model.d
+    device = next(model.parameters()).device
     x = torch.as_tensor(train_dataset)[:, :-1].float()
-    rules = fcx_rules("unary" if cause is None else "binary", [], feature, cause)
-    bound = BoundRules(RuleSet(rules, d._schema, encoding=d._encoding), _as_table(d, x))
-    weights = Weights(
-        validity_reg, constraint_reg, 1, causal_weight, lof_weight, margin, n_neighbors
-    )
-    loss = _criterion(
-        model, x, normalise_weights, weights, adj_matrix, pred_model, bound.rules.penalty
-    )
-    goals = 1 - loss.critics.logits(x.to(device)).argmax(1).cpu().numpy()
-    examples = make_examples(
-        bound, np.ones(bound.origin.shape[1]), np.arange(len(x)), goals, 0 * goals
-    )
+    kind = "unary" if cause is None else "binary"
+    rules = RuleSet(fcx_rules(kind, [], feature, cause), RuleFacts(d._schema))
+    limits = BoundRules(rules, _as_table(d, x)).limits
+    weights = _weights(validity_reg, margin, causal_weight)
+    weights = replace(weights, feasibility=constraint_reg, lof=lof_weight, n_neighbors=n_neighbors)
+    penalty = RulePenalty(rules, d._encoding)
+    loss = _criterion(model, x, normalise_weights, weights, adj_matrix, pred_model, penalty)
+
+    goals = 1 - loss.guidance.logits(x.to(device)).argmax(1).cpu().numpy()
+    pairs = Pairs(np.arange(len(x)), goals, lead=np.zeros(len(x)))
+    examples = replace(make_examples(d._encoding, limits, None, pairs), x=x)
     model.train()
     total = 0.0
-    for batch, _ in Batches(replace(examples, x=x).to(device), batch_size, model._generator):
-        value = loss(
-            model._draw(batch.x, batch.goal, *model._noise(model.mc_samples, len(batch))), batch
-        )[0]
+    for batch, _ in Batches(examples.to(device), batch_size, model._generator):
+        noise = model._noise(model.mc_samples, len(batch))
+        value, _ = loss(model._draw(batch.x, batch.goal, *noise), batch)
         if not value.isfinite():
             raise FloatingPointError(f"The loss became {value.item()}. Lower the learning rate.")
         optimizer.zero_grad()
@@ -188,5 +218,5 @@ def _criterion(
     def logits(rows: Tensor) -> Tensor:
         return wrapper._logits(frozen(rows.flatten(0, -2)).reshape(*rows.shape[:-1], -1))
 
-    loss = PublishedLoss(model._encoding, weights, Critics(logits, penalty), linked, price)
+    loss = PublishedLoss(model._encoding, weights, Guidance(logits, penalty), linked, price)
     return loss.to(next(model.parameters()).device)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._parameters import check_number
+from .._messages import check_number
 from .._training.causal import column_graph, feature_graph
 from ..nn import FCX_VAE
 from ._classifier import load_blackbox, save_weights

@@ -10,8 +10,9 @@ Examples
 [Immutable('race'), NonDecreasing('age'), IncreaseImplies('education', 'age', by=2)]
 """
 
-from ._between import IncreaseImplies, LessEqual, MaxChanges, OneHot, SeenTogether
+from ._between import IncreaseImplies, LessEqual, MaxChanges
 from ._functions import Custom, Derived
+from ._levels import OneHot, SeenTogether
 from ._single import (
     Allowed,
     Immutable,

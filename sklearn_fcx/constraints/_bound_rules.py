@@ -1,16 +1,20 @@
-"""Rules bound to particular rows: their limits, projection and check."""
+"""Rules bound to particular rows: what a solver repairs and checks its candidates with.
+
+The user's own functions need frames, which are slow to build. So repair comes in two steps.
+`repair` does all that works on the matrix alone, for every candidate that a search thinks of.
+`finish` does the rest, only for those that are about to be scored.
+"""
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from .._core.features import as_codes, changed_cells
+from .._core.cost import Cost
 from .._tables.table import Table
-from ._cell_limits import Bounds
-from ._functions import Custom, Derived
-from ._rule import Column, Rule
+from ._cell_limits import LimitsBuilder
+from ._functions import Custom, Derived, FunctionRule
+from ._rows import RuleRows
+from ._rule import Rule
 from ._ruleset import RuleSet
 
 _PASSES = 4  # one repair can undo another
@@ -18,145 +22,153 @@ _TRIAL_CANDIDATES = 200
 
 
 class BoundRules:
-    def __init__(self, rules: RuleSet, table: Table) -> None:
-        self.rules, self.table, self.origin = rules, table, table.origin
-        self.max_changes = rules.max_changes
-        self._bounds = Bounds(rules, table)
-        self.limits = self._bounds.limits()
-        self._derived = [rule for rule in rules.rules if isinstance(rule, Derived)]
-        self._custom = [rule for rule in rules.rules if isinstance(rule, Custom)]
-        self._between = [
-            rule
-            for rule in rules.rules
-            if type(rule)._check is not Rule._check and not isinstance(rule, Custom)
-        ]
+    def __init__(self, ruleset: RuleSet, table: Table, cost: Cost | None = None) -> None:
+        """With `cost`, the limits also leave out the moves that it forbids."""
+        builder = LimitsBuilder(ruleset.facts, table)
+        for rule in ruleset.rules:
+            rule._narrow(builder)
+        self.facts = ruleset.facts
+        self.table = table
+        self.origin = table.origin
+        self.max_changes = self.facts.max_changes
+        self.rows = RuleRows(builder)
+        self.limits = self.rows.limits if cost is None else cost.without_forbidden(self.rows.limits)
+
+        self._derived = [rule for rule in ruleset.rules if isinstance(rule, Derived)]
+        self._custom = [rule for rule in ruleset.rules if isinstance(rule, Custom)]
+        self.has_consequences = bool(self._derived)
+        self._between: list[Rule] = []
+        self._on_matrix: list[Rule] = []  # those of `_between` that read nothing derived
+        for rule, reads_derived in zip(ruleset.rules, ruleset.reads_derived, strict=True):
+            if type(rule)._check is not Rule._check and not isinstance(rule, Custom):
+                self._between.append(rule)
+                if not reads_derived:
+                    self._on_matrix.append(rule)
+
+    def repair(self, actions: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Mend actions, and say which then obey the rules that need none of the user's code."""
+        actions = self.limits.snap(actions, sources)
+        feasible = np.ones(len(actions), bool)
+        at = np.arange(len(actions) if self._on_matrix else 0)
+        for attempt in range(_PASSES + 1):
+            if not len(at):
+                break
+            if attempt:
+                actions[at] = self._mended(self._on_matrix, actions[at], actions[at], sources[at])
+            feasible[at] = self._obeys(self._on_matrix, actions[at], actions[at], sources[at])
+            at = at[~feasible[at]]
+        return actions, feasible
+
+    def finish(
+        self, actions: np.ndarray, sources: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The actions, their outcomes, and which obey every rule. `repair` has passed them."""
+        outcomes, storable = self.outcomes(actions, sources)
+        feasible = storable.copy()
+        if self._derived:
+            actions = actions.copy()
+            feasible &= self._obeys(self._between, actions, outcomes, sources)
+            for _ in range(_PASSES):
+                at = np.flatnonzero(~feasible)
+                if not len(at):
+                    break
+                mended = self._mended(self._between, actions[at], outcomes[at], sources[at])
+                actions[at] = self._halved(mended, sources[at], where=~storable[at])
+                outcomes[at], storable[at] = self.outcomes(actions[at], sources[at])
+                obeys = self._obeys(self._between, actions[at], outcomes[at], sources[at])
+                feasible[at] = storable[at] & obeys
+        return actions, outcomes, self._passes_custom(outcomes, sources, feasible)
+
+    def complete(self, actions: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The outcomes of actions that are within the limits, and which obey every rule."""
+        outcomes, feasible = self.outcomes(actions, sources)
+        feasible &= self._obeys(self._between, actions, outcomes, sources)
+        return outcomes, self._passes_custom(outcomes, sources, feasible)
+
+    def outcomes(self, actions: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Actions with all that follows from them, and where that stays within its own limits."""
+        inside = np.ones(len(actions), bool)
+        if not self._derived or not len(actions):
+            return actions, inside
+        outcomes = actions.copy()
+        for rule in self._derived:
+            inside &= rule._recompute(self.rows, outcomes, sources)
+        return outcomes, inside
+
+    def actions(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """The person's own part in finished rows."""
+        return np.where(self.facts.derived, self.origin[sources], outcomes)
+
+    def check(self, outcomes: np.ndarray, sources: np.ndarray, strict: bool = True) -> np.ndarray:
+        """Whether finished rows, from any tool, obey every rule.
+
+        Unless `strict`, a column with decimals may have more of them than its grid.
+        """
+        actions = self.actions(outcomes, sources)
+        permitted = self.limits.snap(actions, sources) if strict else self.loosely(actions, sources)
+        expected, feasible = self.complete(permitted, sources)
+        same = np.isclose(outcomes, expected, rtol=0 if strict else 1e-6, atol=0, equal_nan=True)
+        return feasible & same.all(1)
+
+    def loosely(self, actions: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """Revert what is out of bounds, but let other tools keep their extra decimals."""
+        columns = [self.rows.inside(cells, sources, j) for j, cells in enumerate(actions.T)]
+        is_whole = [feature.decimals == 0 for feature in self.facts.schema.features]
+        has_fraction = is_whole & (actions != np.rint(actions))
+        kept = np.column_stack(columns) & ~has_fraction & ~np.isnan(actions)
+        return np.where(kept, actions, self.origin[sources])
 
     def refuse_positions(self) -> None:
-        """Try each function in two orders, on the rows and on moves of them within their limits."""
-        functions = [*self._derived, *self._custom]
+        """Try each function in two orders, on moves of these rows within their limits."""
+        functions: list[FunctionRule] = [*self._derived, *self._custom]
         if not functions or not len(self.origin):
             return
         rng = np.random.default_rng(0)
-        rows = np.arange(_TRIAL_CANDIDATES) % len(self.origin)
-        low, high = self.limits.low[rows], self.limits.high[rows]
-        anywhere = low + rng.random(low.shape) * (high - low)
+        sources = np.arange(_TRIAL_CANDIDATES) % len(self.origin)
+        low = self.limits.low[sources]
+        anywhere = low + rng.random(low.shape) * (self.limits.high[sources] - low)
         anywhere = np.where(self.limits.is_number, anywhere, np.rint(anywhere))
         # Some candidates move one cell and some move all, as a rule may fail most large moves.
-        moved = rng.random(low.shape) < rng.random((len(rows), 1))
-        values = self.limits.snap(np.where(moved, anywhere, self.origin[rows]), rows)
+        moved = rng.random(low.shape) < rng.random((len(sources), 1))
+        values = self.limits.snap(np.where(moved, anywhere, self.origin[sources]), sources)
         for rule in functions:
-            rule._refuse_positions(self.table, values, rows)
+            rule._refuse_positions(self.table, values, sources)
 
-    def project(self, values: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Repair candidates, and say which of them then obey every rule."""
-        values, ok = self.complete(self.limits.snap(values, rows), rows, custom=False)
-        for _ in range(_PASSES):
-            at = np.flatnonzero(~ok)
-            if not len(at):
-                break
-            broken = values[at]
-            for rule in self._between:
-                rule._project(self, broken, rows[at])
-            broken = self._pull_back(broken, rows[at])
-            values[at], ok[at] = self.complete(broken, rows[at], custom=False)
-        return values, self._passes_custom(values, rows, ok)
-
-    def complete(
-        self, values: np.ndarray, rows: np.ndarray, custom: bool = True
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Recompute derived features of candidates that are within the limits, and check them."""
-        values, ok = self.derive(values, rows)
-        for rule in self._between:
-            ok &= rule._check(self, values, rows)
-        return values, self._passes_custom(values, rows, ok) if custom else ok
-
-    def check(self, values: np.ndarray, rows: np.ndarray, rounding: bool = True) -> np.ndarray:
-        """Whether candidates, from any source, obey every rule."""
-        origin = self.origin[rows]
-        permitted = self.limits.snap(values, rows) if rounding else self.loosely(values, rows)
-        expected, ok = self.complete(permitted, rows)
-        same = np.isclose(values, expected, rtol=0 if rounding else 1e-6, atol=0, equal_nan=True)
-        return ok & same.all(1) & (np.isnan(values) <= np.isnan(origin)).all(1)
-
-    def derive(self, values: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        ok = np.ones(len(values), bool)
-        if not self._derived or not len(values):
-            return values, ok
-        values = np.where(self.rules.derived, self.origin[rows], values)
-        for rule in self._derived:
-            ok &= rule._recompute(self, values, rows)
-            j = self.rules.column(rule.feature, rule).index
-            inside = self._inside(values[:, j], rows, j)
-            ok &= inside
-            # Frames are still built from rejected candidates, so they keep a storable value.
-            values[~inside, j] = self.origin[rows[~inside], j]
-        return values, ok
-
-    def touched(self, values: np.ndarray, rows: np.ndarray, features: list[int]) -> np.ndarray:
-        return changed_cells(values[:, features], self.origin[:, features][rows]).sum(1) > 0
-
-    def revert(self, values: np.ndarray, rows: np.ndarray, where: Any, features: list[int]) -> None:
-        values[np.ix_(where, features)] = self.origin[np.ix_(rows[where], features)]
-
-    def move(
-        self,
-        values: np.ndarray,
-        rows: np.ndarray,
-        at: np.ndarray,
-        column: Column,
-        *,
-        low: np.ndarray | None = None,
-        high: np.ndarray | None = None,
+    def _obeys(
+        self, rules: list[Rule], actions: np.ndarray, outcomes: np.ndarray, sources: np.ndarray
     ) -> np.ndarray:
-        """Bring `column` just up to `low`, or down to `high`, and say where that was possible."""
-        j, sources = column.index, rows[at]
-        sign, goal = (1, low) if high is None else (-1, high)
-        assert goal is not None
-        if column.by_code is None:
-            features, grid = np.full(len(at), j), self.limits.grid
-            new = (grid.at_least if sign > 0 else grid.at_most)(goal, features)
-            new = self.limits.snap_cells(sources, features, new)
-            done = sign * (new - goal) >= 0
-        else:
-            beyond = sign * (column.by_code[:-2] - goal[:, None])
-            stay = as_codes(self.origin[sources, j, None]) == np.arange(beyond.shape[1])
-            open_ = (self.limits.levels(j) & self.limits.free[:, j, None])[sources] | stay
-            beyond = np.where(open_ & (beyond >= 0), beyond - 0.5 * stay, np.inf)
-            new, done = beyond.argmin(1), np.isfinite(beyond.min(1))
-        values[at[done], j] = new[done]
-        return done
+        obeys = np.ones(len(sources), bool)
+        for rule in rules:
+            obeys &= rule._check(
+                self.rows, actions if rule._concerns_actions else outcomes, sources
+            )
+        return obeys
 
-    def _inside(self, cells: np.ndarray, rows: np.ndarray, j: int) -> np.ndarray:
-        """Whether cells are unchanged, or within their bounds and any Step."""
-        if self.limits.is_number[j]:
-            inside = (cells >= self._bounds.low[rows, j]) & (cells <= self._bounds.high[rows, j])
-            if self.rules.listed(j):
-                inside &= np.isclose(cells[:, None], self.rules.listed(j), 1e-6, 0).any(1)
-            for step in self.rules.steps.get(j, []):
-                inside &= np.isclose(cells, np.rint(cells / float(step)) * float(step), 1e-7, 0)
-        else:
-            codes = as_codes(cells)
-            level = np.where(codes >= 0, self.limits.offsets[j] + codes, -1)
-            inside = self.limits.allowed[rows, level] & (codes >= 0)
-        return inside | ~changed_cells(cells, self.origin[rows, j])
+    def _mended(
+        self, rules: list[Rule], actions: np.ndarray, outcomes: np.ndarray, sources: np.ndarray
+    ) -> np.ndarray:
+        """The actions after one pass of repairs."""
+        mended = outcomes.copy()
+        for rule in rules:
+            if not rule._concerns_actions:
+                rule._repair(self.rows, mended, sources)
+        actions = self.actions(mended, sources)
+        for rule in rules:
+            if rule._concerns_actions:
+                rule._repair(self.rows, actions, sources)
+        return self.limits.snap(actions, sources)
 
-    def loosely(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Revert what is out of bounds, but let other tools keep their extra decimals."""
-        inside = np.column_stack([self._inside(v, rows, j) for j, v in enumerate(values.T)])
-        whole = [f.decimals == 0 for f in self.rules.schema.features]
-        inside &= ~(whole & (values != np.rint(values)))
-        return np.where(inside & ~np.isnan(values), values, self.origin[rows])
+    def _halved(self, actions: np.ndarray, sources: np.ndarray, where: np.ndarray) -> np.ndarray:
+        """Halve the changes of numbers, where they push another feature out of its limits."""
+        halfway = (actions + self.origin[sources]) / 2
+        too_far = where[:, None] & self.limits.is_number
+        return self.limits.snap(np.where(too_far, halfway, actions), sources)
 
-    def _pull_back(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Halve numeric changes where they push a derived feature out of its bounds."""
-        if not self._derived:
-            return values
-        halfway = (values + self.origin[rows]) / 2
-        too_far = ~self.derive(values, rows)[1][:, None] & self.limits.is_number
-        return self.limits.snap(np.where(too_far, halfway, values), rows)
-
-    def _passes_custom(self, values: np.ndarray, rows: np.ndarray, ok: np.ndarray) -> np.ndarray:
+    def _passes_custom(
+        self, outcomes: np.ndarray, sources: np.ndarray, feasible: np.ndarray
+    ) -> np.ndarray:
         for rule in self._custom:
-            if len(at := np.flatnonzero(ok)):
-                ok[at] = rule._check(self, values[at], rows[at])
-        return ok
+            at = np.flatnonzero(feasible)
+            if len(at):
+                feasible[at] = rule._check(self.rows, outcomes[at], sources[at])
+        return feasible

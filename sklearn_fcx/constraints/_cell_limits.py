@@ -1,4 +1,4 @@
-"""Collect what the rules say about single cells."""
+"""Collect what the rules say about the single cells of some rows."""
 
 from __future__ import annotations
 
@@ -10,97 +10,121 @@ from .._core.features import UNSEEN, as_codes
 from .._core.grid import Grid
 from .._core.limits import Limits
 from .._tables.table import Table
-from ._rule import Column
-from ._ruleset import RuleSet
+from ._columns import RuleColumn
+from ._facts import RuleFacts
 
 _EXACT_INTEGERS = 2.0**53  # beyond this, float64 skips whole numbers
 
 
-class Bounds:
-    """Starts from what is always in force; each rule narrows it."""
+class LimitsBuilder:
+    """Starts from what is always in force. Each rule's `_narrow` narrows it.
 
-    def __init__(self, rules: RuleSet, table: Table) -> None:
-        self.rules, self.origin = rules, table.origin
-        features = rules.schema.features
-        self._storage = table.storage
-        self._offsets = np.cumsum([0] + [len(f.levels) for f in features])
-        self.low = np.where(rules.derived, -np.inf, np.fmin(rules.ranges[:, 0], self.origin))
-        self.high = np.where(rules.derived, np.inf, np.fmax(rules.ranges[:, 1], self.origin))
-        seen = [flag for f in features for flag in f.seen]
+    `low` and `high` bound a changed value, and are not yet on the grid.
+    """
+
+    def __init__(self, facts: RuleFacts, table: Table) -> None:
+        features = facts.schema.features
+        self.facts = facts
+        self.table = table
+        self.origin = table.origin
+        self._is_number = np.array([feature.is_number for feature in features])
+        self._level_start = np.cumsum([0] + [len(feature.levels) for feature in features])
+
+        # A value outside the range may stay, or move inwards.
+        self.low = np.where(facts.derived, -np.inf, np.fmin(facts.ranges[:, 0], self.origin))
+        self.high = np.where(facts.derived, np.inf, np.fmax(facts.ranges[:, 1], self.origin))
+        storable = np.array([_storable_range(storage) for storage in table.storage])
+        self.low = np.fmax(self.low, storable[:, 0])
+        self.high = np.fmin(self.high, storable[:, 1])
+        seen = [flag for feature in features for flag in feature.seen]
         self.allowed = np.tile(np.array([*seen, True]), (len(table), 1))
-        for j, feature in enumerate(features):
-            column = self.column(rules.schema.columns[feature.columns[0]])
-            if self._storage[j].kind != "f":
-                self.narrow(column, *_integer_range(self._storage[j]))
-            if not rules.derived[j] and (not rules.fill_missing or feature.kind == "group"):
-                self.freeze(column, np.isnan(self.origin[:, j]))
-        for rule in rules.rules:
-            rule._bounds(self)
 
-    def column(self, name: Any) -> Column:
-        return self.rules.column(name, "")
+        is_missing = np.isnan(self.origin) & ~facts.derived
+        for j in np.flatnonzero(is_missing.any(0)):
+            if not facts.fill_missing or features[j].kind == "group":
+                self.freeze(facts.column(features[j].name), is_missing[:, j])
 
     def levels(self, j: int) -> np.ndarray:
-        return self.allowed[:, self._offsets[j] : self._offsets[j + 1]]
+        return self.allowed[:, self._level_start[j] : self._level_start[j + 1]]
 
-    def allow(self, column: Column, mask: Any) -> None:
+    def allow(self, column: RuleColumn, mask: Any) -> None:
+        """Keep only the levels where `mask`, by level or by row and level, is true."""
         self.levels(column.index)[:] &= mask
 
-    def narrow(self, column: Column, low: Any, high: Any) -> None:
+    def narrow(self, column: RuleColumn, low: Any, high: Any) -> None:
         """Bound changed values, as `column` reads them. NaN sets no bound."""
         j = column.index
-        if column.by_code is None:
+        if column.readings is None:
             self.low[:, j] = np.fmax(self.low[:, j], low)
             self.high[:, j] = np.fmin(self.high[:, j], high)
             return
-        readings = column.by_code[:-2]
-        inside = ~(readings < np.reshape(low, (-1, 1))) & ~(readings > np.reshape(high, (-1, 1)))
-        if column.feature.kind == "group":  # other members may still swap
-            inside = inside | (readings == column.read(self.origin)[:, None])
-        self.allow(column, inside)
+        readings = column.readings.of_levels
+        outside = (readings < np.reshape(low, (-1, 1))) | (readings > np.reshape(high, (-1, 1)))
+        if column.feature.kind == "group":  # its other members may still swap
+            outside = outside & (readings != column.read(self.origin)[:, None])
+        self.allow(column, ~outside)
 
-    def freeze(self, column: Column, where: Any = True) -> None:
+    def freeze(self, column: RuleColumn, where: Any = True) -> None:
         if column.feature.kind == "category":
             self.allow(column, ~np.reshape(where, (-1, 1)))
         else:
             self.narrow(column, np.where(where, np.inf, np.nan), np.where(where, -np.inf, np.nan))
 
-    def limit_change(self, column: Column, down: float = np.inf, up: float = np.inf) -> None:
-        now = column.read(self.origin)
-        # The slack keeps 0.7 + 0.1 from excluding 0.8. A huge integer is only known roughly,
-        # so there it goes the other way.
-        error = np.spacing(np.abs(now))
-        slack = np.where(np.abs(now) > _EXACT_INTEGERS, -error, 2 * error)
-        low = now - np.maximum(down * (1 + 1e-12) + slack, 0) if down else now
-        high = now + np.maximum(up * (1 + 1e-12) + slack, 0) if up else now
-        self.narrow(column, low, high)
-        if column.feature.tiers is not None:  # an unseen level has no tier to measure from
+    def freeze_unranked(self, column: RuleColumn) -> None:
+        """An unseen level has no tier, so nobody can tell whether leaving it is a rise."""
+        if column.feature.tiers is not None:
             self.freeze(column, self.origin[:, column.index] == UNSEEN)
 
-    def limits(self) -> Limits:
+    def limit_change(self, column: RuleColumn, down: Any = np.inf, up: Any = np.inf) -> None:
+        now = column.read(self.origin)
+        self.narrow(column, now - _with_slack(down, now), now + _with_slack(up, now))
+        self.freeze_unranked(column)
+
+    def build(self) -> Limits:
         """The bounds on the grid. Derived features only follow, so here they cannot move."""
-        features, every = self.rules.schema.features, np.arange(len(self._storage))
-        steps = [self.rules.exact_step(j) for j in range(len(features))]
-        listed = [self.rules.listed(j) for j in range(len(features))]
-        grid = Grid(steps, listed, [feature.decimals for feature in features], self._storage)
+        facts = self.facts
+        features = facts.schema.features
+        every = np.arange(len(features))
+        grid = Grid(
+            steps=[facts.exact_step(j) for j in range(len(features))],
+            listed=[facts.listed(j) for j in range(len(features))],
+            decimals=[feature.decimals for feature in features],
+            storage=self.table.storage,
+        )
         low = grid.at_least(self.low, every)
         high = grid.at_most(self.high, every)
-        for j, feature in enumerate(features):
-            if not feature.is_number:
-                elsewhere = as_codes(self.origin[:, j, None]) != np.arange(len(feature.levels))
-                low[:, j] = np.where((self.levels(j) & elsewhere).any(1), 0, np.inf)
-                high[:, j] = len(feature.levels) - 1
-        stuck = ~(low <= high) | self.rules.derived
-        low, high = np.where(stuck, 1.0, low), np.where(stuck, 0.0, high)
-        is_number = np.array([f.is_number for f in features])
-        coarse = np.maximum(np.abs(self.low), np.abs(self.high)) / grid.step > _EXACT_INTEGERS
-        blurred = coarse & (self.low <= self.high) & is_number & ~self.rules.derived
-        exact = ~blurred.any(1)
-        return Limits(self.origin, low, high, self.allowed, self._offsets, is_number, grid, exact)
+        for j in np.flatnonzero(~self._is_number).tolist():
+            n_levels = len(features[j].levels)
+            elsewhere = as_codes(self.origin[:, j, None]) != np.arange(n_levels)
+            low[:, j] = np.where((self.levels(j) & elsewhere).any(1), 0, np.inf)
+            high[:, j] = n_levels - 1
+        stuck = ~(low <= high) | facts.derived
+
+        n_steps = np.maximum(np.abs(self.low), np.abs(self.high)) / grid.step
+        may_move = (self.low <= self.high) & self._is_number & ~facts.derived
+        return Limits(
+            origin=self.origin,
+            low=np.where(stuck, 1.0, low),
+            high=np.where(stuck, 0.0, high),
+            allowed=self.allowed,
+            level_start=self._level_start,
+            is_number=self._is_number,
+            grid=grid,
+            exact=~(may_move & (n_steps > _EXACT_INTEGERS)).any(1),
+        )
 
 
-def _integer_range(storage: np.dtype) -> tuple[float, float]:
-    # As a float, the largest 64-bit integer rounds up to one that does not fit.
+def _with_slack(amount: Any, now: np.ndarray) -> np.ndarray:
+    """Keep 0.7 + 0.1 from excluding 0.8. A huge integer is known only roughly, so it gets less."""
+    error = np.spacing(np.abs(now))
+    slack = np.where(np.abs(now) > _EXACT_INTEGERS, -error, 2 * error)
+    return np.where(amount == 0, 0, np.maximum(amount * (1 + 1e-12) + slack, 0))
+
+
+def _storable_range(storage: np.dtype) -> tuple[float, float]:
+    if storage.kind == "f":
+        return -np.inf, np.inf
     info = np.iinfo(storage)
     top = float(info.max)
+    # As a float, the largest 64-bit integer rounds up to one that does not fit.
     return float(info.min), top if storage.itemsize < 8 else np.nextafter(top, 0)

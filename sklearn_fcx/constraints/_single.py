@@ -4,20 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from decimal import Decimal
 from fractions import Fraction
-from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from .._core.features import as_codes
-from .._messages import brief
-from ._rule import Column, FeatureListRule, Rule, check_amount
-
-if TYPE_CHECKING:
-    from ._cell_limits import Bounds
-    from ._ruleset import RuleSet
+from .._messages import brief, warn
+from ._cell_limits import LimitsBuilder
+from ._columns import RuleColumn
+from ._facts import RuleFacts
+from ._rule import FeatureListRule, Rule, check_amount, is_number
 
 
 class Immutable(FeatureListRule):
@@ -27,17 +23,21 @@ class Immutable(FeatureListRule):
     ----------
     *features : str or int
         The columns to freeze.
+
+    Examples
+    --------
+    >>> from sklearn_fcx.constraints import Immutable
+    >>> Immutable("race", "gender")
+    Immutable('race', 'gender')
     """
 
-    _fewest = 0
+    def _declare(self, facts: RuleFacts) -> None:
+        super()._declare(facts)
+        facts.immutable.update(self.features)
 
-    def _declare(self, rules: RuleSet) -> None:
-        super()._declare(rules)
-        rules.immutable.update(self.features)
-
-    def _bounds(self, bounds: Bounds) -> None:
+    def _narrow(self, limits: LimitsBuilder) -> None:
         for name in self.features:
-            bounds.freeze(bounds.column(name))
+            limits.freeze(limits.facts.column(name))
 
 
 class Mutable(FeatureListRule):
@@ -47,32 +47,37 @@ class Mutable(FeatureListRule):
     ----------
     *features : str or int
         The columns that may change.
+
+    Examples
+    --------
+    >>> from sklearn_fcx.constraints import Mutable
+    >>> Mutable("amount", "term")
+    Mutable('amount', 'term')
     """
 
-    _fewest = 0
+    def _declare(self, facts: RuleFacts) -> None:
+        super()._declare(facts)
+        facts.unlisted.update(set(facts.schema.columns) - set(self.features))
 
-    def _declare(self, rules: RuleSet) -> None:
-        super()._declare(rules)
-        rules.unlisted.update(set(rules.schema.columns) - set(self.features))
-
-    def _bounds(self, bounds: Bounds) -> None:
-        for name in bounds.rules.schema.columns:
-            column = bounds.column(name)
-            if name not in self.features and not bounds.rules.derived[column.index]:
-                bounds.freeze(column)
+    def _narrow(self, limits: LimitsBuilder) -> None:
+        listed = set(self.features)
+        for name in limits.facts.schema.columns:
+            column = limits.facts.column(name)
+            if name not in listed and not limits.facts.derived[column.index]:
+                limits.freeze(column)
 
 
 class _Direction(FeatureListRule):
-    _fewest = 0
-    _limit: str
+    _down = math.inf
+    _up = math.inf
 
-    def _declare(self, rules: RuleSet) -> None:
+    def _declare(self, facts: RuleFacts) -> None:
         for name in self.features:
-            rules.column(name, self).require_order(self)
+            facts.column(name, self).require_order(self)
 
-    def _bounds(self, bounds: Bounds) -> None:
+    def _narrow(self, limits: LimitsBuilder) -> None:
         for name in self.features:
-            bounds.limit_change(bounds.column(name), **{self._limit: 0})
+            limits.limit_change(limits.facts.column(name), self._down, self._up)
 
 
 class NonDecreasing(_Direction):
@@ -82,9 +87,15 @@ class NonDecreasing(_Direction):
     ----------
     *features : str or int
         Numeric or ordinal columns.
+
+    Examples
+    --------
+    >>> from sklearn_fcx.constraints import NonDecreasing
+    >>> NonDecreasing("age", "education")
+    NonDecreasing('age', 'education')
     """
 
-    _limit = "down"
+    _down = 0
 
 
 class NonIncreasing(_Direction):
@@ -94,9 +105,15 @@ class NonIncreasing(_Direction):
     ----------
     *features : str or int
         Numeric or ordinal columns.
+
+    Examples
+    --------
+    >>> from sklearn_fcx.constraints import NonIncreasing
+    >>> NonIncreasing("debt")
+    NonIncreasing('debt')
     """
 
-    _limit = "up"
+    _up = 0
 
 
 class Range(Rule):
@@ -108,39 +125,55 @@ class Range(Rule):
         A numeric or ordinal column.
     low, high : float or level, default=None
         Inclusive ends; levels, for an ordinal column. ``None`` leaves an end open.
+
+    Examples
+    --------
+    >>> from sklearn_fcx.constraints import Range
+    >>> Range("hours_per_week", high=60)
+    Range('hours_per_week', high=60)
     """
 
     def __init__(self, feature: Any, low: Any = None, high: Any = None) -> None:
-        self.feature, self.low, self.high = feature, low, high
+        self.feature = feature
+        self.low = low
+        self.high = high
 
-    def _declare(self, rules: RuleSet) -> None:
-        column = rules.column(self.feature, self)
+    def _declare(self, facts: RuleFacts) -> None:
+        column = facts.column(self.feature, self)
         column.require_order(self)
         low, high = self._ends(column)
         if low > high:
             raise ValueError(f"{self!r} has low above high. Swap them.")
-        least, most = rules.ranges[column.index]
-        is_outside = low > most or high < least
-        if is_outside and column.feature.is_number:
-            rules.ranges_outside.append((self, column))
 
-    def _bounds(self, bounds: Bounds) -> None:
-        column = bounds.column(self.feature)
-        bounds.narrow(column, *self._ends(column))
+    def _review(self, facts: RuleFacts) -> None:
+        column = facts.column(self.feature)
+        if not column.feature.is_number or facts.derived[column.index]:
+            return
+        low, high = self._ends(column)
+        least, most = facts.ranges[column.index]
+        if low > most or high < least:
+            warn(
+                f"{self!r} lies wholly outside the column's range, {least:g} to {most:g}, so "
+                f"{column.name!r} cannot move. Rules only narrow that range; to widen it, "
+                f"pass feature_ranges={{{column.name!r}: (low, high)}}."
+            )
 
-    def _ends(self, column: Column) -> tuple[float, float]:
+    def _narrow(self, limits: LimitsBuilder) -> None:
+        column = limits.facts.column(self.feature)
+        limits.narrow(column, *self._ends(column))
+
+    def _ends(self, column: RuleColumn) -> tuple[float, float]:
         low = -math.inf if self.low is None else self._reading(column, self.low)
         high = math.inf if self.high is None else self._reading(column, self.high)
         # On grades that run from 5 down to 1, "2 to 4" can only mean the same as "4 to 2".
-        are_numbers = isinstance(self.low, Real) and isinstance(self.high, Real)
-        if low > high and are_numbers and self.low < self.high:
+        if is_number(self.low) and is_number(self.high) and self.low < self.high and low > high:
             return high, low
         return low, high
 
-    def _reading(self, column: Column, end: Any) -> float:
+    def _reading(self, column: RuleColumn, end: Any) -> float:
         if column.feature.tiers is not None:
             return column.feature.tiers[column.code(end, self)]
-        if not isinstance(end, Real | Decimal) or math.isnan(end):
+        if not is_number(end):
             raise ValueError(
                 f"{self!r} received {brief(end)}. Give a number, or None for no limit."
             )
@@ -156,19 +189,29 @@ class MaxStep(Rule):
         A numeric or ordinal column.
     down, up : float, default=None
         The largest fall and rise, both as positive amounts; tiers, for an ordinal column.
+
+    Examples
+    --------
+    >>> from sklearn_fcx.constraints import MaxStep
+    >>> MaxStep("age", down=0, up=5)
+    MaxStep('age', down=0, up=5)
     """
 
-    def __init__(self, feature: Any, down: float | None = None, up: float | None = None) -> None:
-        self.feature, self.down, self.up = feature, down, up
-        for name, amount in self._arguments()[1].items():
-            check_amount(self, name, amount, zero_allowed=True)
+    def __init__(self, feature: Any, down: Any = None, up: Any = None) -> None:
+        self.feature = feature
+        self.down = down
+        self.up = up
+        for name, amount in (("down", down), ("up", up)):
+            if amount is not None:
+                check_amount(self, name, amount, zero_allowed=True)
 
-    def _declare(self, rules: RuleSet) -> None:
-        rules.column(self.feature, self).require_order(self)
+    def _declare(self, facts: RuleFacts) -> None:
+        facts.column(self.feature, self).require_order(self)
 
-    def _bounds(self, bounds: Bounds) -> None:
-        amounts = {name: float(amount) for name, amount in self._arguments()[1].items()}
-        bounds.limit_change(bounds.column(self.feature), **amounts)
+    def _narrow(self, limits: LimitsBuilder) -> None:
+        down = math.inf if self.down is None else float(self.down)
+        up = math.inf if self.up is None else float(self.up)
+        limits.limit_change(limits.facts.column(self.feature), down, up)
 
 
 class Step(Rule):
@@ -180,16 +223,24 @@ class Step(Rule):
         A numeric column.
     size : float
         A positive number.
+
+    Examples
+    --------
+    >>> from sklearn_fcx.constraints import Step
+    >>> Step("amount", 100)
+    Step('amount', 100)
     """
 
     def __init__(self, feature: Any, size: float) -> None:
-        self.feature, self.size = feature, size
-        check_amount(self, "size", size if size != math.inf else math.nan, zero_allowed=False)
+        self.feature = feature
+        self.size = size
+        is_infinite = is_number(size) and size == math.inf
+        check_amount(self, "size", math.nan if is_infinite else size, zero_allowed=False)
 
-    def _declare(self, rules: RuleSet) -> None:
-        column = rules.column(self.feature, self)
+    def _declare(self, facts: RuleFacts) -> None:
+        column = facts.column(self.feature, self)
         column.require_number(self)
-        rules.steps.setdefault(column.index, []).append(Fraction(f"{self.size:.15g}"))
+        facts.steps.setdefault(column.index, []).append(Fraction(f"{self.size:.15g}"))
 
 
 class Allowed(Rule):
@@ -201,46 +252,50 @@ class Allowed(Rule):
         A categorical column.
     values : list or dict
         The levels. A dict gives a list for each current level, and a level left out stays.
+
+    Examples
+    --------
+    >>> from sklearn_fcx.constraints import Allowed
+    >>> Allowed("housing", {"rent": ["own"]})
+    Allowed('housing', {'rent': ['own']})
     """
 
     def __init__(self, feature: Any, values: Any) -> None:
         self.feature = feature
-        self.values: Any = (
-            {level: _as_list(reach) for level, reach in values.items()}
-            if isinstance(values, Mapping)
-            else _as_list(values)
-        )
+        self.values: Any
+        if isinstance(values, Mapping):
+            self.values = {level: _as_list(reach) for level, reach in values.items()}
+        else:
+            self.values = _as_list(values)
 
-    def _declare(self, rules: RuleSet) -> None:
-        column = rules.column(self.feature, self)
+    def _declare(self, facts: RuleFacts) -> None:
+        column = facts.column(self.feature, self)
         column.require_levels(self)
-        self._moves(column)
+        self._moves(column, np.zeros(0))
 
-    def _bounds(self, bounds: Bounds) -> None:
-        column = bounds.column(self.feature)
-        codes = as_codes(bounds.origin[:, column.index])
-        bounds.allow(column, self._moves(column)[codes])
+    def _narrow(self, limits: LimitsBuilder) -> None:
+        column = limits.facts.column(self.feature)
+        limits.allow(column, self._moves(column, limits.origin[:, column.index]))
 
-    def _moves(self, column: Column) -> np.ndarray:
-        """Whether each level, then missing and unseen, may move to each level."""
-        n_levels = len(column.feature.levels)
-        moves = np.zeros((n_levels + 2, n_levels), bool)
+    def _moves(self, column: RuleColumn, cells: np.ndarray) -> np.ndarray:
+        """Whether each of `cells` may move to each level."""
+        levels = np.arange(len(column.feature.levels))
+        moves = np.zeros((len(cells), len(levels)), bool)
         if isinstance(self.values, dict):
             for level, reach in self.values.items():
-                moves[self._matching(column, [level])] |= self._matching(column, reach)[:-2]
+                moves[self._among(column, cells, [level])] |= self._among(column, levels, reach)
         else:
-            moves[:] = self._matching(column, self.values)[:-2]
-        if column.feature.kind == "group" and column.by_code is not None:
-            moves |= column.by_code[:, None] == column.by_code[:-2]
+            moves[:] = self._among(column, levels, self.values)
+        if column.feature.kind == "group":  # its other members may still swap
+            moves |= column.read_cells(cells)[:, None] == column.read_cells(levels)
         return moves
 
-    def _matching(self, column: Column, levels: list[Any]) -> np.ndarray:
-        if column.feature.kind == "group" and column.by_code is not None:
-            if not set(levels) <= {0, 1}:
-                raise ValueError(f"{self!r} names a one-hot column, whose levels are 0 and 1.")
-            return np.isin(column.by_code, levels)
-        codes = [column.code(level, self) for level in levels]
-        return np.isin(np.arange(len(column.feature.levels) + 2), codes)
+    def _among(self, column: RuleColumn, cells: np.ndarray, levels: list[Any]) -> np.ndarray:
+        if column.feature.kind != "group":
+            return np.isin(cells, [column.code(level, self) for level in levels])
+        if not set(levels) <= {0, 1}:
+            raise ValueError(f"{self!r} names a one-hot column, whose levels are 0 and 1.")
+        return np.isin(column.read_cells(cells), levels)
 
 
 def _as_list(levels: Any) -> list[Any]:

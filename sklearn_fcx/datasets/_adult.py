@@ -56,6 +56,10 @@ def load_adult(
     return_X_y : bool, default=False
         Return ``(data, target)`` instead of a Bunch.
 
+    Returns
+    -------
+    Bunch or tuple
+
     Examples
     --------
     >>> from sklearn_fcx.datasets import load_adult

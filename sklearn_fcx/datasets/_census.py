@@ -39,6 +39,10 @@ def load_census(*, rule: str = "binary", return_X_y: bool = False) -> Any:
     return_X_y : bool, default=False
         Return ``(data, target)`` instead of a Bunch.
 
+    Returns
+    -------
+    Bunch or tuple
+
     Examples
     --------
     >>> from sklearn_fcx.datasets import load_census

@@ -68,6 +68,10 @@ def load_folktables_adult(
         As in :func:`load_adult`.
     return_X_y : bool, default=False
         Return ``(data, target)`` instead of a Bunch.
+
+    Returns
+    -------
+    Bunch or tuple
     """
     rules = fcx_rules(rule, ["race", "gender"], "age", "education")
     table = read_numbers(path, ["AGEP", "WKHP", "OCCP", *_CODED, "PINCP"], _ORIGIN)

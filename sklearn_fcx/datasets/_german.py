@@ -49,6 +49,10 @@ def load_german_credit(*, return_X_y: bool = False) -> Any:
     return_X_y : bool, default=False
         Return ``(data, target)`` instead of a Bunch.
 
+    Returns
+    -------
+    Bunch or tuple
+
     Examples
     --------
     >>> from sklearn_fcx.datasets import load_german_credit

@@ -38,6 +38,10 @@ def load_law(
         school's ``tier`` (6 is the highest), and a higher tier takes a higher ``lsat``.
     return_X_y : bool, default=False
         Return ``(data, target)`` instead of a Bunch.
+
+    Returns
+    -------
+    Bunch or tuple
     """
     rules = fcx_rules(rule, ["male"], "lsat", "tier")
     X = read_numbers(path, [*_NUMBERS, *_CODES, "pass_bar"], _ORIGIN)

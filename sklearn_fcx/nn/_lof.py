@@ -32,11 +32,32 @@ class LOFLoss(nn.Module):
         self.n_neighbors, self.epsilon = n_neighbors, epsilon
 
     def pairwise_distances(self, x: Tensor) -> Tensor:
-        """Euclidean distances between the rows of ``x``, as a square matrix."""
+        """Measure the Euclidean distances between rows.
+
+        Parameters
+        ----------
+        x : Tensor of shape (n_rows, n_columns)
+            The rows.
+
+        Returns
+        -------
+        Tensor of shape (n_rows, n_rows)
+        """
         return torch.cdist(x, x, compute_mode="donot_use_mm_for_euclid_dist")
 
     def forward(self, input: Tensor) -> Tensor:
-        """The mean factor of the rows of ``input``."""
+        """Compute the mean factor of a batch.
+
+        Parameters
+        ----------
+        input : Tensor of shape (n_rows, n_columns)
+            The rows.
+
+        Returns
+        -------
+        Tensor
+            A scalar.
+        """
         if len(input) < 2:
             return 1 + 0 * input.sum()
         _, density, neighbors = self._fit(input)

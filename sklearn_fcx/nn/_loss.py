@@ -17,13 +17,13 @@ from ._lof import LOFLoss, NoveltyLOF
 from ._vae import Draws
 
 TERMS = ("kl", "proximity", "validity", "sparsity", "feasibility", "causal", "lof")
-_WEIGHT_SPREAD = 3.0
-_WARM_UP = 0.3
+_WEIGHT_SPREAD = 3.0  # the boldest draw weighs its faults e**3 times as much as the most timid
+_WARM_UP = 0.3  # the share of training over which cost comes in
 _DRIFT_WEIGHT = 0.01  # keeps the softmax from saturating before it has found the right level
 _LATENT_LOF_DRAWS = 64
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Weights:
     validity: float
     feasibility: float
@@ -34,7 +34,7 @@ class Weights:
     n_neighbors: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Batch:
     """Training examples: each is a row and a goal for it."""
 
@@ -43,25 +43,39 @@ class Batch:
     offset: Tensor  # the lead in logits at which the goal counts as reached
     down: Tensor  # the least and greatest change that the rules allow, by encoded column
     up: Tensor
-    price: Tensor
+    price_down: Tensor  # of an encoded unit
+    price_up: Tensor
     own_lof: Tensor
 
     def __len__(self) -> int:
         return len(self.x)
 
     def __getitem__(self, index: Any) -> Batch:
-        return Batch(*(tensor[index] for tensor in vars(self).values()))
+        return type(self)(**{name: tensor[index] for name, tensor in vars(self).items()})
 
     def to(self, device: Any) -> Batch:
-        return Batch(*(tensor.to(device) for tensor in vars(self).values()))
+        return type(self)(**{name: tensor.to(device) for name, tensor in vars(self).items()})
 
 
 @dataclass(frozen=True)
-class Critics:
-    """Held in a plain object, so that torch never takes the model for a part to be trained."""
+class Guidance:
+    """The model's logits and the rules' penalty, as functions of encoded rows.
+
+    They are held in a plain object, so that torch never takes the model for a part to be trained.
+    """
 
     logits: Callable[[Tensor], Tensor]
     penalty: Callable[[Tensor, Tensor, str], Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Links:
+    """The causal graph in the encoding, with an entry or column for each edge."""
+
+    causes: np.ndarray  # (width, n_edges): the direction in which the cause moves
+    effects: np.ndarray
+    correlations: np.ndarray
+    shares: np.ndarray  # of the cause, so that one with many links does not drag them all along
 
 
 class FCXLoss(nn.Module):
@@ -71,9 +85,10 @@ class FCXLoss(nn.Module):
     cost_unit: Tensor
     medians: Tensor
 
-    def __init__(self, encoding: Encoding, weights: Weights, critics: Critics) -> None:
+    def __init__(self, encoding: Encoding, weights: Weights, guidance: Guidance) -> None:
         super().__init__()
-        self.weights, self.critics = weights, critics
+        self.weights = weights
+        self.guidance = guidance
         self.latent_lof = LOFLoss(weights.n_neighbors)
         self.progress = 1.0  # the share of training that is done
         span = encoding.per_column("span", 1)
@@ -82,6 +97,10 @@ class FCXLoss(nn.Module):
         constant(self, "cost_unit", encoding.per_column("scale", 1) / span)
         constant(self, "medians", medians / span)
 
+    def prepare(self, examples: Batch) -> Batch:
+        """Add to the examples what the loss needs to work out only once."""
+        return examples
+
     def _filled(self, draws: Draws, batch: Batch) -> tuple[Tensor, Tensor]:
         before = torch.where(batch.x.isnan(), self.medians, batch.x)
         return before, before + draws.change
@@ -89,14 +108,14 @@ class FCXLoss(nn.Module):
     def _feasibility(self, draws: Draws, batch: Batch, unit: str) -> Tensor:
         size = self.cost_unit if unit == "scale" else torch.ones_like(self.cost_unit)
         single = terms.feasibility(draws.change, batch.down, batch.up, size)
-        return single + self.critics.penalty(*self._filled(draws, batch), unit)
+        return single + self.guidance.penalty(*self._filled(draws, batch), unit)
 
 
 class ResidualLoss(FCXLoss):
     """The latent noise decides how a draw is judged, so that one network offers a spread.
 
     Its first coordinate is boldness: a bold draw weighs validity more, and aims further past
-    the boundary. Its last is care: a careful draw weighs the causal term more.
+    the boundary. Its last sets how much the draw weighs the causal term.
     """
 
     causes: Tensor
@@ -108,26 +127,27 @@ class ResidualLoss(FCXLoss):
         self,
         encoding: Encoding,
         weights: Weights,
-        critics: Critics,
-        links: tuple[np.ndarray, ...],
+        guidance: Guidance,
+        links: Links,
         reference: Tensor,
     ) -> None:
-        super().__init__(encoding, weights, critics)
-        for name, values in zip(
-            ("causes", "effects", "correlations", "shares"), links, strict=True
-        ):
-            constant(self, name, values)
+        super().__init__(encoding, weights, guidance)
+        constant(self, "causes", links.causes)
+        constant(self, "effects", links.effects)
+        constant(self, "correlations", links.correlations)
+        constant(self, "shares", links.shares)
         self.decoded_lof = (
             NoveltyLOF(reference, weights.n_neighbors) if len(reference) > 1 else None
         )
 
     def forward(self, draws: Draws, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
-        weights, (before, after) = self.weights, self._filled(draws, batch)
+        weights = self.weights
+        before, after = self._filled(draws, batch)
         boldness = torch.special.ndtr(draws.noise[..., 0])
-        care = 6 * torch.special.ndtr(draws.noise[..., -1]) ** 5  # 1 on average
+        price = torch.where(draws.change < 0, batch.price_down, batch.price_up)
         each = {
             "kl": terms.kl_divergence(draws.mean, draws.variance),
-            "proximity": terms.proximity(draws.change, batch.price, self.is_number),
+            "proximity": terms.proximity(draws.change, price, self.is_number),
             "validity": self._validity(draws, batch, weights.margin * 3 * boldness**2),
             "sparsity": terms.sparsity(draws.change, before, self.cost_unit, self.is_number),
             "feasibility": self._feasibility(draws, batch, "scale"),
@@ -136,19 +156,21 @@ class ResidualLoss(FCXLoss):
             ),
             "lof": self._decoded_lof(batch, after),
         }
-        price = each["proximity"] + weights.sparsity * each["sparsity"]
-        price = price + care * weights.causal * each["causal"] + weights.lof * each["lof"]
-        need = weights.validity * each["validity"] + weights.feasibility * each["feasibility"]
+        causal_factor = 6 * torch.special.ndtr(draws.noise[..., -1]) ** 5  # 1 on average
+        cost = each["proximity"] + weights.sparsity * each["sparsity"]
+        cost = cost + causal_factor * weights.causal * each["causal"] + weights.lof * each["lof"]
+        faults = weights.validity * each["validity"] + weights.feasibility * each["feasibility"]
         # Cost comes in gradually, or the network learns to change nothing before it learns more.
-        thrift = min(1.0, 0.1 + self.progress / _WARM_UP)
-        urge = torch.exp(_WEIGHT_SPREAD * (boldness - 0.5) / 2)
-        total = (thrift * price / urge + urge * need + _DRIFT_WEIGHT * draws.drift).mean()
+        warm_up = min(1.0, 0.1 + self.progress / _WARM_UP)
+        bold_factor = torch.exp(_WEIGHT_SPREAD * (boldness - 0.5) / 2)
+        total = warm_up * cost / bold_factor + bold_factor * faults + _DRIFT_WEIGHT * draws.drift
+        total = total.mean()
         latent = self.latent_lof(draws.code.transpose(0, 1).flatten(0, 1)[:_LATENT_LOF_DRAWS])
         each["lof"] = each["lof"] + latent
         total = total + each["kl"] + weights.lof * latent
         return total, {name: value.mean() for name, value in each.items()}
 
-    def with_own_lof(self, examples: Batch) -> Batch:
+    def prepare(self, examples: Batch) -> Batch:
         """Work out once how much of an outlier each example is to begin with."""
         if self.decoded_lof is None:
             return examples
@@ -160,7 +182,7 @@ class ResidualLoss(FCXLoss):
     def _validity(self, draws: Draws, batch: Batch, margin: Tensor) -> Tensor:
         # Judged where projection will put the draw, so that breaking a bound gains nothing.
         kept = torch.where(self.is_number, draws.change.clamp(batch.down, batch.up), draws.change)
-        own, rival = terms.goal_and_rival(self.critics.logits(batch.x + kept), batch.goal)
+        own, rival = terms.goal_and_rival(self.guidance.logits(batch.x + kept), batch.goal)
         return terms.validity(own, rival, batch.offset + margin)
 
     def _decoded_lof(self, batch: Batch, after: Tensor) -> Tensor:
@@ -184,12 +206,12 @@ class PublishedLoss(FCXLoss):
         self,
         encoding: Encoding,
         weights: Weights,
-        critics: Critics,
+        guidance: Guidance,
         linked: np.ndarray,
         price: np.ndarray,
     ) -> None:
         """`linked` holds, for each linked pair of columns, the sign of their covariance."""
-        super().__init__(encoding, weights, critics)
+        super().__init__(encoding, weights, guidance)
         owner = encoding.feature_of_column
         mutable = ~np.isin(owner, encoding.immutable)
         apart = (owner[:, None] != owner) & mutable & mutable[:, None]
@@ -200,9 +222,11 @@ class PublishedLoss(FCXLoss):
         constant(self, "unlinked", (linked == 0) & apart & linked.any())
 
     def forward(self, draws: Draws, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
-        change, (_, after) = draws.change, self._filled(draws, batch)
-        own, rival = terms.goal_and_rival(self.critics.logits(draws.rows), batch.goal)
-        own, rival = own - batch.offset / 2, rival + batch.offset / 2
+        change = draws.change
+        _, after = self._filled(draws, batch)
+        own, rival = terms.goal_and_rival(self.guidance.logits(draws.decoded), batch.goal)
+        own = own - batch.offset / 2
+        rival = rival + batch.offset / 2
         each = {
             "kl": terms.kl_divergence(draws.mean, draws.variance),
             "proximity": terms.published_proximity(change, after, self.price, self.blocks),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import torch
@@ -15,11 +16,19 @@ from ._loss import TERMS, Batch
 from ._vae import FCX_VAE, Draws
 
 
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    weight_decay: float
+    anneals: bool  # the learning rate falls to 0 over the second half of training
+    largest_gradient: float | None
+
+
 class Batches:
     """Shuffles, and slices whole tensors, which is quicker than a DataLoader."""
 
     def __init__(self, dataset: Batch, batch_size: int, generator: torch.Generator | None) -> None:
-        self.dataset, self.generator = dataset, generator
+        self.dataset = dataset
+        self.generator = generator
         # Even sizes, because BatchNorm cannot take a last batch of one.
         self.n_batches = max(1, min(math.ceil(len(dataset) / batch_size), len(dataset) // 2))
 
@@ -43,10 +52,15 @@ class FCXNet(NeuralNet):
         return [(name, PassthroughScoring(name, on_train=True)) for name in ("train_loss", *TERMS)]
 
     def train_on(
-        self, examples: Batch, before_step: Callable[[float], None], after_epoch: Callable[[], Any]
+        self,
+        examples: Batch,
+        schedule: Schedule,
+        before_step: Callable[[float], None],
+        after_epoch: Callable[[], Any],
     ) -> None:
         batches = Batches(examples.to(self.device), self.batch_size, self.module._generator)
-        self._run = _Run(batches, self.max_epochs * batches.n_batches, before_step, after_epoch)
+        n_steps = self.max_epochs * batches.n_batches
+        self._run = _Run(batches, schedule, n_steps, before_step, after_epoch)
         try:
             self.fit(examples)
             # skorch swallows Ctrl-C, and would hand back a half-trained network.
@@ -85,18 +99,21 @@ class FCXNet(NeuralNet):
         return self._run.batches
 
     def train_step_single(self, batch: tuple[Batch, Tensor], **fit_params: Any) -> dict[str, Any]:
-        run, examples = self._run, batch[0]
+        run = self._run
+        examples = batch[0]
         progress = run.step / run.n_steps
         run.before_step(progress)
         self.criterion_.progress = progress
-        if self.module_.architecture == "residual":
+        if run.schedule.anneals:
             self.optimizer_.param_groups[0]["lr"] = self.lr * min(1, 2 * (1 - progress))
         self.module_.train()
         noise = self.module_._noise(self.module_.mc_samples, len(examples))
         loss = self.get_loss(self.module_._draw(examples.x, examples.goal, *noise), examples)
         loss.backward()
-        if self.module_.architecture == "residual":
-            nn.utils.clip_grad_norm_(self.module_.parameters(), 5.0, foreach=True)
+        if run.schedule.largest_gradient is not None:
+            nn.utils.clip_grad_norm_(
+                self.module_.parameters(), run.schedule.largest_gradient, foreach=True
+            )
         run.step += 1
         return {"loss": loss, "y_pred": None}
 
@@ -125,13 +142,11 @@ class FCXNet(NeuralNet):
             epoch["batches"] = []
 
 
+@dataclass
 class _Run:
-    def __init__(
-        self,
-        batches: Batches,
-        n_steps: int,
-        before_step: Callable[[float], None],
-        after_epoch: Callable[[], Any],
-    ) -> None:
-        self.batches, self.n_steps, self.step = batches, n_steps, 0
-        self.before_step, self.after_epoch = before_step, after_epoch
+    batches: Batches
+    schedule: Schedule
+    n_steps: int
+    before_step: Callable[[float], None]
+    after_epoch: Callable[[], Any]
+    step: int = 0

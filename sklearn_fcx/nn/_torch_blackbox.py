@@ -45,7 +45,17 @@ class TorchBlackBox:
         self.module, self.preprocessor, self.output = module, preprocessor, output
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The probability of each class, for each row of ``X``."""
+        """Give the probability of each class.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            Rows as the preprocessor, or else the module, takes them.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+        """
         outputs = torch.from_numpy(self._outputs(X))
         if self.output == "logit":
             return self._logits(outputs).softmax(1).numpy()

@@ -11,13 +11,12 @@ from torch import Tensor, nn
 
 from .._core.encoding import Encoding
 from .._messages import brief
-from ._layers import Dropout, mlp
-from ._published import published_networks
-from ._residual import ResidualDecoder
+from ._architectures import ARCHITECTURES
+from ._layers import Dropout
 from ._terms import kl_divergence
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Draws:
     """Counterfactual draws. Apart from the first two, the leading axes are (draw, row)."""
 
@@ -25,8 +24,8 @@ class Draws:
     variance: Tensor
     noise: Tensor
     code: Tensor
-    change: Tensor  # never NaN, unlike `rows`
-    rows: Tensor
+    change: Tensor  # never NaN, unlike `decoded`
+    decoded: Tensor
     drift: Tensor | float = 0.0  # of the residual decoder's level logits, from their prior
 
 
@@ -100,30 +99,34 @@ class FCX_VAE(nn.Module):
             raise TypeError(
                 f"d is {brief(d)}. Pass a fitted preprocessor: FCXPreprocessor().fit(X)."
             )
-        self.data_size, self.encoded_size, self.d = data_size, encoded_size, d
-        self.architecture, self.n_goals, self.mc_samples = architecture, n_goals, mc_samples
-        self._generator = generator
-        encoding: Encoding = d._encoding
-        mutable = self._describe(encoding, immutables)
-        widths = {
-            encoding.width,
-            self._n_mutable if architecture == "published" else encoding.width,
-        }
-        if data_size not in widths:
-            raise ValueError(f"data_size is {data_size}, but d encodes {encoding.width} columns.")
-        self.decoder_mean: nn.Module
-        if architecture == "published":
-            networks = published_networks(self._n_mutable, encoded_size, generator)
-            self.encoder_mean, self.encoder_var, self.decoder_mean = networks
-        elif architecture == "residual":
-            sizes = (data_size + n_goals, 32, encoded_size)
-            self.encoder_mean = mlp(sizes, generator)
-            self.encoder_var = mlp(sizes, generator).append(nn.Sigmoid())
-            self.decoder_mean = ResidualDecoder(encoding, mutable, encoded_size, n_goals, generator)
-        else:
+        if architecture not in tuple(ARCHITECTURES):
             raise ValueError(
                 f"architecture is {brief(architecture)}. Give 'residual' or 'published'."
             )
+        self.data_size = data_size
+        self.encoded_size = encoded_size
+        self.d = d
+        self.architecture = architecture
+        self.n_goals = n_goals
+        self.mc_samples = mc_samples
+        self._generator = generator
+
+        encoding: Encoding = d._encoding
+        mutable = self._describe(encoding, immutables)
+        self._design = ARCHITECTURES[architecture](
+            encoding=encoding,
+            mutable=mutable,
+            n_mutable=self._n_mutable,
+            data_size=data_size,
+            latent_dim=encoded_size,
+            n_goals=n_goals,
+        )
+        if data_size not in self._design.widths():
+            raise ValueError(f"data_size is {data_size}, but d encodes {encoding.width} columns.")
+        networks = self._design.build(generator)
+        self.encoder_mean = networks.encoder_mean
+        self.encoder_var = networks.encoder_var
+        self.decoder_mean = networks.decoder_mean
         if generator is None:  # like any torch module; a seeded one is float32 everywhere
             self.to(torch.get_default_dtype())
 
@@ -141,37 +144,77 @@ class FCX_VAE(nn.Module):
         return mutable
 
     def encoder(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """Map rows, each followed by its goal, to the latent mean and variance."""
-        if self.architecture == "published":
-            x = torch.cat([x[:, : self._n_mutable], x[:, -1:]], 1)
-        x = x.nan_to_num()
+        """Map rows to the distribution of their latent code.
+
+        Parameters
+        ----------
+        x : Tensor of shape (n_rows, data_size + goal width)
+            Encoded rows, each followed by its goal.
+
+        Returns
+        -------
+        mean, variance : Tensor of shape (n_rows, encoded_size)
+        """
+        x = self._design.encoder_input(x).nan_to_num()
         return self.encoder_mean(x), 0.5 + self.encoder_var(x)
 
     def decoder(self, z: Tensor, x: Tensor | None = None) -> Tensor:
-        """Map latent codes, each followed by its goal, to encoded rows.
+        """Map latent codes to encoded rows.
 
-        The residual network needs the rows ``x``. The published one copies their immutable
-        columns, which are zero without them.
+        Parameters
+        ----------
+        z : Tensor of shape (n_rows, encoded_size + goal width)
+            Latent codes, each followed by its goal.
+        x : Tensor of shape (n_rows, data_size), default=None
+            The rows, which the residual network needs. The published one copies their immutable
+            columns, which are zero without them.
+
+        Returns
+        -------
+        Tensor of shape (n_rows, data_size)
         """
-        if self.architecture == "residual":
-            if x is None:
-                raise TypeError("The residual decoder also takes the row: call decoder(z, x).")
-            return x + self.decoder_mean(z, x)[0]
-        mutable = self.decoder_mean(z.flatten(0, -2)).unflatten(0, z.shape[:-1])
-        x = z.new_zeros(1, self.data_size) if x is None else x
-        fixed = x[:, self._n_mutable :].expand(*z.shape[:-1], -1)
-        return torch.cat([mutable[..., : self._n_mutable], fixed], -1)
+        return self._design.decode(self.decoder_mean, z, x)
 
     def sample_latent_code(self, mean: Tensor, logvar: Tensor) -> Tensor:
-        """Draw ``mean + sqrt(logvar) * noise``. Despite its name, ``logvar`` is a variance."""
+        """Draw ``mean + sqrt(logvar) * noise``.
+
+        Parameters
+        ----------
+        mean, logvar : Tensor
+            From :meth:`encoder`. Despite its name, ``logvar`` is a variance.
+
+        Returns
+        -------
+        Tensor
+            A code for each row.
+        """
         return mean + logvar.sqrt() * torch.randn(mean.shape, generator=self._generator).to(mean)
 
     def normal_likelihood(self, x: Tensor, mean: Tensor, logvar: Tensor, raxis: int = 1) -> Tensor:
-        """Log-density of ``x`` under a Gaussian with variance ``logvar``, summed over ``raxis``."""
+        """The log-density of ``x`` under a Gaussian.
+
+        Parameters
+        ----------
+        x, mean, logvar : Tensor
+            Of one shape. ``logvar`` is a variance.
+        raxis : int, default=1
+            The axis to sum over.
+
+        Returns
+        -------
+        Tensor
+        """
         return -0.5 * ((x - mean) ** 2 / logvar + (2 * math.pi * logvar).log()).sum(raxis)
 
     def forward(self, x: Tensor, c: Tensor) -> dict[str, Any]:
-        """Draw counterfactuals for the rows ``x`` towards the classes ``c``.
+        """Draw counterfactuals.
+
+        Parameters
+        ----------
+        x : Tensor of shape (n_rows, data_size)
+            Encoded rows.
+        c : Tensor of shape (n_rows,)
+            The class that each should reach.
 
         Returns
         -------
@@ -184,31 +227,40 @@ class FCX_VAE(nn.Module):
             "em": draws.mean,
             "ev": draws.variance,
             "z": list(draws.code),
-            "x_pred": list(draws.rows),
+            "x_pred": list(draws.decoded),
             "mc_samples": self.mc_samples,
         }
 
     def compute_elbo(self, x: Tensor, c: Tensor, pred_model: Any, ret: bool = False) -> tuple:
         """Take one draw, and score it.
 
+        Parameters
+        ----------
+        x, c : Tensor
+            As in :meth:`forward`.
+        pred_model : callable
+            The classifier, from encoded rows to logits.
+        ret : bool, default=False
+            Whether to return numbers in raw units, and the latent code too.
+
         Returns
         -------
         tuple
             The mean log-likelihood of ``x`` (minus its L1 distance from the draw), the mean
             KL divergence, ``x``, the draw, and the classes that ``pred_model`` gives the draw.
-            With ``ret``, the numbers of both are in raw units, and the latent code follows.
+            With ``ret``, the latent code follows.
         """
         draws = self._draw(x, c, *self._noise(1, len(x)))
-        decoded, logits = draws.rows[0], pred_model(draws.rows[0]).reshape(len(x), -1)
+        decoded = draws.decoded[0]
+        logits = pred_model(decoded).reshape(len(x), -1)
         labels = logits.argmax(1) if logits.shape[1] > 1 else (logits[:, 0] > 0).long()
-        scores = -draws.change[0].abs().sum(1).mean(), kl_divergence(draws.mean, draws.variance)
+        likelihood = -draws.change[0].abs().sum(1).mean()
+        kl = kl_divergence(draws.mean, draws.variance)
         if not ret:
-            return *scores, x, decoded, labels
-        span, low = (
-            x.new_tensor(self._encoding.per_column(name, fill)[: x.shape[1]])
-            for name, fill in (("span", 1), ("minimum", 0))
-        )
-        return *scores, x * span + low, decoded * span + low, labels, draws.code[0]
+            return likelihood, kl, x, decoded, labels
+        span = x.new_tensor(self._encoding.per_column("span", 1)[: x.shape[1]])
+        low = x.new_tensor(self._encoding.per_column("minimum", 0)[: x.shape[1]])
+        return likelihood, kl, x * span + low, decoded * span + low, labels, draws.code[0]
 
     def _use_global_generator(self) -> None:
         self._generator = None
@@ -217,30 +269,24 @@ class FCX_VAE(nn.Module):
                 layer.generator = None
 
     def _noise(self, n_draws: int, n_rows: int) -> tuple[Tensor, Tensor]:
-        """Gaussian noise for the code, and Gumbel noise for the residual network's levels."""
-        shape, generator = (n_draws, n_rows), self._generator
-        options: dict[str, Any] = {"generator": generator, "dtype": torch.float32}
-        noise = torch.randn(*shape, self.encoded_size, **options)
-        if self.architecture == "published":
-            return noise, noise.new_zeros(*shape, 0)
-        # The first coordinate sets how bold a draw is, so each row gets the whole scale.
-        shares = (torch.arange(n_draws)[:, None] + torch.rand(shape, **options)) / n_draws
-        noise[..., 0] = torch.special.ndtri(shares.clamp(1e-4, 1 - 1e-4))
-        uniform = torch.rand(*shape, self._n_mutable, **options).clamp(1e-7, 1 - 1e-7)
-        return noise, -(-uniform.log()).log()
+        """Gaussian noise for the code, and any further noise that the decoder takes."""
+        shape = (n_draws, n_rows, self.encoded_size)
+        noise = torch.randn(shape, generator=self._generator, dtype=torch.float32)
+        return noise, self._design.shape_noise(noise, self._generator)
 
     def _draw(self, x: Tensor, c: Tensor, noise: Tensor, gumbel: Tensor) -> Draws:
-        published = self.architecture == "published"
-        if published:
-            goal = c.reshape(-1, 1).to(x)
-        else:
-            goal = (c if c.ndim == 2 else nn.functional.one_hot(c.long(), self.n_goals)).to(x)
+        goal = self._design.goal_input(c).to(x)
         mean, variance = self.encoder(torch.cat([x, goal], 1))
         noise = noise.to(x)
         code = mean + variance.sqrt() * noise
         conditioned = torch.cat([code, goal.expand(len(code), -1, -1)], -1)
-        if published:
-            change = torch.where(x.isnan(), 0, self.decoder(conditioned, x) - x.nan_to_num())
-            return Draws(mean, variance, noise, code, change, x + change)
-        change, drift = self.decoder_mean(conditioned, x, gumbel.to(x))
-        return Draws(mean, variance, noise, code, change, x + change, drift)
+        change, drift = self._design.change(self.decoder_mean, conditioned, x, gumbel.to(x))
+        return Draws(
+            mean=mean,
+            variance=variance,
+            noise=noise,
+            code=code,
+            change=change,
+            decoded=x + change,
+            drift=drift,
+        )

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from .._results.explanation import Explanation
+from .._results.record import changes_of, options_of, row_label
 from .._results.tables import best_details, change_shares, groups_of
-from .._results.text import changes_of, options_of, outcome_text, row_label, shown
+from .._results.text import outcome_text, shown
 from ._display import BLUE, LITERAL, Display
 
 
@@ -30,7 +31,21 @@ class OptionsDisplay(Display):
 
     @classmethod
     def from_explanation(cls, explanation: Explanation, *, position: int, ax: Any = None) -> Self:
-        """Draw the options of the row at ``position``."""
+        """Draw the options of the row at ``position``.
+
+        Parameters
+        ----------
+        explanation : Explanation
+            From ``explain``.
+        position : int
+            Which row, counting from 0.
+        ax : matplotlib Axes, default=None
+            Where to draw; a new figure by default.
+
+        Returns
+        -------
+        OptionsDisplay
+        """
         options = options_of(explanation, position)
         if options.empty:
             raise ValueError(
@@ -84,7 +99,21 @@ class ChangesDisplay(Display):
     def from_explanation(
         cls, explanation: Explanation, *, max_features: int = 15, ax: Any = None
     ) -> Self:
-        """Draw the ``max_features`` most changed features."""
+        """Draw the ``max_features`` most changed features.
+
+        Parameters
+        ----------
+        explanation : Explanation
+            From ``explain``.
+        max_features : int, default=15
+            The most bars.
+        ax : matplotlib Axes, default=None
+            Where to draw; a new figure by default.
+
+        Returns
+        -------
+        ChangesDisplay
+        """
         return cls(
             change_shares(explanation, range(len(explanation.status))).head(max_features)
         ).plot(ax)
@@ -116,7 +145,21 @@ class CostDisplay(Display):
 
     @classmethod
     def from_explanation(cls, explanation: Explanation, *, by: Any = None, ax: Any = None) -> Self:
-        """Draw a box for each group; ``by`` is as in :meth:`sklearn_fcx.Explanation.summary`."""
+        """Draw a box for each group.
+
+        Parameters
+        ----------
+        explanation : Explanation
+            From ``explain``.
+        by : column name or array, default=None
+            As in :meth:`sklearn_fcx.Explanation.summary`.
+        ax : matplotlib Axes, default=None
+            Where to draw; a new figure by default.
+
+        Returns
+        -------
+        CostDisplay
+        """
         cost, (codes, names) = best_details(explanation)["cost"], groups_of(explanation, by)
         costs = [cost[codes[cost.index] == code].to_numpy() for code in range(len(names))]
         return cls(costs, explanation.summary(by)).plot(ax)

@@ -13,6 +13,7 @@ from .._explaining.raw_draws import raw_draws
 from ._display import BLUE, GREY, ORANGE, Display
 
 _MOST_ROWS = 400
+_DRAWS_A_ROW = 4
 
 
 class LossDisplay(Display):
@@ -29,7 +30,19 @@ class LossDisplay(Display):
 
     @classmethod
     def from_estimator(cls, explainer: FCXCounterfactualExplainer, *, ax: Any = None) -> Self:
-        """Draw the history of a fitted explainer."""
+        """Draw the history of a fitted explainer.
+
+        Parameters
+        ----------
+        explainer : FCXCounterfactualExplainer
+            Fitted.
+        ax : matplotlib Axes, default=None
+            Where to draw; a new figure by default.
+
+        Returns
+        -------
+        LossDisplay
+        """
         check_is_fitted(explainer)
         return cls(explainer.history_).plot(ax)
 
@@ -65,9 +78,23 @@ class LatentDisplay(Display):
     def from_estimator(
         cls, explainer: FCXCounterfactualExplainer, X: Any, *, ax: Any = None
     ) -> Self:
-        """Draw four times for each of the first 400 rows of ``X`` that need a change."""
-        draws = raw_draws(explainer._engine(), explainer._read(X)[2], 4, _MOST_ROWS)
-        if not len(draws.rows):
+        """Draw four times for each of the first 400 rows of ``X`` that need a change.
+
+        Parameters
+        ----------
+        explainer : FCXCounterfactualExplainer
+            Fitted.
+        X : DataFrame or array
+            The rows.
+        ax : matplotlib Axes, default=None
+            Where to draw; a new figure by default.
+
+        Returns
+        -------
+        LatentDisplay
+        """
+        draws = raw_draws(explainer._task(X).bind(), _DRAWS_A_ROW, _MOST_ROWS)
+        if not len(draws):
             raise ValueError("No row of X needs a change. Pass rows that the model turns down.")
         codes = np.pad(draws.codes - draws.codes.mean(0), ((0, 0), (0, 1)))
         outcomes = np.column_stack([draws.feasible, draws.valid, draws.cost])

@@ -21,7 +21,6 @@ from sklearn_fcx.constraints import (
     SeenTogether,
     Step,
 )
-from sklearn_fcx.constraints._bound_rules import BoundRules
 from sklearn_fcx.constraints._rule import Rule
 from tests.helpers import answer, at_least, changed, fit, grid
 
@@ -45,11 +44,12 @@ def jobs():
 
 def repaired(explainer, rules, row, candidate):
     """What projection alone makes of a candidate."""
-    table, wanted = (explainer._read(pd.DataFrame([cells]))[2] for cells in (row, row | candidate))
-    bound = BoundRules(explainer._engine(constraints=rules).request.rules, table)
-    values, feasible = bound.project(wanted.origin, np.array([0]))
+    chunk = changed(explainer, constraints=rules)._task(pd.DataFrame([row])).bind()
+    wanted = explainer._task(pd.DataFrame([row | candidate])).table.origin
+    sources = np.array([0])
+    _, outcomes, feasible = chunk.rules.finish(chunk.rules.repair(wanted, sources)[0], sources)
     assert feasible.all()
-    return table.build(values, np.array([0])).iloc[0].tolist()
+    return chunk.table.build(outcomes, sources).iloc[0].tolist()
 
 
 @pytest.mark.parametrize(

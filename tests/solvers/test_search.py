@@ -4,7 +4,7 @@ import pytest
 from sklearn.neighbors import LocalOutlierFactor
 
 from sklearn_fcx._core.density import learn_density
-from sklearn_fcx._solvers.state import Ledger
+from sklearn_fcx._solvers.state import SearchState
 from sklearn_fcx._tables.schema import learn_schema
 from sklearn_fcx.constraints import IncreaseImplies, MaxChanges, Mutable, NonDecreasing, Range
 from tests.helpers import answer, at_least, changed, fit, grid
@@ -62,7 +62,7 @@ def test_optimal_puts_plausible_points_first():
     assert cheapest.counterfactuals.iloc[0].tolist() == [22, 10]
     assert not cheapest.details["plausible"].item()
 
-    best, density = explainer.explain(row), explainer._fitted.knowledge.density
+    best, density = explainer.explain(row), explainer._fit_result.state.density
     points = grid(a=range(22, 30), b=range(X["b"].min(), X["b"].max() + 1))
     inliers = points[density.factor(points.to_numpy(float)) <= density.limit(0.95)]
     costs = ((inliers - 10).abs() / explainer.preprocessor_.mad_).sum(axis=1)
@@ -112,13 +112,13 @@ def test_an_answer_with_many_changes_builds_candidates_in_proportion_to_the_budg
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.uniform(-1, 1, (400, 120)) + rng.normal(size=(400, 1))).add_prefix("x")
     explainer = fit(X, at_least(lambda X: X.mean(axis=1), 1), max_evaluations=500)
-    sizes, offer = [], Ledger.offer
+    sizes, offer = [], SearchState.offer
 
-    def counted(ledger, values, *args):
-        sizes.append(len(values))
-        return offer(ledger, values, *args)
+    def counted(state, candidates, *args, **kwargs):
+        sizes.append(len(candidates))
+        return offer(state, candidates, *args, **kwargs)
 
-    monkeypatch.setattr(Ledger, "offer", counted)
+    monkeypatch.setattr(SearchState, "offer", counted)
     explanation = explainer.explain(X[X.mean(axis=1) < -1].head(1))
     assert explanation.details["n_changes"].item() > 80
     assert max(sizes) <= 2 * 500

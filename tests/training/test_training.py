@@ -19,9 +19,9 @@ TERMS = ["kl", "proximity", "validity", "sparsity", "feasibility", "causal", "lo
 
 
 def draws_of(explainer, X):
-    table = explainer._read(X)[2]
-    draws = raw_draws(explainer._engine(), table, 8, 200)
-    return draws, draws.values - table.origin[draws.rows]
+    chunk = explainer._task(X).bind()
+    draws = raw_draws(chunk, 8, 200)
+    return draws, draws.values - chunk.table.origin[draws.sources]
 
 
 def test_the_trained_generator_alone_nears_the_search_and_serves_either_target(

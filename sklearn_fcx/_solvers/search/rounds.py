@@ -1,113 +1,160 @@
-"""The rounds of one search. Each makes a single call to the model, for all rows together."""
+"""The rounds of the general search. Each makes one call to the model, for all rows together.
+
+1. Prove the rows that have few cheaper points, and scan every single change of the others.
+2. For some rounds, vary a pool of promising candidates, spending just under the best so far. Rows
+   with no answer, or only an outlier, also borrow cells from accepted training rows.
+3. Once a row stops gaining, polish it: cut its numbers back, and drop changes until none can go.
+
+What a row is offered depends only on its own state and the round, never on the other rows.
+"""
 
 from __future__ import annotations
 
 import numpy as np
 
-from ..proofs import list_cheaper
-from ..state import Ledger, Tried
-from .refine import most_promising, traded, trimmed, variations
+from ..._core.arrays import Candidates
+from ..proofs import try_to_prove
+from ..solver import Solver
+from ..state import Scored, SearchState
+from .pool import most_promising
 from .starts import combinations, single_changes, towards_accepted
+from .trims import traded, trimmed
+from .variations import variations
 
-_USUAL_BUDGET = 1500  # the next two grow with a larger one
-_ROUNDS, _SLOTS = 8, 96
-_PATIENCE = 4  # rounds without a gain, after which a row is only polished
-_QUICK_LIST, _LONG_LIST = 0.1, 0.35  # shares of the budget that a proof may take
-_COARSE_CUTS = np.array([0.6, 0.3, 0.1, 0.03])
+_USUAL_BUDGET = 1500  # rounds and variations grow with the root of a larger one
+_ROUNDS = 8
+_VARIATIONS = 96  # a row and round
+_PATIENCE = 4  # rounds without a real gain, after which a row is only polished
+_REAL_GAIN = 0.01
+_QUICK_PROOF = 0.1  # shares of the budget that a proof may take
+_LONG_PROOF = 0.35
+_SECOND_ROUND = 1  # the first in which the scan's combinations have been scored
+_CLIMBING_ROUNDS = (1, 3)
+_COARSE_CUTS = np.array([0.6, 0.3, 0.1, 0.03])  # shares of a change to take back
 _FINE_CUTS = 0.8 * 0.65 ** np.arange(14)
 _FINE_ROUNDS = 3
 
 
-class Search:
-    def __init__(self, ledger: Ledger, rows: np.ndarray) -> None:
-        self.ledger, self.problem, self.rows = ledger, ledger.problem, rows
-        growth = np.sqrt(self.problem.budget / _USUAL_BUDGET)
+class SearchSolver(Solver):
+    """Needs nothing of the model but its scores, so it serves every model, rule and cost."""
+
+    share_for_starts = 0.5
+
+    def improve(self, state: SearchState, positions: np.ndarray) -> None:
+        if len(positions):
+            Rounds(state, positions).run()
+
+
+class Rounds:
+    def __init__(self, state: SearchState, positions: np.ndarray) -> None:
+        self.state = state
+        self.problem = state.problem
+        self.positions = positions
+        growth = np.sqrt(self.problem.budget.first_option / _USUAL_BUDGET)
         self._n_rounds = int(np.clip(_ROUNDS * growth, 5, 40))
-        self._n_slots = int(np.clip(_SLOTS * growth, 24, 1000))
-        self._pool, self._n_logged = ledger.log[0][:0], 0
-        self._idle = np.zeros(len(ledger.best), int)  # rounds since the last real gain
-        self._n_polished = np.zeros(len(ledger.best), int)
-        self._finished = np.zeros(len(ledger.best), bool)
+        self._n_variations = int(np.clip(_VARIATIONS * growth, 24, 1000))
+        self._pool = state.history[0][:0]
+        self._n_pooled = 0  # how much of the state's history the pool has seen
+        n_rows = len(self.problem.origin)
+        self._idle_rounds = np.zeros(n_rows, int)
+        self._polish_rounds = np.zeros(n_rows, int)
+        self._finished = np.zeros(n_rows, bool)
 
     def run(self) -> None:
-        ledger = self.ledger
+        state = self.state
         # A small space is quicker to list than to search, and any space may hold no answer at all.
-        rows = self._unlisted(self.rows, _QUICK_LIST)
-        self._rescue(rows[np.isinf(ledger.objective[rows])])
-        self._scan(rows, self.problem.origin, self.problem.margin)
-        for done in range(self._n_rounds + _FINE_ROUNDS + len(self.problem.features)):
-            rows = self.rows[~(ledger.proved | self._finished)[self.rows]]
-            if not len(rows):
+        positions = self._prove(self.positions, _QUICK_PROOF)
+        self._borrow(positions[~state.has_answer[positions]])
+        self._scan(positions, self.problem.origin, self.problem.margin)
+
+        # Polishing drops one change a round, so it may take a round for each feature.
+        for round_ in range(self._n_rounds + _FINE_ROUNDS + len(self.problem.features)):
+            is_done = state.proved | self._finished
+            positions = self.positions[~is_done[self.positions]]
+            if not len(positions):
                 break
-            self._round(rows, done)
+            self._round(positions, round_)
 
-    def _round(self, rows: np.ndarray, done: int) -> None:
-        ledger, before = self.ledger, self.ledger.objective.copy()
-        self._update_pool(rows[(self._n_polished[rows] == 0) & (done < self._n_rounds)])
-        if done in (1, self._n_rounds):
-            rows = self._unlisted(rows, _LONG_LIST)
-        hopeful = (self._idle < _PATIENCE) | ledger.strained
-        active = hopeful[rows] & (self._n_polished[rows] == 0) & (done < self._n_rounds)
-        polishing, rows = rows[~active], rows[active]
+    def _round(self, positions: np.ndarray, round_: int) -> None:
+        state = self.state
+        before = state.best.objective.copy()
+        may_vary = (self._polish_rounds == 0) & (round_ < self._n_rounds)
+        self._update_pool(positions[may_vary[positions]])
+        if round_ in (_SECOND_ROUND, self._n_rounds):
+            positions = self._prove(positions, _LONG_PROOF)
+
+        is_hopeful = (self._idle_rounds < _PATIENCE) | state.needs_plausible
+        varies = (may_vary & is_hopeful)[positions]
+        varying = positions[varies]
+        polishing = positions[~varies]
         self._polish(polishing)
-        if done == 1:
-            self._rescue(rows[ledger.strained[rows]])
-        self._vary(rows, ledger.left // max(self._n_rounds - done + 1, 1))
+        if round_ == _SECOND_ROUND:
+            self._borrow(varying[state.needs_plausible[varying]])
+        rounds_left = max(self._n_rounds - round_ + 1, 1)
+        self._vary(varying, most=state.left // rounds_left)
+
         # Rows that still have no answer climb on from their nearest miss.
-        lost = rows[np.isinf(ledger.objective[rows]) & (done in (1, 3))]
-        self._scan(lost, ledger.closest.copy(), ledger.closest_margin.copy())
-        self._idle = np.where(ledger.objective < 0.99 * before, 0, self._idle + 1)
-        self._finished[polishing] = ledger.objective[polishing] == before[polishing]
+        climbing = varying[~state.has_answer[varying] & (round_ in _CLIMBING_ROUNDS)]
+        self._scan(climbing, state.closest.values.copy(), state.closest_margin.copy())
 
-    def _unlisted(self, rows: np.ndarray, share: float) -> np.ndarray:
-        """Queue the proofs that are affordable, and return the other rows."""
-        ledger = self.ledger
-        affordable = share * max(self.problem.budget, _USUAL_BUDGET)
-        list_cheaper(ledger, rows, np.where(np.isinf(ledger.bound), np.inf, affordable))
-        return rows[~(ledger.listed | ledger.proved)[rows]]
+        gained = state.best.objective < (1 - _REAL_GAIN) * before
+        self._idle_rounds = np.where(gained, 0, self._idle_rounds + 1)
+        self._finished[polishing] = state.best.objective[polishing] == before[polishing]
 
-    def _rescue(self, rows: np.ndarray) -> None:
-        if len(rows):
-            ledger = self.ledger
-            ledger.offer(*towards_accepted(self.problem, rows, ledger.cheapest), ledger.left // 4)
-            ledger.thorough[rows] = True
+    def _prove(self, positions: np.ndarray, share: float) -> np.ndarray:
+        """Start the proofs that are affordable, and return the other rows."""
+        affordable = share * max(self.problem.budget.first_option, _USUAL_BUDGET)
+        most = np.where(np.isinf(self.state.bound), np.inf, affordable)
+        try_to_prove(self.state, positions, most)
+        return positions[~self.state.proof_under_way[positions]]
 
-    def _scan(self, rows: np.ndarray, base: np.ndarray, margin: np.ndarray) -> None:
-        """Ask about the queue and single changes to `base`, and queue their best combinations."""
-        ledger = self.ledger
-        if not len(rows):
-            ledger.ask()
+    def _borrow(self, positions: np.ndarray) -> None:
+        if len(positions):
+            state = self.state
+            borrowed = towards_accepted(self.problem, positions, state.cheapest.values)
+            state.offer(borrowed, most=state.left // 4)
+            state.look_closely(positions)
+
+    def _scan(self, positions: np.ndarray, base: np.ndarray, margin: np.ndarray) -> None:
+        """Score the queue and single changes to `base`, and queue their best combinations."""
+        state = self.state
+        if not len(positions):
+            state.ask()
             return
-        singles = ledger.offer(*single_changes(ledger, rows, base, self._rng()), ledger.left // 3)
-        ledger.offer(*combinations(ledger, ledger.ask()[singles], base, margin), ledger.left // 4)
+        singles = single_changes(state, positions, base, self._rng())
+        places = state.offer(singles, most=state.left // 3)
+        scored = state.ask()[places]
+        state.offer(combinations(self.problem, scored, base, margin), most=state.left // 4)
 
     def _rng(self) -> np.random.Generator:
         """Seeded by the round, so that what other rows need cannot shift a row's numbers."""
-        return np.random.default_rng([self.problem.seed, self.ledger.n_asks])
+        return np.random.default_rng([self.problem.seed, self.state.n_asks])
 
-    def _update_pool(self, rows: np.ndarray) -> None:
-        parts = [self._pool, *self.ledger.log[self._n_logged :]]
-        tried = Tried.join([part[np.isin(part.rows, rows)] for part in parts])
-        self._pool, self._n_logged = most_promising(self.ledger, tried), len(self.ledger.log)
+    def _update_pool(self, positions: np.ndarray) -> None:
+        is_wanted = np.zeros(len(self.problem.origin), bool)
+        is_wanted[positions] = True
+        parts = [self._pool, *self.state.history[self._n_pooled :]]
+        parts = [part[is_wanted[part.sources] & np.isfinite(part.margin)] for part in parts]
+        self._pool = most_promising(self.state, Scored.join(parts))
+        self._n_pooled = len(self.state.history)
 
-    def _vary(self, rows: np.ndarray, most: np.ndarray) -> None:
-        if not len(rows):
+    def _vary(self, positions: np.ndarray, most: np.ndarray) -> None:
+        if not len(positions):
             return
-        ledger = self.ledger
-        pool = self._pool[np.isin(self._pool.rows, rows)]
-        values, owners = zip(
-            trimmed(ledger, rows, _COARSE_CUTS),
-            variations(ledger, pool, self._n_slots, self._rng()),
-            traded(ledger, rows, most),
-            strict=True,
-        )
-        ledger.offer(np.vstack(values), np.concatenate(owners), most)
+        state = self.state
+        pool = self._pool[np.isin(self._pool.sources, positions)]
+        moves = [
+            trimmed(state, positions, _COARSE_CUTS),
+            variations(state, pool, self._n_variations, self._rng()),
+            traded(state, positions, most),
+        ]
+        state.offer(Candidates.join(moves), most)
 
-    def _polish(self, rows: np.ndarray) -> None:
-        """Cut numbers back to the boundary, and drop changes until none can go."""
-        fine = self._n_polished[rows] < _FINE_ROUNDS
-        for group, cuts in ((rows[fine], _FINE_CUTS), (rows[~fine], _FINE_CUTS[:0])):
-            if len(group):
-                self.ledger.offer(*trimmed(self.ledger, group, cuts))
-        self.ledger.thorough[rows] = True
-        self._n_polished[rows] += 1
+    def _polish(self, positions: np.ndarray) -> None:
+        still_cutting = self._polish_rounds[positions] < _FINE_ROUNDS
+        if still_cutting.any():
+            self.state.offer(trimmed(self.state, positions[still_cutting], _FINE_CUTS))
+        if not still_cutting.all():
+            self.state.offer(trimmed(self.state, positions[~still_cutting], cuts=np.zeros(0)))
+        self.state.look_closely(positions)
+        self._polish_rounds[positions] += 1

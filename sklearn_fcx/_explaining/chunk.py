@@ -1,0 +1,108 @@
+"""Some rows, with the model, rules, cost and plausibility bound to them."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from .._core.arrays import Candidates
+from .._core.budget import Budget
+from .._core.cost import Cost
+from .._core.density import USUAL_QUANTILE, Plausibility
+from .._core.scoring import Scorer
+from .._models.goals import Verdict
+from .._models.scoring import ask, price_of_asking
+from .._solvers.problem import Problem
+from .._tables.table import Table
+from ..constraints._bound_rules import BoundRules
+from .request import FittedState, Request
+
+_MOST_ACCEPTED = 1000
+_NEAREST_IF_NONE_ACCEPTED = 20
+
+
+class Chunk:
+    """Arrays by row, and `sources`, count from the chunk's own first row."""
+
+    def __init__(self, fitted: FittedState, request: Request, table: Table) -> None:
+        self.fitted = fitted
+        self.request = request
+        self.table = table
+        goal = request.goal
+        price = price_of_asking(goal)
+        self.budget = Budget(len(table), request.first_budget, request.further_budget, price)
+
+        self.scores, self.labels = ask(fitted.model, goal, table.frame)
+        self.budget.charge(np.arange(len(table)), price)
+        self.aims = goal.aims(self.scores, self.labels, table.positions)
+        self.before = goal.judge(self.scores, self.labels, self.aims, goal.headroom)
+        # Headroom is asked of answers, and does not make an accepted row need one.
+        self.needs_change = ~goal.judge(self.scores, self.labels, self.aims, 0.0).valid
+        self._accepted_by_aim: dict[bytes, np.ndarray] = {}
+
+    @cached_property
+    def cost(self) -> Cost:
+        return Cost(
+            self.fitted.schema.features,
+            self.table.origin,
+            self.request.cell_costs(self.table),
+            self.request.weights,
+            self.request.rules.facts.counts,
+            self.request.settings.change_cost,
+        )
+
+    @cached_property
+    def rules(self) -> BoundRules:
+        return BoundRules(self.request.rules, self.table, self.cost)
+
+    @cached_property
+    def plausibility(self) -> Plausibility:
+        """Also for reporting, where the search is not to heed it."""
+        quantile = self.request.settings.plausibility or USUAL_QUANTILE
+        return Plausibility(self.fitted.density, quantile, self.table.origin)
+
+    def problem(self, scorer: Scorer) -> Problem:
+        heeds_plausibility = self.request.settings.plausibility is not None
+        return Problem(
+            features=self.fitted.schema.features,
+            rules=self.rules,
+            cost=self.cost,
+            scorer=scorer,
+            budget=self.budget,
+            plausibility=self.plausibility if heeds_plausibility else None,
+            margin=self.before.margin,
+            accepted=self._accepted,
+            seed=self.fitted.seed,
+        )
+
+    def proposals(self, positions: np.ndarray) -> Candidates:
+        """The generator's draws for these rows."""
+        if self.fitted.proposer is None:
+            return Candidates(positions[:0], self.table.origin[:0])
+        goals = self.request.goal.for_generator(self.scores, self.aims).goal
+        return self.fitted.proposer.propose(self.rules.limits, positions, goals[positions])
+
+    def verify(self, frame: pd.DataFrame, sources: np.ndarray, headroom: bool = True) -> Verdict:
+        """The last word on finished rows, which is always the user's own model's."""
+        goal = self.request.goal
+        scores, labels = ask(self.fitted.model, goal, frame)
+        self.budget.charge(sources, price_of_asking(goal))
+        return goal.judge(scores, labels, self.aims[sources], goal.headroom if headroom else 0.0)
+
+    def _accepted(self, position: int) -> np.ndarray:
+        """Training rows that reach a row's aim, inliers first, or else those that come nearest."""
+        key = self.aims[position].tobytes()
+        if key not in self._accepted_by_aim:
+            goal = self.request.goal
+            density = self.fitted.density
+            scores = self.fitted.reference_scores
+            aims = np.tile(self.aims[position], (len(scores), 1))
+            margin = goal.judge(scores, scores.argmax(1), aims, goal.headroom).margin
+            chosen = np.flatnonzero(margin > 0)
+            if not len(chosen):
+                chosen = np.argsort(-margin, kind="stable")[:_NEAREST_IF_NONE_ACCEPTED]
+            is_outlier = density.factors[chosen] > density.limit(USUAL_QUANTILE)
+            self._accepted_by_aim[key] = chosen[np.argsort(is_outlier, kind="stable")]
+        return self.fitted.density.values[self._accepted_by_aim[key][:_MOST_ACCEPTED]]

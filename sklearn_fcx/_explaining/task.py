@@ -1,0 +1,54 @@
+"""One call, ready to run. The estimator, metrics, plots and benchmarks all start from here."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from .._tables.dtypes import conform
+from .._tables.forms import Form, is_record, read_query, read_record
+from .._tables.table import Table, warn_of_unseen
+from .chunk import Chunk
+from .engine import Engine, Outcome
+from .request import ExplainSettings, FittedState, make_request, make_rules
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    engine: Engine
+    query: pd.DataFrame  # the rows as the user gave them, with their index and dtypes
+    form: Form
+    table: Table
+
+    def run(self) -> Outcome:
+        return self.engine.run(self.table)
+
+    def bind(self) -> Chunk:
+        """All the rows as one chunk, for judging candidates rather than searching."""
+        return self.engine.bind(self.table)
+
+    def in_users_form(self, frame: pd.DataFrame) -> Any:
+        """The kind of table that was asked about, or an array if `fit` was given one."""
+        fitted_form = self.engine.fitted.model.profile.form
+        # scikit-learn ignores names that `fit` did not see.
+        ignores_names = fitted_form.library == "numpy" and self.form.library != "numpy"
+        return (fitted_form if ignores_names else self.form).restore(frame)
+
+
+def make_task(
+    estimator: Any, fitted: FittedState, settings: ExplainSettings, X: Any, records: bool
+) -> Task:
+    """With `records`, a dict or Series is one row. `estimator` only checks the column names."""
+    schema = fitted.schema
+    rules = make_rules(fitted, settings)
+    from_record = records and is_record(X)
+    rows = read_record(X, schema.columns) if from_record else X
+    query, form = read_query(estimator, rows, schema.columns)
+    table = Table(schema, conform(schema, query, rules.facts.reaches(), from_record))
+    warn_of_unseen(table)
+    if from_record:
+        query = table.frame.set_axis(query.index)
+    request = make_request(fitted, settings, rules)
+    return Task(engine=Engine(fitted, request), query=query, form=form, table=table)

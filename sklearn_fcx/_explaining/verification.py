@@ -1,0 +1,60 @@
+"""The last step: ask the model and every rule about the very frame that the user will get."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from .._core.arrays import rank_within
+from .._core.features import changed_cells
+from .._solvers.problem import Answers
+from .._tables.table import read_matrix
+from .chunk import Chunk
+
+
+@dataclass(frozen=True)
+class Verified:
+    """Both frames are indexed by `position` in the whole query, and `rank`."""
+
+    answers: pd.DataFrame
+    details: pd.DataFrame
+    sources: np.ndarray
+
+
+def verify(chunk: Chunk, found: Answers) -> Verified:
+    """Keep the answers that pass, and measure them as they are returned."""
+    table = chunk.table
+    sources = found.sources
+    frame = table.build(chunk.rules.outcomes(found.values, sources)[0], sources)
+    outcomes = read_matrix(table.schema, frame)
+    verdict = chunk.verify(frame, sources)
+    kept = verdict.valid & chunk.rules.check(outcomes, sources)
+    kept &= changed_cells(outcomes, table.origin[sources]).any(1)
+
+    cost, n_changes = chunk.cost.measure(chunk.rules.actions(outcomes, sources), sources)
+    was_heeded = chunk.request.settings.plausibility is not None
+    details = {
+        "cost": cost,
+        "n_changes": n_changes,
+        "prediction": verdict.prediction,
+        "probability": verdict.probability,
+        "probability_before": chunk.before.probability[sources],
+        "plausible": found.plausible if was_heeded else chunk.plausibility(outcomes, sources),
+        "optimal": found.optimal & chunk.fitted.model.profile.repeatable,
+    }
+    sources = sources[kept]
+    index = answer_index(table.positions[sources], rank_within(sources))
+    columns = {name: _inferred(column[kept]) for name, column in details.items()}
+    answers = frame if kept.all() else frame[kept]
+    return Verified(answers.set_axis(index), pd.DataFrame(columns, index), sources)
+
+
+def answer_index(positions: np.ndarray, ranks: np.ndarray) -> pd.MultiIndex:
+    return pd.MultiIndex.from_arrays([positions, ranks], names=["position", "rank"])
+
+
+def _inferred(column: np.ndarray) -> np.ndarray | pd.api.extensions.ExtensionArray:
+    """Labels are held as objects, and are shown in their own dtype."""
+    return pd.Series(column).infer_objects().array if column.dtype == object else column

@@ -1,0 +1,72 @@
+"""Small steps from a row's best answer: take something back, or trade one number for another."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..._core.arrays import Candidates, rank_within
+from ..._core.features import changed_cells
+from ..state import SearchState
+
+# Each trade spends a share of what it could, and takes back a multiple of what it spent.
+_TRADE_SHARES = np.array([1, 1, 0.3, 0.3])
+_TRADE_REFUNDS = np.array([1.05, 1.6, 1.05, 1.6])
+
+
+def trimmed(state: SearchState, positions: np.ndarray, cuts: np.ndarray) -> Candidates:
+    """The best answer with one change dropped, or with one number cut back by each of `cuts`."""
+    limits = state.problem.limits
+    best = state.best.values[positions]
+    origin = limits.origin[positions]
+    at, features = np.nonzero(changed_cells(best, origin))
+    dropped = best[at]
+    dropped[np.arange(len(at)), features] = origin[at, features]
+    without_one = Candidates(positions[at], dropped)
+
+    can_cut = limits.is_number[features] & ~np.isnan(origin[at, features])
+    can_cut[can_cut] = rank_within(at[can_cut]) * len(cuts) < state.problem.budget.first_option
+    shares = np.tile(cuts, can_cut.sum())
+    at = np.repeat(at[can_cut], len(cuts))
+    features = np.repeat(features[can_cut], len(cuts))
+    change = best[at, features] - origin[at, features]
+    amount = np.maximum(np.abs(change) * shares, limits.grid.step[features])
+    cut = best[at]
+    cut[np.arange(len(at)), features] -= np.sign(change) * np.minimum(amount, np.abs(change))
+    return Candidates.join([without_one, Candidates(positions[at], cut)])
+
+
+def traded(state: SearchState, positions: np.ndarray, most: np.ndarray) -> Candidates:
+    """The best answer with one number pushed further, and a little more taken back from another."""
+    limits = state.problem.limits
+    cost = state.problem.cost
+    best = state.best.values[positions]
+    change = np.nan_to_num(best - limits.origin[positions]) * limits.is_number
+    end = np.where(change > 0, limits.high[positions], limits.low[positions])
+
+    at, features = np.nonzero(change)
+    paid = np.zeros(best.shape)
+    room = np.zeros(best.shape)  # what it would cost to go on to the limit
+    paid[at, features] = cost.of_cells(positions[at], features, best[at, features])
+    room[at, features] = cost.of_cells(positions[at], features, end[at, features])
+    room -= paid
+
+    at, back, ahead = _pairs(paid > 0, (paid > 0) & (room > 0), most[positions])
+    sources = positions[at]
+    refund = np.resize(_TRADE_REFUNDS, len(at))
+    amount = np.resize(_TRADE_SHARES, len(at)) * np.minimum(
+        room[at, ahead], paid[at, back] / refund
+    )
+    values = best[at]
+    each = np.arange(len(at))
+    values[each, ahead] = cost.reach(sources, ahead, end[at, ahead], paid[at, ahead] + amount)
+    values[each, back] = cost.reach(sources, back, end[at, back], paid[at, back] - amount * refund)
+    return Candidates(sources, values)
+
+
+def _pairs(first: np.ndarray, second: np.ndarray, most: np.ndarray) -> np.ndarray:
+    """For each line, pairs of a true column of `first` and another of `second`, once a trade."""
+    pairs = first[:, :, None] & second[:, None, :] & ~np.eye(first.shape[1], dtype=bool)
+    found = np.array(np.nonzero(pairs))
+    # Pairs grow with the square of the changes, so build no more than a row can afford.
+    affordable = rank_within(found[0]) < most[found[0]]
+    return np.repeat(found[:, affordable], len(_TRADE_SHARES), axis=1)

@@ -1,0 +1,48 @@
+"""The rules between features, as a penalty on the network's encoded draws."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from torch import Tensor
+
+from .._core.encoding import Encoding
+from ..constraints._columns import RuleColumn
+from ..constraints._ruleset import RuleSet
+
+
+@dataclass(frozen=True)
+class RulePenalty:
+    """`unit` names the attribute of a feature that counts as 1: "scale" or "span"."""
+
+    rules: RuleSet
+    encoding: Encoding
+
+    def __call__(self, before: Tensor, after: Tensor, unit: str) -> Any:
+        return self.rules.penalty(_EncodedDraws(self.encoding, before, after, unit))
+
+
+@dataclass(frozen=True)
+class _EncodedDraws:
+    encoding: Encoding
+    encoded_before: Tensor
+    encoded_after: Tensor
+    unit_name: str
+
+    def before(self, column: RuleColumn) -> Tensor:
+        return self._read(column, self.encoded_before)
+
+    def after(self, column: RuleColumn) -> Tensor:
+        return self._read(column, self.encoded_after)
+
+    def unit(self, column: RuleColumn) -> float:
+        return getattr(column.feature, self.unit_name)
+
+    def _read(self, column: RuleColumn, encoded: Tensor) -> Tensor:
+        if column.index not in self.encoding.slices:
+            return encoded.new_zeros(encoded.shape[:-1])
+        block = encoded[..., self.encoding.slices[column.index]]
+        if column.readings is None:
+            return block[..., 0] * column.feature.span + column.feature.minimum
+        return block @ block.new_tensor(column.readings.of_levels.tolist())

@@ -1,0 +1,83 @@
+"""How each architecture is trained: its defaults, its loss and its schedule."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import torch
+
+from .._core.encoding import Encoding
+from ..nn._loss import FCXLoss, Guidance, PublishedLoss, ResidualLoss, Weights
+from ..nn._net import Schedule
+from .causal import column_graph, link_axes, signed_links
+
+_LOF_REFERENCE_ROWS = 1024
+
+
+@dataclass(frozen=True, kw_only=True)
+class LossInputs:
+    encoding: Encoding
+    weights: Weights
+    guidance: Guidance
+    edges: np.ndarray  # the causal graph, over features
+    encoded: np.ndarray  # the training rows
+    reference: np.ndarray  # distinct training rows, as a candidate matrix
+
+
+class Recipe:
+    defaults: ClassVar[dict[str, float]]  # what "auto" means for each parameter
+    n_steps: ClassVar[int]
+    schedule: ClassVar[Schedule]
+
+    def loss(self, inputs: LossInputs) -> FCXLoss:
+        raise NotImplementedError
+
+
+class ResidualRecipe(Recipe):
+    defaults: ClassVar[dict[str, float]] = {
+        "mc_samples": 2,
+        "margin": 0.3,
+        "validity_weight": 4.0,
+        "feasibility_weight": 5.0,
+        "sparsity_weight": 0.3,
+        "causal_weight": 1.5,
+        "lof_weight": 12.0,
+        "batch_size": 256,
+        "learning_rate": 3e-3,
+    }
+    n_steps = 500
+    schedule = Schedule(weight_decay=0.0, anneals=True, largest_gradient=5.0)
+
+    def loss(self, inputs: LossInputs) -> FCXLoss:
+        encoding = inputs.encoding
+        links = link_axes(inputs.edges, encoding, inputs.encoded)
+        real_rows = encoding.encode(inputs.reference[:_LOF_REFERENCE_ROWS], fill=True)
+        reference = torch.tensor(real_rows).float()
+        return ResidualLoss(encoding, inputs.weights, inputs.guidance, links, reference)
+
+
+class PublishedRecipe(Recipe):
+    defaults: ClassVar[dict[str, float]] = {
+        "mc_samples": 50,
+        "margin": 0.764,
+        "validity_weight": 29.0,
+        "feasibility_weight": 192.0,
+        "sparsity_weight": 1.0,
+        "causal_weight": 5.0,
+        "lof_weight": 10.0,
+        "batch_size": 2048,
+        "learning_rate": 0.01,
+    }
+    n_steps = 250
+    schedule = Schedule(weight_decay=0.01, anneals=False, largest_gradient=None)
+
+    def loss(self, inputs: LossInputs) -> FCXLoss:
+        encoding = inputs.encoding
+        linked = signed_links(column_graph(inputs.edges, encoding), inputs.encoded)
+        raw_units = encoding.per_column("span", 1)
+        return PublishedLoss(encoding, inputs.weights, inputs.guidance, linked, raw_units)
+
+
+RECIPES: dict[str, Recipe] = {"residual": ResidualRecipe(), "published": PublishedRecipe()}

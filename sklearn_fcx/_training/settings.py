@@ -1,0 +1,28 @@
+"""The parameters that shape what `fit` learns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..nn._loss import Weights
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingSettings:
+    categorical_features: Any
+    ordinal_features: Any
+    causal_graph: Any
+    architecture: str
+    weights: Weights
+    n_proposals: int
+    latent_dim: int
+    mc_samples: int
+    batch_size: int
+    learning_rate: float
+    max_epochs: int | None  # None aims at the recipe's number of steps
+    device: Any
+    verbose: int
+    rng: np.random.Generator

@@ -1,0 +1,153 @@
+"""What the rules say about all rows alike."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Mapping
+from decimal import Decimal
+from fractions import Fraction
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._core.features import as_codes, as_typed
+from .._messages import brief
+from .._tables.dtypes import Reach
+from .._tables.numbers import storage_of
+from .._tables.schema import Schema
+from ._columns import RuleColumn
+
+
+def distinct_combinations(schema: Schema, values: np.ndarray) -> np.ndarray:
+    """The distinct rows of level codes, with a column for each categorical feature."""
+    codes = as_codes(values[:, [f.is_categorical for f in schema.features]]).astype(np.int16)
+    return pd.DataFrame(codes).drop_duplicates().to_numpy() if codes.size else codes[:0]
+
+
+class RuleFacts:
+    """Starts from the schema and the explainer's settings. Each rule's `_declare` adds to it."""
+
+    def __init__(
+        self,
+        schema: Schema,
+        combinations: np.ndarray | None = None,
+        feature_ranges: Mapping[Any, Any] | None = None,
+        fill_missing: bool = False,
+    ) -> None:
+        n_features = len(schema.features)
+        self.schema = schema
+        self.fill_missing = fill_missing
+        self.immutable: set[Any] = set()  # column names, like `unlisted`
+        self.unlisted: set[Any] = set()  # by Mutable
+        self.derived = np.zeros(n_features, bool)
+        self.counts = np.ones(n_features)  # how many changes a change of each feature counts as
+        self.steps: dict[int, list[Fraction]] = {}
+        self.max_changes: float = math.inf
+        self.named: set[int] = set()  # the features that were asked for by name
+
+        self._combinations = combinations
+        self._seen_together: dict[tuple[int, ...], np.ndarray] = {}
+        self._columns = {
+            schema.columns[c]: RuleColumn.of(schema.columns[c], j, feature)
+            for j, feature in enumerate(schema.features)
+            for c in feature.columns
+        }
+        self._has_own_range = np.zeros(n_features, bool)
+        self.ranges = self._read_ranges(feature_ranges)  # (n_features, 2)
+
+    def column(self, name: Any, rule: object = "") -> RuleColumn:
+        """The column with this name. `rule`, or a parameter's name, is blamed if there is none."""
+        if not isinstance(name, Hashable) or name not in self._columns:
+            self.schema.locate(name, rule if isinstance(rule, str) else repr(rule))
+        self.named.add(self._columns[name].index)
+        return self._columns[name]
+
+    def exact_step(self, j: int) -> Fraction:
+        """The least amount that is a multiple of the column's precision and of every Step."""
+        precision = Fraction(1, 10 ** self.schema.features[j].decimals)
+        if j not in self.steps:
+            return precision
+        steps = [precision, *self.steps[j]]
+        numerator = math.lcm(*(step.numerator for step in steps))
+        return Fraction(numerator, math.gcd(*(step.denominator for step in steps)))
+
+    def listed(self, j: int) -> tuple[float, ...]:
+        """The only values of a feature that has few, unless the user has said otherwise."""
+        overruled = j in self.steps or self._has_own_range[j] or self.derived[j]
+        return () if overruled else self.schema.features[j].listed
+
+    def without_action(self) -> list[int]:
+        """The features that nobody may change by an action of their own."""
+        frozen = self.immutable | self.unlisted
+        names = self.schema.columns
+        return [
+            j
+            for j, feature in enumerate(self.schema.features)
+            if self.derived[j] or all(names[c] in frozen for c in feature.columns)
+        ]
+
+    def reaches(self) -> list[Reach | None]:
+        """For each feature, the numbers that an answer may put there; None if it cannot move."""
+        still = {j for j in self.without_action() if not self.derived[j]}
+        reaches: list[Reach | None] = []
+        for j, feature in enumerate(self.schema.features):
+            if not feature.is_number or j in still:
+                reaches.append(None)
+                continue
+            whole = self.exact_step(j).denominator == 1
+            if self.derived[j]:
+                whole = self._training_storage(j).kind != "f"
+            reaches.append(Reach(self.ranges[j, 0], self.ranges[j, 1], whole))
+        return reaches
+
+    def seen_together(self, features: list[int]) -> np.ndarray:
+        """The combinations of these features' level codes that occur in training."""
+        key = tuple(features)
+        if key not in self._seen_together:
+            assert self._combinations is not None
+            place = np.cumsum([f.is_categorical for f in self.schema.features]) - 1
+            codes = pd.DataFrame(self._combinations[:, place[features]])
+            self._seen_together[key] = codes.drop_duplicates().to_numpy()
+        return self._seen_together[key]
+
+    def _training_storage(self, j: int) -> np.dtype:
+        return storage_of(self.schema.dtypes[self.schema.features[j].columns[0]])
+
+    def _read_ranges(self, given: Mapping[Any, Any] | None) -> np.ndarray:
+        """Each feature's lowest and highest value: the user's, or else those of training."""
+        if not isinstance(given, Mapping | None):
+            raise TypeError(
+                f"feature_ranges is {brief(given)}. Give a dict, such as {{'age': (18, 70)}}."
+            )
+        ranges = np.array([[f.minimum, f.maximum] for f in self.schema.features])
+        for j, feature in enumerate(self.schema.features):
+            ranges[j] = as_typed(ranges[j], feature.decimals, self._training_storage(j))
+        for name, ends in (given or {}).items():
+            column = self.column(name, "feature_ranges")
+            ranges[column.index] = _read_range(column, ends, ranges[column.index])
+            self._has_own_range[column.index] = True
+        return ranges
+
+
+def _read_range(column: RuleColumn, given: Any, training: np.ndarray) -> np.ndarray:
+    start = f"feature_ranges[{column.name!r}] is {brief(given)}"
+    if not column.feature.is_number:
+        raise ValueError(
+            f"{start}, but that column holds no numbers. To limit its levels, pass "
+            f"constraints=[Allowed({column.name!r}, [level, ...])]."
+        )
+    if np.shape(given) == (2,) and all(map(_is_end, given)):
+        ends = np.array(given, float)
+        ends = np.where(np.isnan(ends), training, ends)
+        if ends[0] <= ends[1]:
+            return ends
+    raise ValueError(
+        f"{start}. Give finite (low, high), in that order; None keeps an end of the training "
+        "range. To list the values of a number, name it in categorical_features and use Allowed."
+    )
+
+
+def _is_end(end: Any) -> bool:
+    return end is None or (isinstance(end, Real | Decimal) and math.isfinite(end))

@@ -1,0 +1,147 @@
+"""Rules about which levels go together."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._core.features import NONE_ON, as_codes
+from ._cell_limits import LimitsBuilder
+from ._columns import RuleColumn
+from ._facts import RuleFacts
+from ._rows import RuleRows
+from ._rule import FeatureListRule
+
+_CELLS_AT_ONCE = 1_000_000
+
+
+class OneHot(FeatureListRule):
+    """These 0/1 columns are one categorical feature: after a change, exactly one is on.
+
+    Columns that share a prefix and never have two on, and adjacent ones that always have exactly
+    one on, are recognised without this rule.
+
+    Parameters
+    ----------
+    *features : str or int
+        The columns of the group.
+    allow_none : bool, default=False
+        Whether all zeros is a level too, as with ``get_dummies(drop_first=True)``.
+
+    Examples
+    --------
+    >>> from sklearn_fcx.constraints import OneHot
+    >>> OneHot("rents", "owns", allow_none=True)
+    OneHot('rents', 'owns', allow_none=True)
+    """
+
+    _fewest = 2
+
+    def __init__(self, *features: Any, allow_none: bool = False) -> None:
+        self.allow_none = bool(allow_none)
+        super().__init__(*features)
+
+    def _loose_columns(self, facts: RuleFacts) -> list[RuleColumn]:
+        """The columns, unless `fit` has made them one feature, which is always whole."""
+        columns = [facts.column(name, self) for name in self.features]
+        one_feature = len({column.index for column in columns}) == 1
+        is_merged = one_feature and len(set(self.features)) == len(columns[0].feature.columns)
+        return [] if is_merged else columns
+
+    def _declare(self, facts: RuleFacts) -> None:
+        for column in self._loose_columns(facts):
+            feature = column.feature
+            is_small = feature.minimum >= 0 and feature.maximum <= 1
+            is_binary_number = feature.is_number and feature.decimals == 0 and is_small
+            is_bool = feature.tiers is not None and set(feature.levels) == {0, 1}
+            if is_binary_number or is_bool:
+                facts.counts[column.index] = 0.5  # one goes off and one comes on
+            elif feature.kind != "group":
+                raise ValueError(
+                    f"{self!r} names {column.name!r}, which is in another group or holds more "
+                    "than 0 and 1. Name each 0/1 column of one category once."
+                )
+
+    def _narrow(self, limits: LimitsBuilder) -> None:
+        column = limits.facts.column(self.features[0])
+        is_merged = not self._loose_columns(limits.facts)
+        if is_merged and not self.allow_none:
+            limits.allow(column, [level is not NONE_ON for level in column.feature.levels])
+
+    def _check(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> Any:
+        columns = self._loose_columns(rows.facts)
+        if not columns:
+            return True
+        n_on = sum(column.read(values) for column in columns)
+        is_whole = (n_on == 1) | ((n_on == 0) & self.allow_none)
+        return is_whole | ~rows.touched(values, sources, [column.index for column in columns])
+
+    def _repair(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
+        """Keep a column that came on, and switch the others off. Failing that, undo them all."""
+        columns = self._loose_columns(rows.facts)
+        if not columns:
+            return
+        at = np.flatnonzero(~self._check(rows, values, sources))
+        rises = np.array([c.read(values[at]) - c.read(rows.origin)[sources[at]] for c in columns])
+        came_on = rises.max(0) > 0
+        for place, column in enumerate(columns):
+            others = at[came_on & (rises.argmax(0) != place)]
+            rows.move(values, sources, others, column, np.zeros(len(others)), -1)
+        still_broken = ~self._check(rows, values, sources)
+        rows.revert(values, sources, still_broken, [column.index for column in columns])
+
+
+class SeenTogether(FeatureListRule):
+    """These features take only combinations of levels that occur in the training rows.
+
+    Parameters
+    ----------
+    *features : str or int
+        Categorical columns.
+
+    Examples
+    --------
+    >>> from sklearn_fcx.constraints import SeenTogether
+    >>> SeenTogether("industry", "occupation")
+    SeenTogether('industry', 'occupation')
+    """
+
+    _fewest = 2
+
+    def _indexes(self, facts: RuleFacts) -> list[int]:
+        return sorted({facts.column(name, self).index for name in self.features})
+
+    def _declare(self, facts: RuleFacts) -> None:
+        for name in self.features:
+            facts.column(name, self).require_levels(self)
+
+    def _check(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        features = self._indexes(rows.facts)
+        seen = rows.facts.seen_together(features)
+        is_seen = np.isin(_as_keys(as_codes(values[:, features])), _as_keys(seen))
+        return is_seen | ~rows.touched(values, sources, features)
+
+    def _repair(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
+        """Take the permitted combination that keeps most of the change, and adds least."""
+        features = self._indexes(rows.facts)
+        seen = rows.facts.seen_together(features)
+        broken = np.flatnonzero(~self._check(rows, values, sources))
+        for at in np.array_split(broken, 1 + len(broken) * len(seen) // _CELLS_AT_ONCE):
+            distance = np.zeros((len(at), len(seen)))
+            for j, levels in zip(features, seen.T, strict=True):
+                wanted = as_codes(values[at, j, None])
+                was = as_codes(rows.origin[sources[at], j, None])
+                allowed = rows.limits.levels(j)[sources[at]][:, levels.clip(0)] & (levels >= 0)
+                distance += (levels != wanted) * np.where(wanted != was, len(features), 1)
+                distance[~allowed & (levels != was)] = np.inf
+            nearest = seen[distance.argmin(1)]
+            stays = (nearest < 0) | np.isinf(distance.min(1, keepdims=True))
+            origin = rows.origin[sources[at, None], features]
+            values[at[:, None], features] = np.where(stays, origin, nearest)
+
+
+def _as_keys(codes: np.ndarray) -> np.ndarray:
+    """Each line of codes as one value, which `np.isin` can compare."""
+    packed = np.ascontiguousarray(codes, np.int16)
+    return packed.view(f"V{2 * codes.shape[1]}").ravel()
