@@ -1,5 +1,6 @@
 import matplotlib
 import matplotlib.pyplot as plt
+import numpy as np
 import pytest
 
 from sklearn_fcx import plot
@@ -46,7 +47,23 @@ def test_bars_and_boxes_show_the_explanations_figures(explainer, rejected):
 
 
 def test_there_is_a_curve_for_each_term(explainer):
-    assert len(plot.LossDisplay.from_estimator(explainer).ax_.lines) == 7
+    lines = plot.LossDisplay.from_estimator(explainer).ax_.lines
+    drawn = {
+        line.get_label().split()[0]: np.nan_to_num(line.get_ydata()).tolist() for line in lines
+    }
+    assert drawn == explainer.history_.drop(columns="loss").clip(lower=0).to_dict("list")
+
+
+def test_each_change_is_written_under_its_option_and_beside_its_feature(explainer, rejected):
+    explanation = explainer.explain(rejected[:1], n_counterfactuals=3)
+    ax = plot.OptionsDisplay.from_explanation(explanation, position=0).ax_
+    features = [label.get_text() for label in ax.get_yticklabels()]
+    drawn = {(t.get_position()[0], features[t.get_position()[1]]): t.get_text() for t in ax.texts}
+    assert set(drawn) == set(
+        zip(explanation.changes["rank"], explanation.changes["feature"], strict=True)
+    )
+    for change in explanation.changes.query("feature != 'income'").itertuples():
+        assert drawn[change.rank, change.feature] == f"{change.before} → {change.after}"
 
 
 def test_the_latent_map_tells_each_draw_apart(explainer, rejected):

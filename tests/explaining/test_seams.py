@@ -1,0 +1,64 @@
+"""A new rule, cost, scorer or solver is one class, and the engine uses it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from sklearn_fcx._core.arrays import Candidates
+from sklearn_fcx._core.cost import CellCost
+from sklearn_fcx._core.scoring import Scorer, Scores
+from sklearn_fcx._solvers.solver import Solver
+from sklearn_fcx.constraints._rule import Rule
+from tests.helpers import at_least, changed, fit, grid
+
+ROW = grid(a=[0], b=[0])
+
+
+@pytest.fixture(scope="module")
+def explainer():
+    """The cheapest answer raises a to 6."""
+    return fit(grid(a=range(13), b=range(13)), at_least(lambda X: 2 * X["a"] + X["b"], 12))
+
+
+def answer_with(explainer, **parts):
+    task = explainer._task(ROW)
+    engine = replace(task.engine, request=replace(task.engine.request, **parts))
+    return engine.run(task.table).answers.to_numpy().tolist()
+
+
+def test_a_rule(explainer):
+    class Level(Rule):
+        def _check(self, rows, values, sources):
+            return values[:, 0] == values[:, 1]
+
+    assert answer_with(changed(explainer, constraints=[Level()])) == [[4, 4]]
+
+
+def test_a_cost(explainer):
+    class Squared(CellCost):
+        def price(self, before, after, sources):
+            return (after - before) ** 2
+
+    assert answer_with(explainer, cell_costs=lambda table: [Squared(), Squared()]) == [[5, 2]]
+
+
+@pytest.mark.parametrize(("least", "expected"), [(9, [[9, 0]]), (3, [])])
+def test_a_scorer_guides_the_search_but_the_model_has_the_last_word(explainer, least, expected):
+    class FirstColumn(Scorer):
+        def score(self, outcomes, sources):
+            return Scores(valid=outcomes[:, 0] >= least, margin=outcomes[:, 0] - least)
+
+    assert answer_with(explainer, scorer=lambda *_: FirstColumn()) == expected
+
+
+def test_a_solver(explainer):
+    class Diagonal(Solver):
+        share_for_starts = 0
+
+        def improve(self, state, positions):
+            for step in range(13):
+                state.offer(Candidates(positions, state.problem.origin[positions] + step))
+            state.ask()
+
+    assert np.array_equal(answer_with(explainer, solver=Diagonal()), [[4, 4]])
