@@ -69,7 +69,7 @@ class PerTier(CellCost):
     def price(self, before: np.ndarray, after: np.ndarray, sources: np.ndarray) -> np.ndarray:
         up = _of_rows(self.up, sources)
         down = _of_rows(self.down, sources)
-        sideways = np.minimum(up, down) + np.zeros(len(after))
+        sideways = np.where(np.isinf(up), down, up) + np.zeros(len(after))
         if self.feature.tiers is None:
             return sideways
         tiers = LevelTable(self.feature.tiers)
