@@ -12,7 +12,6 @@ import pandas as pd
 import torch
 
 from sklearn_fcx import FCXCounterfactualExplainer, compat, datasets
-from sklearn_fcx._explaining import judging
 from sklearn_fcx.compat._recipes import RECIPES
 from sklearn_fcx.nn import FCX_VAE, TorchBlackBox
 
@@ -58,8 +57,7 @@ def measure(explainer, d, classifier, before, soft):
         classifier(torch.tensor(x).float()).argmax(1).numpy() == 1
         for x in (soft, d.transform(after))
     ]
-    chunk = explainer._task(before).bind()
-    each = judging.measure(chunk, judging.read_given(explainer, chunk, after))
+    each = explainer.check(before, after).reset_index(drop=True)
     solved, numbers = accepted[1] & (each["feasible"] == 1), d.mad_.index
     answered = (after != before).any(axis=1)
     distance = ((after[numbers] - before[numbers]).abs() / d.mad_.where(d.mad_ > 0)).sum(axis=1)

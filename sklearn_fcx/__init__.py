@@ -1,6 +1,6 @@
 """Feasible counterfactual explanations for scikit-learn."""
 
-from . import constraints, datasets, metrics, nn
+from . import constraints, costs, datasets, metrics, nn
 from ._explainer import FCXCounterfactualExplainer
 from ._messages import NoCounterfactualWarning
 from ._results.explanation import Explanation
@@ -17,6 +17,7 @@ __all__ = [
     "FCXPreprocessor",
     "NoCounterfactualWarning",
     "constraints",
+    "costs",
     "datasets",
     "metrics",
     "nn",

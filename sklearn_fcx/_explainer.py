@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -12,16 +13,20 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from ._explaining.judging import Trial
+from ._explaining.pricing import as_cost_dict
 from ._explaining.quality import mean_score
-from ._explaining.request import ExplainSettings
+from ._explaining.request import ExplainSettings, effects_of
 from ._explaining.task import Task, make_task
-from ._messages import NoCounterfactualWarning, brief, check_number, warn
+from ._messages import NoCounterfactualWarning, brief, check_flag, check_number, warn
 from ._models.adapters import fit_if_unfitted
+from ._models.profiling import profile_like
 from ._parameters import FittedWith, explain_settings, training_settings
 from ._results.assembly import assemble
 from ._results.explanation import Explanation
 from ._storage import saving
 from ._tables.forms import record_columns
+from ._tables.table import Table
 from ._training import fitting
 from .constraints._ruleset import as_rule_list
 
@@ -47,9 +52,9 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
     blackbox : estimator, torch module or callable, default=None
         The fitted model, or a function from rows to probabilities. It receives rows in the
         form given to :meth:`fit`, which also takes it. ``clone`` keeps it fitted.
-    target : label or (low, high), default=None
-        The class wanted; ``None`` flips each row to its runner-up class. For a regressor, an
-        interval, with ``None`` for an open end.
+    target : label, set of labels or (low, high), default=None
+        The class wanted, or any of a set; ``None`` flips each row to its runner-up class. For a
+        regressor, an interval of numbers or per-row values, with ``None`` for an open end.
     threshold : float, default=None
         The probability that ``target`` must reach. With ``None``, ``predict`` decides.
     headroom : float, default=0.0
@@ -68,6 +73,8 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
     causal_graph : "auto", None, list of (cause, effect) or DataFrame, default="auto"
         Features that the generator should move together. ``"auto"`` learns links from partial
         correlations, which show dependence and not proven cause.
+    costs : dict, default=None
+        By feature, a cost from :mod:`sklearn_fcx.costs`, or a function of before and after.
     feature_weights : dict, default=None
         A factor on the cost of changing each named column.
     change_cost : float, default=0.1
@@ -123,6 +130,8 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         Each unweighted loss term, and the total ``loss``, by epoch.
     causal_graph_ : DataFrame
         True where the column's feature follows the row's.
+    effects_ : dict
+        For the effect of each ``Follows`` rule, a dict of its causes' slopes, given or learned.
     classes_ : ndarray or None
         The model's classes; ``None`` for a regressor.
     n_features_in_ : int
@@ -162,6 +171,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         constraints: Any = None,
         feature_ranges: Any = None,
         causal_graph: Any = "auto",
+        costs: Any = None,
         feature_weights: Any = None,
         change_cost: float = 0.1,
         plausibility: float | None = 0.95,
@@ -196,6 +206,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         self.constraints = constraints
         self.feature_ranges = feature_ranges
         self.causal_graph = causal_graph
+        self.costs = costs
         self.feature_weights = feature_weights
         self.change_cost = change_cost
         self.plausibility = plausibility
@@ -251,6 +262,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         self.preprocessor_ = result.net.module_.d
         self.history_ = result.history
         self.causal_graph_ = result.causal_graph
+        self.effects_ = effects_of(result.state, as_rule_list(self.constraints))
         classes = result.state.model.profile.classes
         self.classes_ = pd.Series(classes).to_numpy() if classes else None
         record_columns(self, result.state.schema.columns)
@@ -307,6 +319,8 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         constraints: Any = None,
         target: Any = _FITTED,
         threshold: float | None = _FITTED,
+        costs: Any = None,
+        annotate: bool = False,
     ) -> Explanation:
         """Find counterfactuals, with a status for each row and the details of each answer.
 
@@ -321,15 +335,64 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         target, threshold : default=the fitted ones
             Replace them, for this call. A new target must restate a fitted threshold, as a
             number or ``None``.
+        costs : dict, default=None
+            They update the fitted ones, for this call.
+        annotate : bool, default=False
+            Whether to fill ``annotations``: why each change is there, and the range that works.
+            It takes some hundreds of model rows for each changed number, beyond the budget.
 
         Returns
         -------
         Explanation
         """
-        settings = self._settings_for_call(constraints, target, threshold)
-        n_options = check_number("n_counterfactuals", n_counterfactuals, 1, whole=True)
-        task = self._task(X, replace(settings, n_options=n_options), records=True)
+        settings = replace(
+            self._settings_for_call(constraints, costs, target, threshold),
+            n_options=check_number("n_counterfactuals", n_counterfactuals, 1, whole=True),
+            annotate=check_flag("annotate", annotate),
+        )
+        task = self._task(X, settings, records=True)
         return assemble(task, task.run())
+
+    def check(
+        self,
+        X: Any,
+        changes: Any,
+        *,
+        constraints: Any = None,
+        costs: Any = None,
+        blackbox: Any = None,
+    ) -> pd.DataFrame:
+        """Judge given changes: what if this person did that?
+
+        Parameters
+        ----------
+        X : DataFrame, array, Series or dict
+            The rows, as in :meth:`explain`.
+        changes : dict, DataFrame or array
+            A dict gives the new value of each column, as a per-row value; ``Derived`` and
+            ``Follows`` are then applied. Otherwise finished rows, as in
+            :func:`~sklearn_fcx.metrics.evaluate`.
+        constraints, costs : default=None
+            As in :meth:`explain`.
+        blackbox : estimator, torch module or callable, default=None
+            Another model to ask, such as this month's about last month's advice.
+
+        Returns
+        -------
+        DataFrame
+            By ``position`` and ``rank``: ``valid`` (with no headroom), ``prediction``,
+            ``probability``, ``cost``, ``n_changes``, ``plausible``, ``feasible``, and ``broken``,
+            a tuple that names each rule that fails.
+        """
+        task = self._task(X, self._settings_for_call(constraints, costs), records=True)
+        if isinstance(changes, Mapping):
+            trial = Trial.of_actions(task, changes)
+        else:
+            trial = Trial.of_rows(task, self, changes)
+        if blackbox is None:
+            return trial.judge()
+        probe = Table(task.table.schema, self._fit_result.probe)
+        return trial.judge(profile_like(blackbox, task.engine.fitted.model, probe, "blackbox"))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Rate the answers from 0 to 1; higher is better.
@@ -369,7 +432,14 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         saving.save(path, self.get_params() | self._fitted_with.params, self._fit_result)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], blackbox: Any, *, constraints: Any = None) -> Self:
+    def load(
+        cls,
+        path: str | os.PathLike[str],
+        blackbox: Any,
+        *,
+        constraints: Any = None,
+        costs: Any = None,
+    ) -> Self:
         """Read a file written by :meth:`save`.
 
         Parameters
@@ -379,14 +449,16 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         blackbox : estimator, torch module or callable
             The model. A warning says if it disagrees with the one that was fitted.
         constraints : list of rules, default=None
-            Needed if the rules hold functions: the ``Derived`` and ``Custom`` rules again, in
-            their order, or the whole list. They are checked against the saved ones.
+            Needed if rules hold functions: those rules again, in their order, or the whole list.
+            They are checked against the saved ones.
+        costs : dict, default=None
+            Likewise, the costs that are or hold functions.
 
         Returns
         -------
         FCXCounterfactualExplainer
         """
-        params, result = saving.load(path, blackbox, constraints)
+        params, result = saving.load(path, blackbox, constraints, costs)
         return cls(blackbox, **params)._adopt(result, blackbox)
 
     def _task(self, X: Any, settings: ExplainSettings | None = None, records: bool = False) -> Task:
@@ -400,7 +472,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         self._fitted_with.check(self)
 
     def _settings_for_call(
-        self, constraints: Any, target: Any = _FITTED, threshold: Any = _FITTED
+        self, constraints: Any, costs: Any, target: Any = _FITTED, threshold: Any = _FITTED
     ) -> ExplainSettings:
         settings = explain_settings(self)
         if target is _FITTED:
@@ -413,6 +485,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         return replace(
             settings,
             rules=settings.rules + as_rule_list(constraints),
+            costs=settings.costs | as_cost_dict(costs),
             target=target,
             threshold=self.threshold if threshold is _FITTED else threshold,
         )

@@ -10,8 +10,10 @@ import numpy as np
 import torch
 from sklearn.exceptions import NotFittedError
 
+from ._explaining.pricing import as_cost_dict
 from ._explaining.request import ExplainSettings
 from ._messages import brief, brief_error, check_flag, check_number, warn
+from ._tables.per_row import refuse_column
 from ._training.recipes import RECIPES
 from ._training.settings import TrainingSettings
 from .constraints._ruleset import as_rule_list
@@ -45,11 +47,18 @@ def explain_settings(estimator: Any) -> ExplainSettings:
     budget = estimator.max_evaluations
     if not _is_auto(budget):
         budget = check_number("max_evaluations", budget, _FEWEST_EVALUATIONS, whole=True)
+    rules = as_rule_list(estimator.constraints)
+    costs = as_cost_dict(estimator.costs)
+    for item in (*rules, *costs.values()):
+        item._refuse_columns()
+    for end in estimator.target if isinstance(estimator.target, tuple | list) else ():
+        refuse_column(end, "target")
     return ExplainSettings(
         target=estimator.target,
         threshold=estimator.threshold,
         headroom=check_number("headroom", estimator.headroom, 0),
-        rules=as_rule_list(estimator.constraints),
+        rules=rules,
+        costs=costs,
         feature_ranges=estimator.feature_ranges,
         fill_missing=check_flag("fill_missing", estimator.fill_missing),
         feature_weights=estimator.feature_weights,
@@ -57,7 +66,6 @@ def explain_settings(estimator: Any) -> ExplainSettings:
         plausibility=_check_plausibility(estimator.plausibility),
         refine=check_flag("refine", estimator.refine),
         max_evaluations=None if _is_auto(budget) else budget,
-        n_options=1,
         n_jobs=estimator.n_jobs,
         verbose=estimator.verbose,
     )

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ._core.features import changed_cells
 from ._explainer import FCXCounterfactualExplainer
-from ._explaining.judging import measure, read_given
+from ._explaining.judging import Trial
 
 __all__ = ["evaluate"]
 
@@ -37,7 +37,8 @@ def evaluate(explainer: FCXCounterfactualExplainer, X: Any, counterfactuals: Any
             The share that obey every rule. Extra decimals in a non-integer column are no fault.
         ``proximity``
             The cost: ``|change| / MAD`` for each number, plus 1 for each category (for each
-            tier, if ordinal) or filled cell, each times its ``feature_weights`` entry.
+            tier, if ordinal) or filled cell, or as ``costs`` says, each times its
+            ``feature_weights`` entry.
         ``sparsity``
             The number of changed features.
         ``plausibility``
@@ -59,22 +60,20 @@ def evaluate(explainer: FCXCounterfactualExplainer, X: Any, counterfactuals: Any
     {'validity': 0.5, 'feasibility': 1.0, 'proximity': 2.0, 'sparsity': 1.0}
     """
     task = explainer._task(X)
-    chunk = task.bind()
-    given = read_given(explainer, chunk, counterfactuals)
-    given = given.take(given.differs & chunk.needs_change[given.sources])
-    given = given.take(chunk.verify(given.frame, given.sources, headroom=False).valid)
-
-    each = measure(chunk, given)
-    n_needed = chunk.needs_change.sum()
-    actions = chunk.rules.actions(given.outcomes, given.sources)
-    changed = changed_cells(actions, chunk.table.origin[given.sources])
+    trial = Trial.of_rows(task, explainer, counterfactuals)
+    each = trial.judge()
+    counts = each["valid"].to_numpy() & trial.differs & trial.chunk.needs_change
+    each = each[counts]
+    sources = trial.sources[counts]
+    changed = changed_cells(trial.actions, trial.chunk.table.origin)[counts]
+    n_needed = task.bind().needs_change.sum()
     figures = {
-        "validity": len(np.unique(given.sources)) / n_needed if n_needed else np.nan,
+        "validity": len(np.unique(sources)) / n_needed if n_needed else np.nan,
         "feasibility": each["feasible"].mean(),
         "proximity": each["cost"].mean(),
         "sparsity": each["n_changes"].mean(),
         "plausibility": each["plausible"].mean(),
-        "diversity": _diversity(changed, given.sources),
+        "diversity": _diversity(changed, sources),
     }
     return pd.Series(figures, dtype=float)
 

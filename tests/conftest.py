@@ -2,6 +2,7 @@ import os
 
 # Read when SciPy is imported. Without it, scikit-learn skips one of its estimator checks.
 os.environ["SCIPY_ARRAY_API"] = "1"
+os.environ["MPLBACKEND"] = "agg"
 
 import pytest
 

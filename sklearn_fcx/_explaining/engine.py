@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
+from .._core.arrays import Candidates
 from .._core.scoring import Scorer
 from .._solvers.problem import Solution
 from .._tables.table import Table
+from .annotation import annotate
 from .chunk import Chunk
 from .request import FittedState, Request
 from .verification import Verified, verify
@@ -29,7 +31,9 @@ class Outcome:
     answers: pd.DataFrame
     details: pd.DataFrame
     closest: pd.DataFrame
+    actions: np.ndarray  # the person's own part in each answer, as a candidate matrix
     model_rows: np.ndarray  # by row
+    annotations: pd.DataFrame | None
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,7 @@ class Engine:
         impossible = solution.impossible
 
         # Where the scorer misled the solver, try again with one that asks the deciding call.
-        refused = np.setdiff1d(solution.answers.sources, verified.sources)
+        refused = np.setdiff1d(solution.answers.sources, verified.actions.sources)
         refused = refused[chunk.budget.spent[refused] < chunk.budget.limit(rank=0)]
         if len(refused) and (stricter := scorer.stricter()) is not None:
             second_solution, second = self._attempt(chunk, stricter, refused)
@@ -83,7 +87,9 @@ class Engine:
 
         status = np.full(len(table), "not_found", object)
         status[impossible & self.fitted.model.profile.repeatable] = "impossible"
-        status[np.concatenate([attempt.sources for attempt in attempts])] = "found"
+        actions = Candidates.join([attempt.actions for attempt in attempts])
+        actions = actions[np.argsort(actions.sources, kind="stable")]
+        status[actions.sources] = "found"
         status[~chunk.needs_change] = "already_target"
         missed = positions[status[positions] != "found"]
         closest = table.build(chunk.rules.outcomes(solution.closest[missed], missed)[0], missed)
@@ -92,7 +98,9 @@ class Engine:
             answers=_stacked([attempt.answers for attempt in attempts]),
             details=_stacked([attempt.details for attempt in attempts]),
             closest=closest.set_axis(pd.Index(table.positions[missed], name="position")),
-            model_rows=chunk.budget.spent,
+            actions=actions.values,
+            model_rows=chunk.budget.spent.copy(),
+            annotations=annotate(chunk, actions) if self.request.settings.annotate else None,
         )
 
     def _attempt(
@@ -106,12 +114,15 @@ class Engine:
 
 
 def _joined(parts: list[Outcome]) -> Outcome:
+    annotations = [part.annotations for part in parts if part.annotations is not None]
     return Outcome(
         status=np.concatenate([part.status for part in parts]),
         answers=_stacked([part.answers for part in parts]),
         details=_stacked([part.details for part in parts]),
         closest=_stacked([part.closest for part in parts]),
         model_rows=np.concatenate([part.model_rows for part in parts]),
+        actions=np.concatenate([part.actions for part in parts]),
+        annotations=pd.concat(annotations) if annotations else None,
     )
 
 

@@ -1,98 +1,159 @@
-"""Judge finished rows that the user, or another tool, has made."""
+"""Judge changes that the user, or another tool, has made."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._messages import listing, warn
+from .._core.arrays import rank_within
+from .._core.features import changed_cells
+from .._messages import listing, unknown, warn
+from .._models.asking import Model
+from .._models.goals import make_goal
+from .._models.scoring import ask
 from .._tables.dtypes import conform
 from .._tables.forms import read_query
-from .._tables.table import Table, read_matrix
-from .chunk import Chunk
+from .._tables.table import Table, warn_of_unseen
+from ..constraints._breaches import breaches
+from .task import Task
+from .verification import answer_index, inferred
 
 
-@dataclass(frozen=True, kw_only=True)
-class Given:
-    frame: pd.DataFrame
-    outcomes: np.ndarray
-    sources: np.ndarray
-    changes_passive: np.ndarray  # a date or an identifier, which the matrix cannot show
-    differs: np.ndarray  # from its source row, in any way
+class Trial:
+    """Changed rows, each beside the row that it came from. `sources` count in the whole query."""
+
+    def __init__(self, task: Task, after: pd.DataFrame, index: pd.MultiIndex) -> None:
+        self.index = index
+        self.sources = index.get_level_values("position").to_numpy(int)
+        self.chunk = task.engine.bind(task.table.take(self.sources))
+        self._each = np.arange(len(index))
+        self._set_after(after)
+
+    def _set_after(self, frame: pd.DataFrame) -> None:
+        table = self.chunk.table
+        self.after = Table(table.schema, frame)
+        if self.after.storage != table.storage:
+            # A fraction in a column of integers may give one in what is derived from it.
+            features = [
+                table.schema.features[j] for j in np.flatnonzero(self.chunk.rules.facts.derived)
+            ]
+            widened = {f.name: float for f in features if f.is_number and f.decimal_places is None}
+            self.after = Table(table.schema, frame.astype(widened))
+        # The matrix cannot hold all that a user may write, so functions get these very cells.
+        self.chunk.rules.rows.untouched_from = self.after
 
     @classmethod
-    def of(cls, table: Table, frame: pd.DataFrame, sources: np.ndarray) -> Given:
-        outcomes = read_matrix(table.schema, frame)
-        same = np.isclose(outcomes, table.origin[sources], 0, 0, equal_nan=True).all(1)
-        changes_passive = _changes_passive(table, frame, sources)
-        return cls(
-            frame=frame,
-            outcomes=outcomes,
-            sources=sources,
-            changes_passive=changes_passive,
-            differs=~same | changes_passive,
-        )
+    def of_rows(cls, task: Task, estimator: Any, rows: Any) -> Trial:
+        """From finished rows. One that is all missing stands for no answer, and is left out."""
+        schema = task.table.schema
+        frame, _ = read_query(estimator, rows, schema.columns)
+        index = _match(frame, len(task.table))
+        is_answer = frame.notna().any(axis=1).to_numpy()
+        trial = cls(task, conform(schema, frame[is_answer]), index[is_answer])
+        trial._warn_of_stale_derived()
+        return trial
 
-    def take(self, mask: np.ndarray) -> Given:
-        return Given(**{name: field[mask] for name, field in vars(self).items()})
+    @classmethod
+    def of_actions(cls, task: Task, changes: Mapping[Any, Any]) -> Trial:
+        """From new values by column, with all that follows from them."""
+        schema = task.table.schema
+        frame = task.table.frame.copy()
+        for name, value in changes.items():
+            if name not in schema.columns:
+                raise unknown("feature", name, schema.columns, "changes")
+            frame[name] = task.per_row.cells(value, f"changes[{name!r}]")
+        positions = np.arange(len(frame))
+        reaches = task.engine.request.rules.facts.reaches()
+        trial = cls(task, conform(schema, frame, reaches), answer_index(positions, 0 * positions))
+        warn_of_unseen(trial.after)
+
+        given = trial.after.origin
+        rules = trial.chunk.rules
+        actions = np.where(rules.facts.derived, rules.origin, given)
+        outcomes, _ = rules.outcomes(actions, positions)
+        outcomes = np.where(changed_cells(outcomes, actions), outcomes, given)
+        trial._set_after(trial.after.build(outcomes, positions))
+        return trial
+
+    @property
+    def actions(self) -> np.ndarray:
+        return self.chunk.rules.actions(self.after.origin, self._each)
+
+    @property
+    def differs(self) -> np.ndarray:
+        same = np.isclose(self.after.origin, self.chunk.table.origin, 0, 0, equal_nan=True)
+        return ~same.all(1) | np.any([*self._passive_changes().values(), ~same.all(1)], axis=0)
+
+    def judge(self, other_model: Model | None = None) -> pd.DataFrame:
+        """The table that `check` returns. Headroom is not asked for."""
+        chunk = self.chunk
+        settings = chunk.request.settings
+        model = other_model or chunk.fitted.model
+        goal = chunk.request.goal
+        if other_model is not None and model.profile.classes:
+            goal = make_goal(model, settings.target, settings.threshold, 0.0, None)
+        verdict = goal.judge(*ask(model, goal, self.after.frame), chunk.aims, 0.0)
+
+        cost, n_changes = chunk.cost.measure(self.actions, self._each)
+        broken = breaches(chunk.request.rules, chunk.rules, self.after.origin)
+        broken |= self._passive_changes()
+        broken["an infinite cost"] = np.isinf(cost)
+        texts = np.array(list(broken), object)
+        is_broken = np.column_stack(list(broken.values()))
+        columns = {
+            "valid": verdict.valid,
+            "prediction": inferred(verdict.prediction),
+            "probability": verdict.probability,
+            "cost": cost,
+            "n_changes": n_changes,
+            "plausible": chunk.plausibility(self.after.origin, self._each),
+            "feasible": ~is_broken.any(1),
+            "broken": pd.Series([tuple(texts[line]) for line in is_broken], dtype=object).array,
+        }
+        return pd.DataFrame(columns, self.index)
+
+    def _passive_changes(self) -> dict[str, np.ndarray]:
+        """The matrix cannot show a change of a date or an identifier."""
+        changes = {}
+        for feature in self.after.schema.features:
+            if feature.kind == "passive":
+                before, after = (
+                    table.frame.iloc[:, feature.columns[0]].astype(object).to_numpy(na_value=None)
+                    for table in (self.chunk.table, self.after)
+                )
+                changes[f"the values that {feature.name!r} can take"] = before != after
+        return changes
+
+    def _warn_of_stale_derived(self) -> None:
+        rules = self.chunk.rules
+        if not rules.facts.derived.any():
+            return
+        expected, _ = rules.outcomes(self.actions, self._each)
+        is_fresh = np.isclose(self.after.origin, expected, 1e-6, 0, equal_nan=True)
+        stale = ~is_fresh & rules.facts.derived
+        if stale.any():
+            names = [self.after.schema.features[j].name for j in np.flatnonzero(stale.any(0))]
+            warn(
+                f"In {stale.any(1).sum()} of {len(stale)} counterfactuals, the Derived columns "
+                f"{listing(names)} do not follow from the others. The model is asked about them "
+                "as they are, and they count as infeasible. Recompute those columns first, or "
+                "give only the actions, as in explainer.check(X, {column: value})."
+            )
 
 
-def read_given(estimator: Any, chunk: Chunk, counterfactuals: Any) -> Given:
-    """Match finished rows to the chunk's. One that is all missing stands for no answer."""
-    table = chunk.table
-    frame, _ = read_query(estimator, counterfactuals, table.schema.columns)
+def _match(frame: pd.DataFrame, n_rows: int) -> pd.MultiIndex:
+    """Each finished row's position among the rows asked about, and its rank."""
     if list(frame.index.names) == ["position", "rank"]:
-        sources = frame.index.get_level_values("position").to_numpy(int)
-        fits = ((sources >= 0) & (sources < len(table))).all()
-    else:
-        sources = np.arange(len(frame))
-        fits = len(frame) == len(table)
-    if not fits:
-        raise ValueError(
-            f"The {len(frame)} counterfactuals do not match the {len(table)} rows of X. Give one "
-            "for each row, or index them by position (counting from 0) and rank."
-        )
-    is_answer = frame.notna().any(axis=1).to_numpy()
-    given = Given.of(table, conform(table.schema, frame[is_answer]), sources[is_answer])
-    _warn_of_stale_derived(chunk, given)
-    return given
-
-
-def measure(chunk: Chunk, given: Given) -> pd.DataFrame:
-    """The `cost`, `n_changes`, `plausible` and `feasible` of each row."""
-    sources = given.sources
-    cost, n_changes = chunk.cost.measure(chunk.rules.actions(given.outcomes, sources), sources)
-    feasible = chunk.rules.check(given.outcomes, sources, strict=False)
-    figures = {
-        "cost": cost,
-        "n_changes": n_changes,
-        "plausible": chunk.plausibility(given.outcomes, sources),
-        "feasible": feasible & ~given.changes_passive & np.isfinite(cost),
-    }
-    return pd.DataFrame(figures)
-
-
-def _changes_passive(table: Table, frame: pd.DataFrame, sources: np.ndarray) -> np.ndarray:
-    columns = [f.columns[0] for f in table.schema.features if f.kind == "passive"]
-    before = table.frame.iloc[sources, columns].astype(object).to_numpy(na_value=None)
-    after = frame.iloc[:, columns].astype(object).to_numpy(na_value=None)
-    return (before != after).any(1)
-
-
-def _warn_of_stale_derived(chunk: Chunk, given: Given) -> None:
-    rules = chunk.rules
-    if not rules.facts.derived.any():
-        return
-    actions = rules.loosely(rules.actions(given.outcomes, given.sources), given.sources)
-    expected, _ = rules.outcomes(actions, given.sources)
-    stale = ~np.isclose(given.outcomes, expected, 1e-6, 0, equal_nan=True) & rules.facts.derived
-    if stale.any():
-        names = [chunk.table.schema.features[j].name for j in np.flatnonzero(stale.any(0))]
-        warn(
-            f"In {stale.any(1).sum()} of {len(stale)} counterfactuals, the Derived columns "
-            f"{listing(names)} do not follow from the others. The model is asked about them as "
-            "they are, and they count as infeasible. Recompute those columns first."
-        )
+        positions = frame.index.get_level_values("position")
+        if ((positions >= 0) & (positions < n_rows)).all():
+            return frame.index
+    elif len(frame) == n_rows:
+        positions = np.arange(n_rows)
+        return answer_index(positions, rank_within(positions))
+    raise ValueError(
+        f"The {len(frame)} counterfactuals do not match the {n_rows} rows of X. Give one for each "
+        "row, or index them by position (counting from 0) and rank."
+    )

@@ -12,7 +12,7 @@ from .._messages import warn
 from .._tables.table import read_matrix
 from ..constraints._bound_rules import BoundRules
 from .engine import Outcome
-from .request import DefaultCosts
+from .pricing import CellCosts
 from .task import Task
 
 _CHANGE_COST = 0.1
@@ -39,9 +39,7 @@ def _row_scores(task: Task, outcome: Outcome) -> np.ndarray:
     actions = BoundRules(rules, table).actions(outcomes, sources)
 
     unweighted = np.ones(len(features))
-    cost = Cost(
-        features, table.origin, DefaultCosts(counts)(table), unweighted, counts, _CHANGE_COST
-    )
+    cost = Cost(features, table.origin, CellCosts(counts)(table), unweighted, counts, _CHANGE_COST)
     is_plausible = Plausibility(task.engine.fitted.density, USUAL_QUANTILE, table.origin)
     credit = np.where(is_plausible(outcomes, sources), 1, _OUTLIER_CREDIT)
     scores = np.zeros(len(table))

@@ -2,27 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import copy
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .._core.cost import CellCost, default_cost
+from .._core.cost import CellCost
 from .._core.density import Density
 from .._core.scoring import Scorer
-from .._messages import brief, check_number
+from .._core.shares import Shares
 from .._models.asking import Model
 from .._models.goals import Goal, make_goal
 from .._models.scoring import AskingScorer
 from .._solvers.search.rounds import SearchSolver
 from .._solvers.solver import Solver
+from .._tables.per_row import PerRowReader
 from .._tables.schema import Schema
 from .._tables.table import Table
+from ..constraints import Follows
 from ..constraints._facts import RuleFacts
 from ..constraints._rule import Rule
 from ..constraints._ruleset import RuleSet
+from ..costs import _Cost
+from .pricing import read_weights, resolve_costs
 from .proposals import Proposer
 
 USUAL_BUDGET = 1500  # model rows for each option
@@ -38,6 +43,8 @@ class FittedState:
     density: Density
     reference_scores: np.ndarray  # the model's, for the first rows of `density`
     combinations: np.ndarray  # of levels, as they occur in training
+    shares: tuple[Shares, ...]  # by feature
+    slopes: dict[tuple[Any, ...], dict[Any, Any]]  # learned for Follows, by (effect, *causes)
     seed: int
 
 
@@ -51,12 +58,14 @@ class ExplainSettings:
     rules: list[Rule]
     feature_ranges: Any
     fill_missing: bool
+    costs: dict[Any, _Cost]
     feature_weights: Any
     change_cost: float
     plausibility: float | None
     refine: bool
     max_evaluations: int | None  # None lets the budget grow with the options
-    n_options: int
+    n_options: int = 1
+    annotate: bool = False
     n_jobs: int | None
     verbose: int
 
@@ -84,41 +93,41 @@ class Request:
 
 
 def make_rules(fitted: FittedState, settings: ExplainSettings) -> RuleSet:
+    """The rules, with any slopes that were left to be learned filled in."""
     facts = RuleFacts(
         fitted.schema, fitted.combinations, settings.feature_ranges, settings.fill_missing
     )
-    return RuleSet(settings.rules, facts)
+    rules = list(settings.rules)
+    for place, rule in enumerate(rules):
+        if isinstance(rule, Follows) and rule._is_learned:
+            # One that `fit` did not see learns from the rows that were kept.
+            slopes = fitted.slopes.get((rule.effect, *rule.causes))
+            rules[place] = rule._with(causes=slopes or rule._learn(facts, fitted.density.values))
+    return RuleSet(rules, facts)
 
 
-def make_request(fitted: FittedState, settings: ExplainSettings, rules: RuleSet) -> Request:
+def make_request(
+    fitted: FittedState, settings: ExplainSettings, rules: RuleSet, per_row: PerRowReader
+) -> Request:
     model = fitted.model
-    goal = make_goal(model, settings.target, settings.threshold, settings.headroom)
+    goal = make_goal(model, settings.target, settings.threshold, settings.headroom, per_row)
     return Request(
         settings=settings,
         goal=goal,
+        rules=rules.resolved(per_row),
+        cell_costs=resolve_costs(settings.costs, rules.facts, fitted.shares, per_row),
+        weights=read_weights(settings.feature_weights, fitted.schema),
         scorer=partial(AskingScorer, model, goal, asks_predict=model.profile.ask_predict),
-        rules=rules,
-        cell_costs=DefaultCosts(rules.facts.counts),
-        weights=_read_weights(settings.feature_weights, fitted.schema),
         solver=SearchSolver() if settings.refine else Solver(),
     )
 
 
-@dataclass(frozen=True)
-class DefaultCosts:
-    counts: np.ndarray
-
-    def __call__(self, table: Table) -> list[CellCost]:
-        return list(map(default_cost, table.schema.features, self.counts))
-
-
-def _read_weights(given: Mapping[Any, Any] | None, schema: Schema) -> np.ndarray:
-    weights = np.ones(len(schema.features))
-    if given is None:
-        return weights
-    if not hasattr(given, "items"):
-        raise TypeError(f"feature_weights is {brief(given)}. Give a dict, such as {{'age': 2.0}}.")
-    for name, weight in given.items():
-        j = schema.locate(name, "feature_weights")
-        weights[j] = check_number(f"feature_weights[{name!r}]", weight, 0)
-    return weights
+def effects_of(fitted: FittedState, rules: list[Rule]) -> dict[Any, dict[Any, Any]]:
+    """The slopes of the `Follows` rules that `fit` saw, by effect and cause."""
+    effects: dict[Any, dict[Any, Any]] = {}
+    for rule in rules:
+        if isinstance(rule, Follows):
+            learned = fitted.slopes.get((rule.effect, *rule.causes), {})
+            slopes = learned if rule._is_learned else rule.causes
+            effects.setdefault(rule.effect, {}).update(copy.deepcopy(slopes))
+    return effects

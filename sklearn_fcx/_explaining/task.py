@@ -9,6 +9,7 @@ import pandas as pd
 
 from .._tables.dtypes import conform
 from .._tables.forms import Form, is_record, read_query, read_record
+from .._tables.per_row import PerRowReader
 from .._tables.table import Table, warn_of_unseen
 from .chunk import Chunk
 from .engine import Engine, Outcome
@@ -21,6 +22,7 @@ class Task:
     query: pd.DataFrame  # the rows as the user gave them, with their index and dtypes
     form: Form
     table: Table
+    per_row: PerRowReader
 
     def run(self) -> Outcome:
         return self.engine.run(self.table)
@@ -50,5 +52,8 @@ def make_task(
     warn_of_unseen(table)
     if from_record:
         query = table.frame.set_axis(query.index)
-    request = make_request(fitted, settings, rules)
-    return Task(engine=Engine(fitted, request), query=query, form=form, table=table)
+    per_row = PerRowReader(query)
+    request = make_request(fitted, settings, rules, per_row)
+    return Task(
+        engine=Engine(fitted, request), query=query, form=form, table=table, per_row=per_row
+    )

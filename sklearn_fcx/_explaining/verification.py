@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from .._core.arrays import rank_within
+from .._core.arrays import Candidates, rank_within
 from .._core.features import changed_cells
 from .._solvers.problem import Answers
 from .._tables.table import read_matrix
@@ -20,7 +20,7 @@ class Verified:
 
     answers: pd.DataFrame
     details: pd.DataFrame
-    sources: np.ndarray
+    actions: Candidates
 
 
 def verify(chunk: Chunk, found: Answers) -> Verified:
@@ -33,7 +33,8 @@ def verify(chunk: Chunk, found: Answers) -> Verified:
     kept = verdict.valid & chunk.rules.check(outcomes, sources)
     kept &= changed_cells(outcomes, table.origin[sources]).any(1)
 
-    cost, n_changes = chunk.cost.measure(chunk.rules.actions(outcomes, sources), sources)
+    actions = chunk.rules.actions(outcomes, sources)
+    cost, n_changes = chunk.cost.measure(actions, sources)
     was_heeded = chunk.request.settings.plausibility is not None
     details = {
         "cost": cost,
@@ -43,18 +44,21 @@ def verify(chunk: Chunk, found: Answers) -> Verified:
         "probability_before": chunk.before.probability[sources],
         "plausible": found.plausible if was_heeded else chunk.plausibility(outcomes, sources),
         "optimal": found.optimal & chunk.fitted.model.profile.repeatable,
+        "prediction_before": chunk.before.prediction[sources],
     }
     sources = sources[kept]
     index = answer_index(table.positions[sources], rank_within(sources))
-    columns = {name: _inferred(column[kept]) for name, column in details.items()}
+    columns = {name: inferred(column[kept]) for name, column in details.items()}
     answers = frame if kept.all() else frame[kept]
-    return Verified(answers.set_axis(index), pd.DataFrame(columns, index), sources)
+    return Verified(
+        answers.set_axis(index), pd.DataFrame(columns, index), Candidates(sources, actions[kept])
+    )
 
 
 def answer_index(positions: np.ndarray, ranks: np.ndarray) -> pd.MultiIndex:
     return pd.MultiIndex.from_arrays([positions, ranks], names=["position", "rank"])
 
 
-def _inferred(column: np.ndarray) -> np.ndarray | pd.api.extensions.ExtensionArray:
+def inferred(column: np.ndarray) -> np.ndarray | pd.api.extensions.ExtensionArray:
     """Labels are held as objects, and are shown in their own dtype."""
     return pd.Series(column).infer_objects().array if column.dtype == object else column

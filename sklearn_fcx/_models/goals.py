@@ -14,11 +14,13 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
-from .._messages import brief, unknown
+from .._messages import brief, listing, unknown
+from .._tables.per_row import PerRowReader, is_per_row
 from .asking import Model
 from .outputs import ModelProfile
 
 _MARGIN_DECIMALS = 4  # a model's last bits can vary with the batch, and must not steer the search
+_OWN_LIMIT = "the row's own limit"
 _SUREST = 1 - 1e-4  # the highest probability that training aims for
 _TRAINING_STRIDE = 2.0  # how far a regressor's spare examples aim, in logits: one deviation
 
@@ -68,16 +70,28 @@ class Goal:
         """A random other goal for each row, so that the generator can serve a new target."""
         raise NotImplementedError
 
+    def for_row(self, position: int) -> str:
+        """The condition in words, with any limits of that row's own."""
+        return str(self)
+
     def _with_headroom(self, condition: str) -> str:
         return condition + (f", with headroom {self.headroom:g}" if self.headroom else "")
 
 
-def make_goal(model: Model, target: Any, threshold: float | None, headroom: float) -> Goal:
+def make_goal(
+    model: Model,
+    target: Any,
+    threshold: float | None,
+    headroom: float,
+    per_row: PerRowReader | None,
+) -> Goal:
+    """`per_row` is needed only for a regressor."""
     if model.profile.classes:
         return ClassGoal(model, target, threshold, headroom)
     if threshold is not None:
         raise ValueError("A regressor takes no threshold. Put the limit in target=(low, high).")
-    return IntervalGoal(model.profile, target, headroom)
+    assert per_row is not None
+    return IntervalGoal(model.profile, target, headroom, per_row)
 
 
 class ClassGoal(Goal):
@@ -97,9 +111,14 @@ class ClassGoal(Goal):
 
     def _read_target(self, target: Any) -> np.ndarray:
         classes = self.profile.classes
-        if np.ndim(target) or target not in classes:
-            raise unknown("class", target, classes, "target")
-        return np.arange(len(classes)) == classes.index(target)
+        wanted = list(target) if isinstance(target, set | frozenset) else [target]
+        if not wanted:
+            raise ValueError(f"target is an empty set. Choose from {listing(classes)}.")
+        for label in wanted:
+            if isinstance(label, list | tuple) or np.ndim(label) or label not in classes:
+                error = unknown("class", label, classes, "target")
+                raise ValueError(f"{error} For any of several classes, give a set.")
+        return np.array([label in wanted for label in classes])
 
     def _check_threshold(self) -> None:
         threshold = self.threshold
@@ -118,9 +137,11 @@ class ClassGoal(Goal):
             raise ValueError(f"{self} asks for a probability above 1. Lower the headroom.")
 
     def __str__(self) -> str:
+        if self._wanted is None:
+            return self._with_headroom("prediction = the runner-up class")
+        wanted = " or ".join(map(str, self._classes[self._wanted]))
         if self.threshold is not None:
-            return self._with_headroom(f"P({self.target}) >= {self.threshold:g}")
-        wanted = "the runner-up class" if self.target is None else self.target
+            return self._with_headroom(f"P({wanted}) >= {self.threshold:g}")
         return self._with_headroom(f"prediction = {wanted}")
 
     def aims(self, scores: np.ndarray, labels: np.ndarray, positions: np.ndarray) -> np.ndarray:
@@ -191,21 +212,43 @@ class ClassGoal(Goal):
 class IntervalGoal(Goal):
     """An aim is a lowest and a highest prediction."""
 
-    def __init__(self, profile: ModelProfile, target: Any, headroom: float) -> None:
+    def __init__(
+        self, profile: ModelProfile, target: Any, headroom: float, per_row: PerRowReader
+    ) -> None:
+        _check_interval(target)
         self.profile = profile
-        self.target = target
         self.headroom = headroom
-        self._ends = _read_interval(target)
-        if np.diff(self._ends) < 2 * headroom:
-            raise ValueError(f"{self} leaves no room. Lower the headroom, or widen the target.")
+        self._texts = [_end_text(end) for end in target]
+        low = per_row.numbers(
+            -math.inf if target[0] is None else target[0], "The low end of target"
+        )
+        high = per_row.numbers(
+            math.inf if target[1] is None else target[1], "The high end of target"
+        )
+        per_row.require(
+            low <= high, "target has low above high", "Give (low, high), in that order."
+        )
+        has_room = low + headroom <= high - headroom
+        per_row.require(
+            has_room, f"{self} leaves no room", "Lower the headroom, or widen the target."
+        )
+        self._ends = np.column_stack([low, high])
 
     def __str__(self) -> str:
-        ends = zip((">=", "<="), self.target, strict=True)
-        parts = [f"prediction {sign} {end}" for sign, end in ends if end is not None]
-        return self._with_headroom(" and ".join(parts))
+        return self._condition(self._texts)
+
+    def for_row(self, position: int) -> str:
+        own = [None if math.isinf(end) else f"{end:.7g}" for end in self._ends[position]]
+        pairs = zip(self._texts, own, strict=True)
+        return self._condition([mine if text == _OWN_LIMIT else text for text, mine in pairs])
+
+    def _condition(self, ends: list[str | None]) -> str:
+        signed = zip((">=", "<="), ends, strict=True)
+        parts = [f"prediction {sign} {end}" for sign, end in signed if end is not None]
+        return self._with_headroom(" and ".join(parts) or "any prediction")
 
     def aims(self, scores: np.ndarray, labels: np.ndarray, positions: np.ndarray) -> np.ndarray:
-        return np.tile(self._ends, (len(scores), 1))
+        return self._ends[positions]
 
     def judge(
         self, scores: np.ndarray, labels: np.ndarray, aims: np.ndarray, headroom: float
@@ -228,14 +271,19 @@ class IntervalGoal(Goal):
         return TrainingGoals(goes_up, lead_now + _TRAINING_STRIDE)
 
 
-def _read_interval(target: Any) -> np.ndarray:
+def _end_text(end: Any) -> str | None:
+    if end is None:
+        return None
+    return _OWN_LIMIT if is_per_row(end) else str(end)
+
+
+def _check_interval(target: Any) -> None:
     if isinstance(target, tuple | list) and len(target) == 2:
         given = [end for end in target if end is not None]
-        if given and all(isinstance(end, Real) and not math.isnan(end) for end in given):
-            low = -math.inf if target[0] is None else target[0]
-            high = math.inf if target[1] is None else target[1]
-            if low <= high:
-                return np.array([low, high], float)
+        constants = [end for end in given if not is_per_row(end)]
+        are_numbers = all(isinstance(end, Real) and not math.isnan(end) for end in constants)
+        if given and are_numbers and constants == sorted(constants):
+            return
     raise ValueError(
         f"The model is a regressor, and target is {brief(target)}. Give target=(low, high), in "
         "that order, with None for an open end."

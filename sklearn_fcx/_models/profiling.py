@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator, is_outlier_detector
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 
 from .._core.features import changed_cells
-from .._messages import warn
+from .._messages import listing, warn
 from .._tables.forms import Form
 from .._tables.table import Table
 from .adapters import adapt, wrapped_models
@@ -66,6 +66,33 @@ def recognise_model(model: Any, profile: ModelProfile, probe: Table) -> Model:
     asked = _with_own_names(Model(estimator, profile, probe.schema), probe.frame)
     asked = _with_repeatability(asked, probe.frame)
     return _with_own_cutoff(asked, probe.frame) if asked.has_own_predict else asked
+
+
+def profile_like(other: Any, model: Model, probe: Table, where: str) -> Model:
+    """Set up another model for the same table and classes, which may be of another kind."""
+    classes = model.profile.classes
+    labels = np.array(classes, object) if classes else None
+    target = None if classes else (None, None)
+    names = getattr(other, "feature_names_in_", None)
+    if names is not None and hasattr(model.estimator, "feature_names_in_"):
+        columns = list(model.estimator.feature_names_in_)
+        if sorted(names) != sorted(columns):
+            raise ValueError(
+                f"{where} was fitted on the columns {listing(names)}, and the explained model on "
+                f"{listing(columns)}. Wrap it in a function or Pipeline that takes the latter."
+            )
+    own_classes = _own_classes(adapt(other, wants_number=not classes))
+    if not own_classes or own_classes == classes:
+        like = profile_model(
+            other, model.profile.form, probe, labels, target, np.random.default_rng(0)
+        )
+        own_classes = like.profile.classes
+    if own_classes != classes:
+        raise ValueError(
+            f"{where} has the classes {list(own_classes)}, and the explained model has "
+            f"{list(classes)}. Pass one with the same classes."
+        )
+    return like
 
 
 def _refuse_several_outputs(estimator: Any) -> None:

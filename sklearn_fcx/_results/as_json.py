@@ -13,22 +13,41 @@ import pandas as pd
 from .record import Record
 
 JSON_VERSION = 1
+_FIRST_DETAILS = 7  # these stand before `changes`; an object only ever gains entries at its end
 
 
 def as_json(explanation: Record) -> str:
-    changes, options = defaultdict(list), defaultdict(list)
-    for position, rank, *cell in explanation.changes.itertuples(index=False):
-        entry = dict(zip(("feature", "before", "after"), map(_plain, cell), strict=True))
-        changes[position, rank].append(entry | {"derived": cell[0] in explanation._context.derived})
-    for (position, rank), details in explanation.details.to_dict("index").items():
-        facts = {name: _plain(value) for name, value in details.items()}
-        options[position].append({"rank": rank, **facts, "changes": changes[position, rank]})
+    options = _options_by_position(explanation)
     rows = [
         {"position": i, "label": _plain(label), "status": status, "counterfactuals": options[i]}
         for i, (label, status) in enumerate(explanation.status.items())
     ]
-    document = {"version": JSON_VERSION, "condition": explanation._context.condition, "rows": rows}
+    document = {"version": JSON_VERSION, "condition": str(explanation._context.goal), "rows": rows}
     return json.dumps(document, ensure_ascii=False, allow_nan=False)
+
+
+def _options_by_position(explanation: Record) -> dict[int, list[dict[str, Any]]]:
+    changes = _changes_by_answer(explanation)
+    options = defaultdict(list)
+    for (position, rank), details in explanation.details.to_dict("index").items():
+        facts = [(name, _plain(value)) for name, value in details.items()]
+        option = {"rank": rank, **dict(facts[:_FIRST_DETAILS]), "changes": changes[position, rank]}
+        options[position].append(option | dict(facts[_FIRST_DETAILS:]))
+    return options
+
+
+def _changes_by_answer(explanation: Record) -> dict[tuple[int, int], list[dict[str, Any]]]:
+    context = explanation._context
+    table = explanation.changes if explanation.annotations is None else explanation.annotations
+    changes = defaultdict(list)
+    for line, follows in zip(table.itertuples(index=False), context.follows.tolist(), strict=True):
+        position, rank, feature, before, after, *notes = line
+        entry = {"feature": feature, "before": before, "after": after, "derived": follows}
+        if feature in context.own_values.get((position, rank), {}):
+            entry["action"] = context.own_values[position, rank][feature]
+        entry.update(zip(table.columns[len(line) - len(notes) :], notes, strict=True))
+        changes[position, rank].append({name: _plain(value) for name, value in entry.items()})
+    return changes
 
 
 def _plain(value: Any) -> Any:

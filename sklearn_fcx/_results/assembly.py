@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -18,65 +20,87 @@ def assemble(task: Task, outcome: Outcome) -> Explanation:
     query = task.query
     schema = task.table.schema
     answers = in_dtypes_of(query, schema, outcome.answers)
+    cells = _ChangedCells(task, outcome)
+    changes = cells.as_frame(query, answers)
+    names = query.columns.tolist()
+    context = Context(
+        goal=task.engine.request.goal,
+        features={names[c]: feature for feature in schema.features for c in feature.columns},
+        follows=~cells.acted[cells.answer, cells.feature],
+        own_values=cells.own_values(names),
+    )
     return Explanation(
         original=query.copy(),
         status=pd.Series(outcome.status, index=query.index, name="status", dtype=object),
         counterfactuals=answers,
         details=outcome.details,
-        changes=_changes(task, outcome.answers, answers),
+        changes=changes,
         closest=in_dtypes_of(query, schema, outcome.closest),
-        _context=_context(task),
+        annotations=_annotated(changes, cells.feature, outcome.annotations),
+        _context=context,
     )
 
 
-def _context(task: Task) -> Context:
-    features = task.table.schema.features
-    request = task.engine.request
-    columns = task.query.columns.tolist()
-    names = [tuple(columns[c] for c in feature.columns) for feature in features]
-    return Context(
-        condition=str(request.goal),
-        derived=frozenset(names[j][0] for j in np.flatnonzero(request.rules.facts.derived)),
-        categories={names[j][0]: f for j, f in enumerate(features) if f.kind == "category"},
-        groups=tuple(names[j] for j, f in enumerate(features) if f.kind == "group"),
-    )
+class _ChangedCells:
+    """`answer`, `column` and `feature` have an entry for each cell that an answer changes."""
 
+    def __init__(self, task: Task, outcome: Outcome) -> None:
+        self._schema = schema = task.table.schema
+        self._effects = list(task.engine.request.rules.facts.links)
+        self._positions = outcome.answers.index.get_level_values("position").to_numpy()
+        self._ranks = outcome.answers.index.get_level_values("rank").to_numpy()
+        self._actions = outcome.actions
+        self._after = read_matrix(schema, outcome.answers)
+        before = task.table.origin[self._positions]
+        self.acted = changed_cells(outcome.actions, before)
 
-def _changes(task: Task, searched: pd.DataFrame, answers: pd.DataFrame) -> pd.DataFrame:
-    """A line for each changed cell. `answers` are `searched` in the query's dtypes."""
-    positions = answers.index.get_level_values("position").to_numpy()
-    ranks = answers.index.get_level_values("rank").to_numpy()
-    at, columns = np.nonzero(_changed_columns(task, searched, positions))
-    before = np.empty(len(at), object)
-    after = np.empty(len(at), object)
-    for c in np.unique(columns):
-        mine = columns == c
-        before[mine] = _cells(task.query.iloc[:, c], positions[at[mine]])
-        after[mine] = _cells(answers.iloc[:, c], at[mine])
-    names = task.query.columns.to_numpy(object)[columns]
-    return pd.DataFrame(
-        {
-            "position": positions[at],
-            "rank": ranks[at],
-            "feature": pd.Series(names, dtype=object),
+        moved = changed_cells(self._after, before)
+        changed = np.zeros(outcome.answers.shape, bool)
+        feature_of_column = np.zeros(len(schema.columns), int)
+        for j, feature in enumerate(schema.features):
+            for member, c in enumerate(feature.columns):
+                feature_of_column[c] = j
+                changed[:, c] = moved[:, j]
+                if feature.kind == "group":  # only the old level's column and the new one's switch
+                    changed[:, c] &= (before[:, j] == member) | (self._after[:, j] == member)
+        self.answer, self.column = np.nonzero(changed)
+        self.feature = feature_of_column[self.column]
+
+    def as_frame(self, query: pd.DataFrame, answers: pd.DataFrame) -> pd.DataFrame:
+        positions = self._positions[self.answer]
+        before = np.empty(len(positions), object)
+        after = np.empty(len(positions), object)
+        for c in np.unique(self.column):
+            mine = self.column == c
+            before[mine] = _cells(query.iloc[:, c], positions[mine])
+            after[mine] = _cells(answers.iloc[:, c], self.answer[mine])
+        columns = {
+            "position": positions,
+            "rank": self._ranks[self.answer],
+            "feature": pd.Series(query.columns.to_numpy(object)[self.column], dtype=object),
             "before": pd.Series(before, dtype=object),
             "after": pd.Series(after, dtype=object),
         }
-    )
+        return pd.DataFrame(columns)
+
+    def own_values(self, names: list[Any]) -> dict[tuple[int, int], dict[Any, float]]:
+        own: dict[tuple[int, int], dict[Any, float]] = {}
+        for j in self._effects:
+            name = names[self._schema.features[j].columns[0]]
+            for at in np.flatnonzero(self.acted[:, j] & (self._actions[:, j] != self._after[:, j])):
+                key = int(self._positions[at]), int(self._ranks[at])
+                own.setdefault(key, {})[name] = float(self._actions[at, j])
+        return own
 
 
-def _changed_columns(task: Task, searched: pd.DataFrame, positions: np.ndarray) -> np.ndarray:
-    schema = task.table.schema
-    after = read_matrix(schema, searched)
-    before = task.table.origin[positions]
-    moved = changed_cells(after, before)
-    changed = np.zeros(searched.shape, bool)
-    for j, feature in enumerate(schema.features):
-        for member, c in enumerate(feature.columns):
-            changed[:, c] = moved[:, j]
-            if feature.kind == "group":  # only the old level's column and the new one's switch
-                changed[:, c] &= (before[:, j] == member) | (after[:, j] == member)
-    return changed
+def _annotated(
+    changes: pd.DataFrame, features: np.ndarray, by_feature: pd.DataFrame | None
+) -> pd.DataFrame | None:
+    if by_feature is None:
+        return None
+    keys = pd.MultiIndex.from_arrays([changes["position"], changes["rank"], features])
+    notes = by_feature.set_index(["position", "rank", "feature"]).reindex(keys)
+    return pd.concat([changes, notes.reset_index(drop=True)], axis=1)
 
 
 def _cells(column: pd.Series, at: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ import pandas as pd
 from . import html, tables, text
 from .as_json import as_json
 from .record import Record
+from .wording import Wording
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,12 +32,18 @@ class Explanation(Record):
         The verified answers, in the input's columns and dtypes, by ``position`` and ``rank``.
     details : DataFrame
         With the same index: ``cost``, ``n_changes``, ``prediction``, ``probability`` and
-        ``probability_before`` (of the target; NaN if the model has none), ``plausible``, and
-        ``optimal`` (proved to have the lowest objective, plausible points first).
+        ``probability_before`` (of the target; NaN if the model has none), ``plausible``,
+        ``optimal`` (proved to have the lowest objective, plausible points first), and
+        ``prediction_before``.
     changes : DataFrame
         A row for each changed cell: ``position``, ``rank``, ``feature``, ``before``, ``after``.
     closest : DataFrame
         For rows with no answer, the feasible row that came nearest, by ``position``.
+    annotations : DataFrame or None
+        With ``annotate=True``, the rows of ``changes`` and: ``role``, why the change is there
+        (``"decision"``, ``"rule"``, ``"plausibility"`` or ``"follows"``; missing if nothing needs
+        it); ``probability_without``, with that change undone; and for numbers ``low`` and
+        ``high``, between which, the rest fixed, every value tried is valid and feasible.
 
     Examples
     --------
@@ -56,24 +63,37 @@ class Explanation(Record):
     """
 
     def describe(
-        self, *, position: int, rank: int = 0, labels: Mapping[Any, str] | None = None
+        self,
+        *,
+        position: int,
+        rank: int | str = 0,
+        labels: Mapping[Any, str] | None = None,
+        formats: Mapping[Any, Any] | None = None,
+        templates: Mapping[Any, str] | None = None,
     ) -> str:
-        """Put one answer into plain sentences, headed by the row's index label.
+        """Put an answer into plain sentences, headed by the row's index label.
 
         Parameters
         ----------
         position : int
             Which row, counting from 0.
-        rank : int, default=0
+        rank : int or "all", default=0
             Which of its options.
         labels : dict, default=None
             Words to use in place of column names.
+        formats : dict, default=None
+            By feature: a format string such as ``"${:,.0f}"``, a function of one value, or a dict
+            of words by level.
+        templates : dict, default=None
+            By feature, a whole sentence with the fields ``name``, ``before``, ``after`` and
+            ``amount``. A key ``(feature, "up")`` or ``(feature, "down")`` serves one direction.
 
         Returns
         -------
         str
         """
-        return text.describe(self, position, rank, labels)
+        wording = Wording(self._context.features, labels, formats, templates)
+        return text.describe(self, position, rank, wording)
 
     def summary(self, by: Any = None) -> pd.DataFrame:
         """Who is offered a way out, and at what cost, among the rows that need a change.

@@ -7,10 +7,13 @@ from html import escape
 import numpy as np
 
 from .record import Record, changes_of, options_of, row_label
-from .text import NO_ANSWER, headline, outcome_text, shown
+from .text import NO_ANSWER, headline, outcome_text
+from .values import shown_ends
 
 _HTML_ROWS = 10
 _HTML_LINES = 60
+_CELL_STYLE = "text-align:left;vertical-align:top;padding:2px 10px;white-space:pre-wrap"
+_CONSEQUENCE_STYLE = ";font-style:italic;opacity:0.7"
 
 
 def as_html(explanation: Record) -> str:
@@ -44,11 +47,13 @@ def _html_row(explanation: Record, position: int) -> list[str]:
         return [f"{rule}{_cell(label, 'th')}{note}</tr>"]
     lines = []
     for rank, option in options.iterrows():
-        cells = changes_of(explanation, position, rank)
-        span = f'rowspan="{len(cells)}"'
-        for k, (feature, before, after) in enumerate(cells):
-            follows = " (follows)" * (feature in explanation._context.derived)
-            line = _cell(f"{feature}{follows}") + _cell(shown(before)) + _cell(shown(after))
+        changes = changes_of(explanation, position, rank)
+        span = f'rowspan="{len(changes)}"'
+        for k, change in enumerate(changes):
+            name = f"{change.feature} (follows)" if change.follows else str(change.feature)
+            ends = shown_ends(change, explanation._context.features[change.feature])
+            style = _CONSEQUENCE_STYLE if change.follows else ""
+            line = "".join(_cell(text, style=style) for text in (name, *ends))
             if k == 0:
                 start = _cell("" if rank else label, "th", span) + _cell(str(rank), span=span)
                 line = start + line + _cell(outcome_text(option), span=span)
@@ -56,6 +61,5 @@ def _html_row(explanation: Record, position: int) -> list[str]:
     return lines
 
 
-def _cell(text: str, tag: str = "td", span: str = "") -> str:
-    style = "text-align:left;vertical-align:top;padding:2px 10px;white-space:pre-wrap"
-    return f'<{tag} {span} style="{style}">{escape(text)}</{tag}>'
+def _cell(text: str, tag: str = "td", span: str = "", style: str = "") -> str:
+    return f'<{tag} {span} style="{_CELL_STYLE}{style}">{escape(text)}</{tag}>'

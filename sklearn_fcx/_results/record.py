@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .._core.features import Feature
 from .._messages import brief
+from .._models.goals import Goal
 
 STATUSES = ("found", "already_target", "impossible", "not_found")
 
@@ -18,10 +20,12 @@ STATUSES = ("found", "already_target", "impossible", "not_found")
 class Context:
     """What the views need to know besides the tables. Columns go by the query's names."""
 
-    condition: str
-    derived: frozenset[Any]
-    categories: dict[Any, Feature]
-    groups: tuple[tuple[Any, ...], ...]
+    goal: Goal
+    features: dict[Any, Feature]
+    follows: np.ndarray  # for each line of `changes`: nothing of it is the person's own action
+    # Where an effect has an action of its own too: by position and rank, each one's value without
+    # the part that follows.
+    own_values: dict[tuple[int, int], dict[Any, float]]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,7 +38,21 @@ class Record:
     details: pd.DataFrame
     changes: pd.DataFrame
     closest: pd.DataFrame
+    annotations: pd.DataFrame | None = None
     _context: Context = field(kw_only=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    """One line of advice: an action, or a consequence of the others."""
+
+    feature: Any
+    before: Any
+    after: Any
+    follows: bool
+    role: str | None = None  # this and the range are known only from annotations
+    low: float = np.nan
+    high: float = np.nan
 
 
 def options_of(explanation: Record, position: int) -> pd.DataFrame:
@@ -49,12 +67,39 @@ def options_of(explanation: Record, position: int) -> pd.DataFrame:
     return details[details.index.get_level_values("position") == position].droplevel("position")
 
 
-def changes_of(explanation: Record, position: int, rank: int) -> list[tuple[Any, Any, Any]]:
-    """Feature, before and after, with derived features last."""
-    table = explanation.changes
+def changes_of(explanation: Record, position: int, rank: int) -> list[Change]:
+    """An answer's actions, and then its consequences. An effect can be among both."""
+    table = explanation.changes if explanation.annotations is None else explanation.annotations
+    table = table.assign(follows=explanation._context.follows)
     mine = table[(table["position"] == position) & (table["rank"] == rank)]
-    cells = zip(mine["feature"], mine["before"], mine["after"], strict=True)
-    return sorted(cells, key=lambda cell: cell[0] in explanation._context.derived)
+    fields = [name for name in Change.__dataclass_fields__ if name in mine]
+    lines = zip(*(mine[name] for name in fields), strict=True)
+    changes = {line[0]: Change(**dict(zip(fields, line, strict=True))) for line in lines}
+
+    consequences = []
+    for name, own in explanation._context.own_values.get((position, rank), {}).items():
+        # An action that only cancels what follows leaves no line in `changes`.
+        before = explanation.original[name].iloc[position]
+        whole = changes.get(name) or Change(
+            feature=name, before=before, after=before, follows=False
+        )
+        shift = own - float(whole.after)
+        changes[name] = Change(
+            feature=name,
+            before=before,
+            after=own,
+            follows=False,
+            role=whole.role,
+            low=whole.low + shift,
+            high=whole.high + shift,
+        )
+        consequences.append(Change(feature=name, before=own, after=whole.after, follows=True))
+    return sorted([*changes.values(), *consequences], key=lambda change: change.follows)
+
+
+def actions_of(explanation: Record) -> pd.DataFrame:
+    """The lines of `changes` that are, at least in part, the person's own doing."""
+    return explanation.changes[~explanation._context.follows]
 
 
 def row_label(explanation: Record, position: int) -> str:

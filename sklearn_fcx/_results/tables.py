@@ -8,14 +8,16 @@ import numpy as np
 import pandas as pd
 
 from .._messages import unknown
-from .record import Record
+from .record import Record, actions_of
 
 
 def flat_frame(explanation: Record) -> pd.DataFrame:
     original, status = explanation.original, explanation.status.to_numpy()
     rest = np.flatnonzero(status != "found")
     nullable = {"rank": "Int64", "n_changes": "Int64", "plausible": "boolean", "optimal": "boolean"}
-    added = explanation.details.reset_index().astype(nullable | {"prediction": object})
+    added = explanation.details.reset_index().astype(
+        nullable | dict.fromkeys(["prediction", "prediction_before"], object)
+    )
     positions = np.r_[added["position"].to_numpy(int), rest]
     added = added.reindex(range(len(positions))).assign(position=positions)
     added.insert(2, "status", status[positions])
@@ -64,11 +66,10 @@ def best_details(explanation: Record) -> pd.DataFrame:
 
 
 def change_shares(explanation: Record, positions: Any) -> pd.Series:
-    """The share of these rows' best answers that change each feature, derived ones aside."""
-    changes = explanation.changes
+    """The share of these rows' best answers that change each feature, by an action."""
+    changes = actions_of(explanation)
     best = changes[(changes["rank"] == 0) & changes["position"].isin(positions)]
-    chosen = best["feature"][~best["feature"].isin(explanation._context.derived)]
-    counts = chosen.value_counts(sort=False).sort_values(ascending=False, kind="stable")
+    counts = best["feature"].value_counts(sort=False).sort_values(ascending=False, kind="stable")
     return counts / max(best["position"].nunique(), 1)
 
 

@@ -47,7 +47,7 @@ def encode(value: Any) -> Any:
         isinstance(value, float) and math.isfinite(value)
     ):
         return value
-    if isinstance(value, list | set | frozenset | range | np.ndarray | pd.Index):
+    if isinstance(value, list | range | np.ndarray | pd.Index):
         return [encode(item) for item in value]
     for tag, (kind, _) in _AS_TEXT.items():
         if isinstance(value, kind):
@@ -59,6 +59,8 @@ def encode(value: Any) -> Any:
 def _parts(value: Any) -> tuple[str, Any]:
     if isinstance(value, tuple):
         return "tuple", list(value)
+    if isinstance(value, set | frozenset):
+        return "set", sorted(value, key=repr)
     if isinstance(value, Mapping | pd.Series):
         return "dict", [[key, item] for key, item in value.items()]
     if isinstance(value, bytes):
@@ -153,6 +155,7 @@ def _column(values: list[Any], dtype: Any) -> pd.Series:
 
 _BUILDERS: dict[str, Callable[[Any], Any]] = {
     "tuple": tuple,
+    "set": set,
     "dict": dict,
     "bytes": base64.b64decode,
     "interval": lambda parts: pd.Interval(*parts),

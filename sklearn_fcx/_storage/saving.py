@@ -15,6 +15,8 @@ import safetensors.numpy
 import torch
 
 from .._core.density import Density
+from .._core.shares import Shares
+from .._explaining.pricing import as_cost_dict
 from .._explaining.proposals import Proposer
 from .._explaining.request import FittedState
 from .._messages import brief_error, warn
@@ -28,11 +30,12 @@ from ..nn import FCX_VAE
 from ..nn._net import FCXNet
 from .codec import decode, encode
 from .files import write_atomically
-from .rules import function_outputs, restore_rules, rule_record
+from .migrations import upgrade
+from .rules import as_record, cost_outputs, restore_costs, restore_rules, rule_outputs
 
 FORMAT = "sklearn_fcx.explainer"
 VERSION = 2
-_PASSED_AGAIN = ("blackbox", "constraints")
+_PASSED_AGAIN = ("blackbox", "constraints", "costs")
 _NETWORK = ("data_size", "encoded_size", "architecture", "n_goals", "mc_samples")
 _DENSITY = ("values", "k_distance", "density", "factors")
 
@@ -42,12 +45,16 @@ def save(path: str | os.PathLike[str], params: dict[str, Any], result: FitResult
     state = result.state
     module = result.net.module_
     rules = as_rule_list(params["constraints"])
+    probe = Table(state.schema, result.probe)
     assert state.proposer is not None
     # These keys, like those of `arrays`, are the format's own words, and never change.
     document = {
         "params": _plain_params(params),
-        "rules": [rule_record(rule) for rule in rules],
-        "rule_outputs": function_outputs(rules, Table(state.schema, result.probe)),
+        "rules": [as_record(rule) for rule in rules],
+        "rule_outputs": rule_outputs(rules, probe),
+        "costs": {name: as_record(cost) for name, cost in as_cost_dict(params["costs"]).items()},
+        "cost_outputs": cost_outputs(params["costs"], probe),
+        "slopes": state.slopes,
         "schema": state.schema,
         "protocol": state.model.profile,
         "immutable": module.d._encoding.immutable,
@@ -64,6 +71,7 @@ def save(path: str | os.PathLike[str], params: dict[str, Any], result: FitResult
         "combinations": state.combinations,
         "causal_graph": result.causal_graph.to_numpy(),
         "probe_scores": result.probe_scores,
+        **{f"shares.{j}": np.array([s.points, s.shares]) for j, s in enumerate(state.shares)},
         **{f"density.{name}": getattr(state.density, name) for name in _DENSITY},
         **{f"network.{name}": tensor.numpy() for name, tensor in module.state_dict().items()},
     }
@@ -73,6 +81,11 @@ def save(path: str | os.PathLike[str], params: dict[str, Any], result: FitResult
 
 
 def _plain_params(params: dict[str, Any]) -> dict[str, Any]:
+    if isinstance(params["target"], tuple | list) and any(map(callable, params["target"])):
+        raise ValueError(
+            "target holds a function, which cannot be saved. Before saving, call "
+            "set_params(target=(low, high)) with numbers, and pass the function to explain."
+        )
     plain = {name: value for name, value in params.items() if name not in _PASSED_AGAIN}
     plain["device"] = str(params["device"])
     if not np.isscalar(params["random_state"]):
@@ -81,14 +94,16 @@ def _plain_params(params: dict[str, Any]) -> dict[str, Any]:
 
 
 def load(
-    path: str | os.PathLike[str], blackbox: Any, constraints: Any
+    path: str | os.PathLike[str], blackbox: Any, constraints: Any, costs: Any
 ) -> tuple[dict[str, Any], FitResult]:
     arrays = _read(Path(path))
     document = decode(json.loads(arrays["document"].tobytes()))
+    upgrade(document, arrays)
     schema = document["schema"]
     probe = Table(schema, document["probe"])
     given = as_rule_list(constraints)
     rules = restore_rules(document["rules"], document["rule_outputs"], given, probe)
+    costs = restore_costs(document["costs"], document["cost_outputs"], costs, probe)
     model = _recognise(blackbox, document["protocol"], probe, arrays["probe_scores"])
     module = _load_network(document, arrays)
     density = {name: arrays[f"density.{name}"] for name in _DENSITY}
@@ -99,6 +114,8 @@ def load(
         density=Density(schema.features, **density),
         reference_scores=arrays["reference_scores"],
         combinations=arrays["combinations"],
+        shares=tuple(Shares(*arrays[f"shares.{j}"]) for j in range(len(schema.features))),
+        slopes=document["slopes"],
         seed=document["seed"],
     )
     names = list(schema.columns)
@@ -110,7 +127,7 @@ def load(
         probe=probe.frame,
         probe_scores=arrays["probe_scores"],
     )
-    return document["params"] | {"constraints": rules or None}, result
+    return document["params"] | {"constraints": rules or None, "costs": costs or None}, result
 
 
 def _load_network(document: dict[str, Any], arrays: dict[str, np.ndarray]) -> FCX_VAE:

@@ -11,6 +11,7 @@ import torch
 
 from .._core.density import MAX_ROWS, learn_density
 from .._core.encoding import Encoding
+from .._core.shares import learn_shares
 from .._explaining.engine import Engine
 from .._explaining.proposals import Proposer
 from .._explaining.request import ExplainSettings, FittedState, make_request, make_rules
@@ -18,10 +19,12 @@ from .._models.asking import Model
 from .._models.profiling import profile_model
 from .._tables.forms import Form, read_training
 from .._tables.groups import DeclaredGroup
+from .._tables.per_row import PerRowReader
 from .._tables.schema import Schema, learn_schema
 from .._tables.table import Table
-from ..constraints import OneHot
-from ..constraints._facts import distinct_combinations
+from ..constraints import Follows, OneHot
+from ..constraints._facts import RuleFacts, distinct_combinations
+from ..constraints._rule import Rule
 from ..nn import FCX_VAE
 from ..nn._loss import TERMS
 from ..nn._net import FCXNet
@@ -61,9 +64,9 @@ def fit(
 
     trial = table.take(rng.permutation(len(table))[:_TRIAL_ROWS])
     model = profile_model(blackbox, form, trial, labels, explaining.target, rng.spawn(1)[0])
-    state = _learn_table(table, model, rng)
+    state = _learn_table(table, model, explaining.rules, rng)
     rules = make_rules(state, explaining)
-    engine = Engine(state, make_request(state, explaining, rules))
+    engine = Engine(state, make_request(state, explaining, rules, PerRowReader(frame)))
     warn_if_probabilities(model, trial.frame)
     if labels is not None:
         has_threshold = explaining.threshold is not None
@@ -96,10 +99,14 @@ def _learn_schema(
     return learn_schema(frame, training.categorical_features, training.ordinal_features, groups)
 
 
-def _learn_table(table: Table, model: Model, rng: np.random.Generator) -> FittedState:
+def _learn_table(
+    table: Table, model: Model, rules: list[Rule], rng: np.random.Generator
+) -> FittedState:
     """All of the state but the generator."""
     distinct = np.flatnonzero(~pd.DataFrame(table.origin).duplicated())
     kept = rng.permutation(distinct)[:MAX_ROWS]
+    facts = RuleFacts(table.schema)
+    learned = [rule for rule in rules if isinstance(rule, Follows) and rule._is_learned]
     return FittedState(
         schema=table.schema,
         model=model,
@@ -107,6 +114,8 @@ def _learn_table(table: Table, model: Model, rng: np.random.Generator) -> Fitted
         density=learn_density(table.schema.features, table.origin[kept]),
         reference_scores=model.scores(table.frame.iloc[kept[:_SCORED_ROWS]]),
         combinations=distinct_combinations(table.schema, table.origin),
+        shares=tuple(map(learn_shares, table.schema.features, table.origin.T)),
+        slopes={(r.effect, *r.causes): r._learn(facts, table.origin) for r in learned},
         seed=0,
     )
 

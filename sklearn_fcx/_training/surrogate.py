@@ -68,10 +68,13 @@ class Distiller:
         self.surrogate = Surrogate(encoding, n_classes, generator)
 
     def teach(self, actions: np.ndarray, sources: np.ndarray, n_steps: int) -> None:
-        # The surrogate sees actions, as the generator makes them, and so learns what follows
-        # from them as part of their own effect.
+        # The surrogate sees derived features unchanged, as the generator leaves them, and so
+        # learns their effect as part of their causes'.
         model = self._chunk.fitted.model
-        outcomes, _ = self._chunk.rules.outcomes(actions, sources)
+        rules = self._chunk.rules
+        outcomes, _ = rules.outcomes(actions, sources)
         scores = model.scores(self._chunk.table.build(outcomes, sources))
-        x = torch.tensor(self._encoding.encode(actions)).float()
+        x = torch.tensor(
+            self._encoding.encode(np.where(rules.facts.derived, actions, outcomes))
+        ).float()
         self.surrogate.learn(x, torch.tensor(model.output.logits(scores)).float(), n_steps)

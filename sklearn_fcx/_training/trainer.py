@@ -15,7 +15,7 @@ from ..nn import FCX_VAE
 from ..nn._loss import Guidance
 from ..nn._net import FCXNet
 from .batches import make_examples, pair_with_goals
-from .penalty import RulePenalty
+from .penalty import EncodedFollows, RulePenalty
 from .recipes import RECIPES, LossInputs
 from .settings import TrainingSettings
 from .surrogate import Distiller, swapped, through_module
@@ -57,12 +57,13 @@ class Trainer:
     def train(self, module: FCX_VAE, edges: np.ndarray, reference: np.ndarray) -> FCXNet:
         settings = self._settings
         self._module = module
+        rules = self._chunk.request.rules
+        penalty = RulePenalty(rules, self._encoding)
+        follow = EncodedFollows(rules.facts, self._encoding)
         inputs = LossInputs(
             encoding=self._encoding,
             weights=settings.weights,
-            guidance=Guidance(
-                self._guide(), RulePenalty(self._chunk.request.rules, self._encoding)
-            ),
+            guidance=Guidance(self._guide(), penalty, follow),
             edges=edges,
             encoded=self._encoding.encode(self._chunk.table.origin, fill=True),
             reference=reference,

@@ -11,6 +11,7 @@ Examples
 """
 
 from ._between import IncreaseImplies, LessEqual, MaxChanges
+from ._follows import Follows
 from ._functions import Custom, Derived
 from ._levels import OneHot, SeenTogether
 from ._single import (
@@ -23,16 +24,20 @@ from ._single import (
     Range,
     Step,
 )
+from ._total import MaxTotal
+from ._when import When
 
 __all__ = [
     "Allowed",
     "Custom",
     "Derived",
+    "Follows",
     "Immutable",
     "IncreaseImplies",
     "LessEqual",
     "MaxChanges",
     "MaxStep",
+    "MaxTotal",
     "Mutable",
     "NonDecreasing",
     "NonIncreasing",
@@ -40,4 +45,5 @@ __all__ = [
     "Range",
     "SeenTogether",
     "Step",
+    "When",
 ]

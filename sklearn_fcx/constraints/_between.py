@@ -141,7 +141,7 @@ class LessEqual(_Pair):
 
 
 class MaxChanges(Rule):
-    """At most ``n`` features change. :class:`Derived` ones do not count.
+    """At most ``n`` features change. What only follows from them does not count.
 
     Parameters
     ----------

@@ -7,17 +7,22 @@ The user's own functions need frames, which are slow to build. So repair comes i
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from .._core.cost import Cost
+from .._core.features import changed_cells
 from .._tables.table import Table
 from ._cell_limits import LimitsBuilder
-from ._functions import Custom, Derived, FunctionRule
+from ._equations import Equations
+from ._functions import Derived
 from ._rows import RuleRows
 from ._rule import Rule
 from ._ruleset import RuleSet
 
 _PASSES = 4  # one repair can undo another
+_PASSES_WITH_CODE = 2  # each calls the user's functions again
 _TRIAL_CANDIDATES = 200
 
 
@@ -25,38 +30,54 @@ class BoundRules:
     def __init__(self, ruleset: RuleSet, table: Table, cost: Cost | None = None) -> None:
         """With `cost`, the limits also leave out the moves that it forbids."""
         builder = LimitsBuilder(ruleset.facts, table)
-        for rule in ruleset.rules:
+        for rule in sorted(ruleset.rules, key=lambda rule: rule._narrows_last):
             rule._narrow(builder)
         self.facts = ruleset.facts
         self.table = table
         self.origin = table.origin
         self.max_changes = self.facts.max_changes
         self.rows = RuleRows(builder)
-        self.limits = self.rows.limits if cost is None else cost.without_forbidden(self.rows.limits)
+        self._equations = Equations(self.rows)
+        self.limits = self._equations.action_limits(builder.may_act)
+        if cost is not None:
+            self.limits = cost.without_forbidden(self.limits)
 
         self._derived = [rule for rule in ruleset.rules if isinstance(rule, Derived)]
-        self._custom = [rule for rule in ruleset.rules if isinstance(rule, Custom)]
-        self.has_consequences = bool(self._derived)
+        self._custom = [rule for rule in ruleset.rules if rule._runs_code]
+        self.has_consequences = bool(self._derived or self.facts.links)
+        causes = [link.cause for links in self.facts.links.values() for link in links]
+        self._has_derived_cause = bool(self.facts.derived[causes].any())
+        if self._has_derived_cause:  # then no bound on an effect's own action is sure
+            self.limits = replace(self.limits, exact=np.zeros(len(table), bool))
+
         self._between: list[Rule] = []
         self._on_matrix: list[Rule] = []  # those of `_between` that read nothing derived
         for rule, reads_derived in zip(ruleset.rules, ruleset.reads_derived, strict=True):
-            if type(rule)._check is not Rule._check and not isinstance(rule, Custom):
+            if rule._has_check and not rule._runs_code:
                 self._between.append(rule)
-                if not reads_derived:
+                if not reads_derived and not self._has_derived_cause:
                     self._on_matrix.append(rule)
 
     def repair(self, actions: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Mend actions, and say which then obey the rules that need none of the user's code."""
         actions = self.limits.snap(actions, sources)
         feasible = np.ones(len(actions), bool)
-        at = np.arange(len(actions) if self._on_matrix else 0)
+        equations = self._equations
+        if self._has_derived_cause or not (self._on_matrix or equations.effects):
+            return actions, feasible
+        at = np.arange(len(actions))
         for attempt in range(_PASSES + 1):
-            if not len(at):
-                break
-            if attempt:
-                actions[at] = self._mended(self._on_matrix, actions[at], actions[at], sources[at])
-            feasible[at] = self._obeys(self._on_matrix, actions[at], actions[at], sources[at])
+            outcomes = equations.follow(actions[at], sources[at])
+            obeys = self._obeys(self._on_matrix, actions[at], outcomes, sources[at])
+            feasible[at] = obeys & equations.inside(outcomes, sources[at])
+            outcomes = outcomes[~feasible[at]]
             at = at[~feasible[at]]
+            if not len(at) or attempt == _PASSES:
+                break
+            actions[at] = self._mended(self._on_matrix, actions[at], outcomes, sources[at])
+            if equations.effects:
+                pulled = equations.pulled_inside(actions[at], sources[at], self.limits, attempt > 0)
+                actions[at] = self.limits.snap(pulled, sources[at])
         return actions, feasible
 
     def finish(
@@ -68,7 +89,7 @@ class BoundRules:
         if self._derived:
             actions = actions.copy()
             feasible &= self._obeys(self._between, actions, outcomes, sources)
-            for _ in range(_PASSES):
+            for _ in range(_PASSES_WITH_CODE):
                 at = np.flatnonzero(~feasible)
                 if not len(at):
                     break
@@ -87,40 +108,46 @@ class BoundRules:
 
     def outcomes(self, actions: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Actions with all that follows from them, and where that stays within its own limits."""
-        inside = np.ones(len(actions), bool)
-        if not self._derived or not len(actions):
-            return actions, inside
-        outcomes = actions.copy()
+        if not self.has_consequences:
+            return actions, np.ones(len(actions), bool)
+        outcomes, inside = self._propagate(actions, sources)
+        if self._has_derived_cause:
+            first = outcomes
+            outcomes, inside = self._propagate(
+                np.where(self.facts.derived, first, actions), sources
+            )
+            # If a derived cause has moved again, it depends on its own effect.
+            causes = [link.cause for links in self.facts.links.values() for link in links]
+            moved_again = changed_cells(outcomes, first) & self.facts.derived
+            inside &= ~moved_again[:, causes].any(1)
+        return outcomes, inside
+
+    def _propagate(self, actions: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        outcomes = self._equations.follow(actions, sources).copy()
+        inside = np.ones(len(sources), bool)
+        for j in self._equations.effects:
+            inside &= self.rows.keep_inside(outcomes, sources, j)
         for rule in self._derived:
             inside &= rule._recompute(self.rows, outcomes, sources)
+            inside &= self.rows.keep_inside(
+                outcomes, sources, self.facts.column(rule.feature).index
+            )
         return outcomes, inside
 
     def actions(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
         """The person's own part in finished rows."""
-        return np.where(self.facts.derived, self.origin[sources], outcomes)
+        own = self._equations.own_part(outcomes, sources)
+        return np.where(self.facts.derived, self.origin[sources], own)
 
-    def check(self, outcomes: np.ndarray, sources: np.ndarray, strict: bool = True) -> np.ndarray:
-        """Whether finished rows, from any tool, obey every rule.
-
-        Unless `strict`, a column with decimals may have more of them than its grid.
-        """
-        actions = self.actions(outcomes, sources)
-        permitted = self.limits.snap(actions, sources) if strict else self.loosely(actions, sources)
+    def check(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """Whether finished rows are on the grid and obey every rule."""
+        permitted = self.limits.snap(self.actions(outcomes, sources), sources)
         expected, feasible = self.complete(permitted, sources)
-        same = np.isclose(outcomes, expected, rtol=0 if strict else 1e-6, atol=0, equal_nan=True)
-        return feasible & same.all(1)
-
-    def loosely(self, actions: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """Revert what is out of bounds, but let other tools keep their extra decimals."""
-        columns = [self.rows.inside(cells, sources, j) for j, cells in enumerate(actions.T)]
-        is_whole = [feature.decimals == 0 for feature in self.facts.schema.features]
-        has_fraction = is_whole & (actions != np.rint(actions))
-        kept = np.column_stack(columns) & ~has_fraction & ~np.isnan(actions)
-        return np.where(kept, actions, self.origin[sources])
+        return feasible & np.isclose(outcomes, expected, 0, 0, equal_nan=True).all(1)
 
     def refuse_positions(self) -> None:
         """Try each function in two orders, on moves of these rows within their limits."""
-        functions: list[FunctionRule] = [*self._derived, *self._custom]
+        functions = [*self._derived, *self._custom]
         if not functions or not len(self.origin):
             return
         rng = np.random.default_rng(0)
@@ -132,7 +159,7 @@ class BoundRules:
         moved = rng.random(low.shape) < rng.random((len(sources), 1))
         values = self.limits.snap(np.where(moved, anywhere, self.origin[sources]), sources)
         for rule in functions:
-            rule._refuse_positions(self.table, values, sources)
+            rule._refuse_positions(self.rows, values, sources)
 
     def _obeys(
         self, rules: list[Rule], actions: np.ndarray, outcomes: np.ndarray, sources: np.ndarray
@@ -152,7 +179,10 @@ class BoundRules:
         for rule in rules:
             if not rule._concerns_actions:
                 rule._repair(self.rows, mended, sources)
-        actions = self.actions(mended, sources)
+        # What a repair does to a final value, it does to the action behind it.
+        repaired = changed_cells(mended, outcomes) | (np.isnan(mended) != np.isnan(outcomes))
+        followed = np.nan_to_num(outcomes - actions)
+        actions = np.where(repaired & ~self.facts.derived, mended - followed, actions)
         for rule in rules:
             if rule._concerns_actions:
                 rule._repair(self.rows, actions, sources)

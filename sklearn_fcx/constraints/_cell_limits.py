@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -22,7 +24,7 @@ class LimitsBuilder:
     `low` and `high` bound a changed value, and are not yet on the grid.
     """
 
-    def __init__(self, facts: RuleFacts, table: Table) -> None:
+    def __init__(self, facts: RuleFacts, table: Table, always_in_force: bool = True) -> None:
         features = facts.schema.features
         self.facts = facts
         self.table = table
@@ -30,14 +32,23 @@ class LimitsBuilder:
         self._is_number = np.array([feature.is_number for feature in features])
         self._level_start = np.cumsum([0] + [len(feature.levels) for feature in features])
 
+        self.low = np.full(self.origin.shape, -np.inf)
+        self.high = np.full(self.origin.shape, np.inf)
+        self.allowed = np.ones((len(table), self._level_start[-1] + 1), bool)
+        self.may_act = np.ones(self.origin.shape, bool)  # false for an effect that only follows
+        if always_in_force:
+            self._keep_to_training()
+
+    def _keep_to_training(self) -> None:
+        facts = self.facts
+        features = facts.schema.features
         # A value outside the range may stay, or move inwards.
         self.low = np.where(facts.derived, -np.inf, np.fmin(facts.ranges[:, 0], self.origin))
         self.high = np.where(facts.derived, np.inf, np.fmax(facts.ranges[:, 1], self.origin))
-        storable = np.array([_storable_range(storage) for storage in table.storage])
+        storable = np.array([storable_range(storage) for storage in self.table.storage])
         self.low = np.fmax(self.low, storable[:, 0])
         self.high = np.fmin(self.high, storable[:, 1])
-        seen = [flag for feature in features for flag in feature.seen]
-        self.allowed = np.tile(np.array([*seen, True]), (len(table), 1))
+        self.allowed[:, :-1] = [flag for feature in features for flag in feature.seen]
 
         is_missing = np.isnan(self.origin) & ~facts.derived
         for j in np.flatnonzero(is_missing.any(0)):
@@ -46,6 +57,27 @@ class LimitsBuilder:
 
     def levels(self, j: int) -> np.ndarray:
         return self.allowed[:, self._level_start[j] : self._level_start[j + 1]]
+
+    @contextmanager
+    def only_for(self, applies: np.ndarray) -> Iterator[None]:
+        """Whatever is narrowed inside holds only for the rows where `applies` is true."""
+        tables = (self.low, self.high, self.allowed, self.may_act)
+        others = [table[~applies] for table in tables]
+        yield
+        for table, untouched in zip(tables, others, strict=True):
+            table[~applies] = untouched
+
+    def room(self, column: RuleColumn) -> np.ndarray:
+        """(2, n_rows): the least and the greatest change so far allowed, as `column` reads it."""
+        j = column.index
+        if column.readings is None:
+            can_move = self.low[:, j] <= self.high[:, j]
+            ends = np.where(can_move, [self.low[:, j], self.high[:, j]], np.nan)
+        else:
+            readings = np.where(self.levels(j), column.readings.of_levels, np.nan)
+            ends = np.array([np.fmin.reduce(readings, 1), np.fmax.reduce(readings, 1)])
+        change = ends - column.read(self.origin)
+        return np.array([np.fmin(change[0], 0), np.fmax(change[1], 0)])
 
     def allow(self, column: RuleColumn, mask: Any) -> None:
         """Keep only the levels where `mask`, by level or by row and level, is true."""
@@ -69,6 +101,13 @@ class LimitsBuilder:
             self.allow(column, ~np.reshape(where, (-1, 1)))
         else:
             self.narrow(column, np.where(where, np.inf, np.nan), np.where(where, -np.inf, np.nan))
+
+    def forbid_action(self, column: RuleColumn) -> None:
+        """The person may not change it, but it still follows."""
+        if self.facts.can_follow(column.index):
+            self.may_act[:, column.index] = False
+        else:
+            self.freeze(column)
 
     def freeze_unranked(self, column: RuleColumn) -> None:
         """An unseen level has no tier, so nobody can tell whether leaving it is a rise."""
@@ -121,7 +160,7 @@ def _with_slack(amount: Any, now: np.ndarray) -> np.ndarray:
     return np.where(amount == 0, 0, np.maximum(amount * (1 + 1e-12) + slack, 0))
 
 
-def _storable_range(storage: np.dtype) -> tuple[float, float]:
+def storable_range(storage: np.dtype) -> tuple[float, float]:
     if storage.kind == "f":
         return -np.inf, np.inf
     info = np.iinfo(storage)

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import copy
+import graphlib
 import math
 from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Real
@@ -12,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._core.features import as_codes, as_typed
+from .._core.features import LevelTable, as_codes, as_typed
 from .._messages import brief
 from .._tables.dtypes import Reach
 from .._tables.numbers import storage_of
@@ -24,6 +27,19 @@ def distinct_combinations(schema: Schema, values: np.ndarray) -> np.ndarray:
     """The distinct rows of level codes, with a column for each categorical feature."""
     codes = as_codes(values[:, [f.is_categorical for f in schema.features]]).astype(np.int16)
     return pd.DataFrame(codes).drop_duplicates().to_numpy() if codes.size else codes[:0]
+
+
+@dataclass(frozen=True)
+class Link:
+    """One cause in a `Follows` rule."""
+
+    cause: int
+    slope: float  # for a number
+    offsets: np.ndarray | None  # for levels
+
+    def contribution(self, cells: np.ndarray) -> np.ndarray:
+        """What the cause adds to its effect. Only changes of this count."""
+        return self.slope * cells if self.offsets is None else LevelTable(self.offsets).read(cells)
 
 
 class RuleFacts:
@@ -44,6 +60,7 @@ class RuleFacts:
         self.derived = np.zeros(n_features, bool)
         self.counts = np.ones(n_features)  # how many changes a change of each feature counts as
         self.steps: dict[int, list[Fraction]] = {}
+        self.links: dict[int, list[Link]] = {}  # by effect
         self.max_changes: float = math.inf
         self.named: set[int] = set()  # the features that were asked for by name
 
@@ -64,6 +81,35 @@ class RuleFacts:
         self.named.add(self._columns[name].index)
         return self._columns[name]
 
+    def scratch(self) -> RuleFacts:
+        """A copy for a rule to check itself against, where it must not hold for all rows."""
+        scratch = copy.copy(self)
+        scratch.immutable = set()
+        scratch.unlisted = set()
+        scratch.steps = {}
+        return scratch
+
+    def add_link(self, effect: int, link: Link, rule: object) -> None:
+        self.links.setdefault(effect, []).append(link)
+        try:
+            self.effects_in_order()
+        except graphlib.CycleError as error:
+            circle = " -> ".join(repr(self.schema.features[j].name) for j in error.args[1])
+            raise ValueError(f"{rule!r} closes a cycle: {circle}. Drop one of its links.") from None
+
+    def effects_in_order(self) -> list[int]:
+        """Each after all its causes."""
+        graph = {effect: [link.cause for link in links] for effect, links in self.links.items()}
+        return [j for j in graphlib.TopologicalSorter(graph).static_order() if j in self.links]
+
+    def ancestors(self, j: int) -> list[int]:
+        causes = [link.cause for link in self.links.get(j, [])]
+        return sorted({*causes, *(earlier for c in causes for earlier in self.ancestors(c))})
+
+    def can_follow(self, j: int) -> bool:
+        """Whether a feature can change without any action of its own."""
+        return bool(self.derived[j]) or j in self.links
+
     def exact_step(self, j: int) -> Fraction:
         """The least amount that is a multiple of the column's precision and of every Step."""
         precision = Fraction(1, 10 ** self.schema.features[j].decimals)
@@ -75,7 +121,7 @@ class RuleFacts:
 
     def listed(self, j: int) -> tuple[float, ...]:
         """The only values of a feature that has few, unless the user has said otherwise."""
-        overruled = j in self.steps or self._has_own_range[j] or self.derived[j]
+        overruled = j in self.steps or self._has_own_range[j] or self.can_follow(j)
         return () if overruled else self.schema.features[j].listed
 
     def without_action(self) -> list[int]:
@@ -90,7 +136,7 @@ class RuleFacts:
 
     def reaches(self) -> list[Reach | None]:
         """For each feature, the numbers that an answer may put there; None if it cannot move."""
-        still = {j for j in self.without_action() if not self.derived[j]}
+        still = {j for j in self.without_action() if not self.can_follow(j)}
         reaches: list[Reach | None] = []
         for j, feature in enumerate(self.schema.features):
             if not feature.is_number or j in still:

@@ -3,33 +3,48 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from .._core.features import UNSEEN, changed_cells
 from .._messages import brief_error
+from .._tables.per_row import PerRowReader
 from .._tables.table import Table, read_levels
 from ._facts import RuleFacts
 from ._rows import RuleRows
 from ._rule import Rule
 
-_FRESH_INDEX = "Their index counts candidates from 0, and is not the index of X."
+_FRESH_INDEX = (
+    "Their index counts candidates from 0, and is not the index of X. For values of each row's "
+    "own, call explain(X, constraints=[Custom(function, data=values)]): the function then gets "
+    "them as a third argument."
+)
 
 
 class FunctionRule(Rule):
     function: Callable[..., Any]
+    data: Any = None
 
     def _require_function(self) -> None:
         if not callable(self.function):
             raise TypeError(f"{self!r} needs a function, such as lambda before, after: ...")
 
-    def _call(self, table: Table, values: np.ndarray, sources: np.ndarray) -> pd.Series:
-        before = table.build(table.origin[sources], sources)
-        after = table.build(values, sources)
+    def _resolved(self, facts: RuleFacts, per_row: PerRowReader) -> Rule:
+        return self._with_data(per_row)
+
+    def _with_data(self, per_row: PerRowReader) -> Self:
+        if self.data is None:
+            return self
+        return self._with(data=per_row.table(self.data, f"The data of {self!r}"))
+
+    def _call(self, table: Table, after: pd.DataFrame, sources: np.ndarray) -> pd.Series:
+        arguments = [table.frame.take(sources).reset_index(drop=True), after]
+        if self.data is not None:
+            arguments.append(self.data.take(table.positions[sources]).reset_index(drop=True))
         try:
-            result = self.function(before, after)
+            result = self.function(*arguments)
         except Exception as error:
             raise RuntimeError(
                 f"{self!r} raised {brief_error(error)}\nIts function receives two DataFrames, "
@@ -42,15 +57,16 @@ class FunctionRule(Rule):
             )
         return pd.Series(result)
 
-    def _refuse_positions(self, table: Table, values: np.ndarray, sources: np.ndarray) -> None:
-        """Raise if a candidate's result depends on where it stands among the others."""
-        forwards = self._call(table, values, sources).reset_index(drop=True)
-        backwards = self._call(table, values[::-1], sources[::-1]).iloc[::-1].reset_index(drop=True)
-        if not same_results(forwards, backwards):
+    def _call_on(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> pd.Series:
+        return self._call(rows.table, rows.untouched_from.build(values, sources), sources)
+
+    def _refuse_positions(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
+        forwards = self._call_on(rows, values, sources).reset_index(drop=True)
+        backwards = self._call_on(rows, values[::-1], sources[::-1])
+        if not same_results(forwards, backwards.iloc[::-1].reset_index(drop=True)):
             raise ValueError(
                 f"{self!r} gives other results when the candidates come in reverse order, so it "
-                f"reads their index or position. {_FRESH_INDEX} Compute each result from that "
-                "candidate's own cells."
+                f"reads their index or position. {_FRESH_INDEX}"
             )
 
 
@@ -88,6 +104,8 @@ class Derived(FunctionRule):
     Derived('burden', <lambda>)
     """
 
+    _describes_table = True
+
     def __init__(self, feature: Any, function: Callable[..., Any]) -> None:
         self.feature = feature
         self.function = function
@@ -111,24 +129,26 @@ class Derived(FunctionRule):
             )
 
     def _recompute(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """Set the feature in place, and say where the result is a value that it may hold."""
+        """Set the feature in place, and say where the result is a value at all."""
+        if not len(sources):
+            return np.ones(0, bool)
         j = rows.facts.column(self.feature).index
-        distinct, source_of = np.unique(sources, return_inverse=True)
-        was = self._result(rows, rows.origin[distinct], distinct)[source_of]
-        now = self._result(rows, values, sources)
+        was = self._unchanged_result(rows)[sources]
+        now = self._read(rows, self._call_on(rows, values, sources))
         differs = changed_cells(now, was) | (np.isnan(now) & ~np.isnan(was))
         usable = np.isfinite(now) & (rows.limits.is_number[j] | (now != UNSEEN))
+        values[:, j] = rows.origin[sources, j]
+        values[differs & usable, j] = self._stored(rows, now[differs & usable])
+        return usable | ~differs
 
-        cells = rows.origin[sources, j]
-        cells[differs & usable] = self._stored(rows, now[differs & usable])
-        inside = rows.inside(cells, sources, j)
-        # Frames are still built from rejected candidates, so they keep a storable value.
-        values[:, j] = np.where(inside, cells, rows.origin[sources, j])
-        return inside & (usable | ~differs)
+    def _unchanged_result(self, rows: RuleRows) -> np.ndarray:
+        if id(self) not in rows.memo:
+            result = self._call(rows.table, rows.table.frame.copy(), np.arange(len(rows.table)))
+            rows.memo[id(self)] = self._read(rows, result)
+        return rows.memo[id(self)]
 
-    def _result(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        feature = rows.facts.column(self.feature, self).feature
-        result = self._call(rows.table, values, sources)
+    def _read(self, rows: RuleRows, result: pd.Series) -> np.ndarray:
+        feature = rows.facts.column(self.feature).feature
         if feature.is_number:
             return result.to_numpy(float, na_value=np.nan)
         codes = read_levels(feature, result)
@@ -141,7 +161,7 @@ class Derived(FunctionRule):
         j = rows.facts.column(self.feature, self).index
         if feature.decimal_places is not None:
             return np.round(numbers, feature.decimal_places)
-        if rows.table.storage[j].kind == "f":
+        if rows.untouched_from.storage[j].kind == "f":
             return rows.limits.grid.stored(numbers, np.array(j))
         if (fractional := np.abs(numbers - np.rint(numbers)) > 1e-9).any():
             raise ValueError(
@@ -160,6 +180,9 @@ class Custom(FunctionRule):
         Takes two DataFrames, ``before`` and ``after``, and returns a boolean for each row:
         true where the change is acceptable. Their index counts the candidates from 0, and is
         not that of ``X``; a function whose result depends on it raises.
+    data : Series or DataFrame, default=None
+        With a row for each row of ``X``, so only for one call. The function is then called as
+        ``function(before, after, data)``, row for row.
 
     Examples
     --------
@@ -168,12 +191,18 @@ class Custom(FunctionRule):
     Custom(<lambda>)
     """
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    _per_row_arguments = ("data",)
+    _runs_code = True
+
+    def __init__(self, function: Callable[..., Any], data: Any = None) -> None:
         self.function = function
+        self.data = data
         self._require_function()
 
     def _check(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        mask = self._call(rows.table, values, sources).infer_objects()
+        if not len(sources):
+            return np.ones(0, bool)
+        mask = self._call_on(rows, values, sources).infer_objects()
         if not pd.api.types.is_bool_dtype(mask):
             raise TypeError(f"{self!r} returned {mask.dtype} values. Return True or False.")
         return mask.to_numpy(bool, na_value=False)

@@ -37,6 +37,7 @@ class OneHot(FeatureListRule):
     """
 
     _fewest = 2
+    _describes_table = True
 
     def __init__(self, *features: Any, allow_none: bool = False) -> None:
         self.allow_none = bool(allow_none)

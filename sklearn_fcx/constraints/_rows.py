@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._core.features import as_codes, changed_cells
-from ._cell_limits import LimitsBuilder
+from ._cell_limits import LimitsBuilder, storable_range
 from ._columns import RuleColumn
 
 _TOLERANCE = 1e-7  # relative; float32 and other tools miss a multiple by this much
@@ -21,6 +21,35 @@ class RuleRows:
         self.limits = builder.build()
         self._low = builder.low
         self._high = builder.high
+        self.untouched_from = builder.table  # the table whose cells fill a frame of candidates
+        self.memo: dict[int, Any] = {}  # by id of a rule, what it has worked out for these rows
+
+    def bounds(self, j: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's lowest and highest changed value of a number, not yet on the grid."""
+        return self._low[:, j], self._high[:, j]
+
+    def keep_inside(self, outcomes: np.ndarray, sources: np.ndarray, j: int) -> np.ndarray:
+        """Say where a feature that followed is within its limits, and make it safe elsewhere.
+
+        Rejected candidates still reach the user's functions and model. Only rows that the user
+        gave are shown as they are.
+        """
+        cells = outcomes[:, j]
+        inside = self.inside(cells, sources, j)
+        if self.untouched_from is self.table:
+            outcomes[:, j] = np.where(inside, cells, self.origin[sources, j])
+        else:
+            outcomes[:, j] = np.clip(cells, *storable_range(self.untouched_from.storage[j]))
+        return inside
+
+    def stop_short(self, wanted: np.ndarray, sources: np.ndarray, j: int, sign: Any) -> np.ndarray:
+        """The last permitted value on a number's way up (`sign` 1) or down (-1) to `wanted`."""
+        origin = self.origin[sources, j]
+        cells = self.limits.grid.inwards(wanted, np.array(j), sign)
+        is_permitted = (cells >= self.limits.low[sources, j]) & (
+            cells <= self.limits.high[sources, j]
+        )
+        return np.where(is_permitted & (sign * (cells - origin) > 0), cells, origin)
 
     def touched(self, values: np.ndarray, sources: np.ndarray, features: list[int]) -> np.ndarray:
         """Which candidates change any of these features."""

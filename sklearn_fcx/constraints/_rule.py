@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import math
 from decimal import Decimal
 from numbers import Real
@@ -11,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from .._messages import brief
+from .._tables.per_row import PerRowReader, Specification
 from ._cell_limits import LimitsBuilder
 from ._columns import Drawn
 from ._facts import RuleFacts
 from ._rows import RuleRows
 
 
-class Rule:
+class Rule(Specification):
     """A rule overrides the hooks that it needs.
 
     What it says of single cells goes into `_narrow`, and is then repaired, checked and penalised
@@ -26,12 +26,28 @@ class Rule:
     """
 
     _concerns_actions = False  # it sees only the person's own changes, not what follows from them
+    _describes_table = False  # so it cannot hold for some rows only
+    _narrows_last = False  # its bounds are tighter for knowing those of the other rules
+    _runs_code = False  # the user's, on frames
+
+    @property
+    def _has_check(self) -> bool:
+        """Whether a candidate within the limits can still break it."""
+        return type(self)._check is not Rule._check
+
+    def _parts(self) -> list[Rule]:
+        """The plain rules that it consists of."""
+        return [self]
 
     def _declare(self, facts: RuleFacts) -> None:
         """Raise if the rule makes no sense for the table, and note what holds for all rows."""
 
     def _review(self, facts: RuleFacts) -> None:
         """Raise or warn if the rule is at odds with the others, now that all are declared."""
+
+    def _resolved(self, facts: RuleFacts, per_row: PerRowReader) -> Rule:
+        """The rule with each per-row value as an array. The hooks below are called on that."""
+        return self
 
     def _narrow(self, limits: LimitsBuilder) -> None:
         """Narrow the values that cells may move to."""
@@ -47,39 +63,8 @@ class Rule:
         """How far the generator's draws are from obeying the rule, as a tensor."""
         return 0
 
-    def _built_in_class(self) -> type[Rule]:
-        """The rule's class or, for a user's subclass, the nearest one of this package."""
-        return next(cls for cls in type(self).__mro__ if cls.__module__.startswith(__package__))
-
-    def _arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        """The call that makes this rule."""
-        positional: list[Any] = []
-        keywords = {}
-        for name, parameter in inspect.signature(self._built_in_class()).parameters.items():
-            value = getattr(self, name)
-            if parameter.kind is parameter.VAR_POSITIONAL:
-                positional += value
-            elif parameter.default is parameter.empty:
-                positional.append(value)
-            elif value is not parameter.default:
-                keywords[name] = value
-        return tuple(positional), keywords
-
-    def __repr__(self) -> str:
-        positional, keywords = self._arguments()
-        texts = [_shown(value) for value in positional]
-        texts += [f"{name}={_shown(value)}" for name, value in keywords.items()]
-        return f"{type(self).__name__}({', '.join(texts)})"
-
-    def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and vars(other) == vars(self)
-
-    def __hash__(self) -> int:
-        return hash(type(self))
-
-
-def _shown(value: Any) -> str:
-    return getattr(value, "__name__", "<function>") if callable(value) else brief(value, 400)
+    def _refuse_positions(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
+        """Raise if the user's code treats a candidate by its place among the others."""
 
 
 class FeatureListRule(Rule):

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 import numpy as np
 
 from .._messages import brief
+from .._tables.per_row import PerRowReader
 from ._columns import Drawn
 from ._facts import RuleFacts
 from ._rule import Rule
@@ -29,7 +31,9 @@ class RuleSet:
     """The rules, and what they say of all rows. `BoundRules` applies them to particular ones."""
 
     def __init__(self, rules: list[Rule], facts: RuleFacts) -> None:
+        rules = [part for rule in rules for part in rule._parts()]
         self.rules = rules
+        self.texts = [repr(rule) for rule in rules]
         self.facts = facts
         named_by_rule = []
         for rule in rules:
@@ -44,6 +48,12 @@ class RuleSet:
         ]
         for rule in rules:
             rule._review(facts)
+
+    def resolved(self, per_row: PerRowReader) -> RuleSet:
+        """The rules with their per-row values read, for the rows of one call."""
+        resolved = copy.copy(self)
+        resolved.rules = [rule._resolved(self.facts, per_row) for rule in self.rules]
+        return resolved
 
     def penalty(self, drawn: Drawn) -> Any:
         """The penalty of the rules between features. Limits on cells reach the loss as bounds."""

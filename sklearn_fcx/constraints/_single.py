@@ -9,10 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from .._core.features import changed_cells
 from .._messages import brief, warn
+from .._tables.per_row import PerRowReader, is_per_row
 from ._cell_limits import LimitsBuilder
 from ._columns import RuleColumn
 from ._facts import RuleFacts
+from ._rows import RuleRows, is_multiple
 from ._rule import FeatureListRule, Rule, check_amount, is_number
 
 
@@ -41,7 +44,7 @@ class Immutable(FeatureListRule):
 
 
 class Mutable(FeatureListRule):
-    """Only these features may change. :class:`Derived` ones still follow.
+    """Only these features may be changed. :class:`Derived` and :class:`Follows` still apply.
 
     Parameters
     ----------
@@ -62,9 +65,8 @@ class Mutable(FeatureListRule):
     def _narrow(self, limits: LimitsBuilder) -> None:
         listed = set(self.features)
         for name in limits.facts.schema.columns:
-            column = limits.facts.column(name)
-            if name not in listed and not limits.facts.derived[column.index]:
-                limits.freeze(column)
+            if name not in listed:
+                limits.forbid_action(limits.facts.column(name))
 
 
 class _Direction(FeatureListRule):
@@ -123,7 +125,7 @@ class Range(Rule):
     ----------
     feature : str or int
         A numeric or ordinal column.
-    low, high : float or level, default=None
+    low, high : float, level or per-row value, default=None
         Inclusive ends; levels, for an ordinal column. ``None`` leaves an end open.
 
     Examples
@@ -132,6 +134,8 @@ class Range(Rule):
     >>> Range("hours_per_week", high=60)
     Range('hours_per_week', high=60)
     """
+
+    _per_row_arguments = ("low", "high")
 
     def __init__(self, feature: Any, low: Any = None, high: Any = None) -> None:
         self.feature = feature
@@ -158,13 +162,44 @@ class Range(Rule):
                 f"pass feature_ranges={{{column.name!r}: (low, high)}}."
             )
 
+    def _resolved(self, facts: RuleFacts, per_row: PerRowReader) -> Rule:
+        column = facts.column(self.feature)
+        low, high = self._ends(column)
+        if is_per_row(self.low):
+            low = self._per_row_readings(column, self.low, per_row)
+        if is_per_row(self.high):
+            high = self._per_row_readings(column, self.high, per_row)
+        return self._with(low=low, high=high)
+
+    def _per_row_readings(self, column: RuleColumn, end: Any, per_row: PerRowReader) -> Any:
+        where = f"A limit of {self!r}"
+        if column.feature.tiers is None:
+            return per_row.numbers(end, where)
+        levels = per_row.cells(end, where).astype(object)
+        readings = {math.inf: math.inf, -math.inf: -math.inf}
+        readings |= dict(zip(column.feature.levels, column.feature.tiers, strict=True))
+        per_row.require(
+            levels.isin(list(readings)), f"{where} is no level", "Give one of its levels."
+        )
+        return levels.map(readings).to_numpy(float)
+
     def _narrow(self, limits: LimitsBuilder) -> None:
-        column = limits.facts.column(self.feature)
-        limits.narrow(column, *self._ends(column))
+        low = limits.table.of_rows(self.low)
+        high = limits.table.of_rows(self.high)
+        limits.narrow(limits.facts.column(self.feature), low, high)
 
     def _ends(self, column: RuleColumn) -> tuple[float, float]:
-        low = -math.inf if self.low is None else self._reading(column, self.low)
-        high = math.inf if self.high is None else self._reading(column, self.high)
+        """The readings of the constant ends. The others count as open here."""
+        low = (
+            -math.inf
+            if self.low is None or is_per_row(self.low)
+            else self._reading(column, self.low)
+        )
+        high = (
+            math.inf
+            if self.high is None or is_per_row(self.high)
+            else self._reading(column, self.high)
+        )
         # On grades that run from 5 down to 1, "2 to 4" can only mean the same as "4 to 2".
         if is_number(self.low) and is_number(self.high) and self.low < self.high and low > high:
             return high, low
@@ -187,7 +222,7 @@ class MaxStep(Rule):
     ----------
     feature : str or int
         A numeric or ordinal column.
-    down, up : float, default=None
+    down, up : float or per-row value, default=None
         The largest fall and rise, both as positive amounts; tiers, for an ordinal column.
 
     Examples
@@ -197,20 +232,30 @@ class MaxStep(Rule):
     MaxStep('age', down=0, up=5)
     """
 
+    _per_row_arguments = ("down", "up")
+
     def __init__(self, feature: Any, down: Any = None, up: Any = None) -> None:
         self.feature = feature
         self.down = down
         self.up = up
         for name, amount in (("down", down), ("up", up)):
-            if amount is not None:
+            if amount is not None and not is_per_row(amount):
                 check_amount(self, name, amount, zero_allowed=True)
 
     def _declare(self, facts: RuleFacts) -> None:
         facts.column(self.feature, self).require_order(self)
 
+    def _resolved(self, facts: RuleFacts, per_row: PerRowReader) -> Rule:
+        def read(amount: Any) -> Any:
+            if is_per_row(amount):
+                return per_row.numbers(amount, f"A limit of {self!r}", least=0)
+            return math.inf if amount is None else float(amount)
+
+        return self._with(down=read(self.down), up=read(self.up))
+
     def _narrow(self, limits: LimitsBuilder) -> None:
-        down = math.inf if self.down is None else float(self.down)
-        up = math.inf if self.up is None else float(self.up)
+        down = limits.table.of_rows(self.down)
+        up = limits.table.of_rows(self.up)
         limits.limit_change(limits.facts.column(self.feature), down, up)
 
 
@@ -241,6 +286,25 @@ class Step(Rule):
         column = facts.column(self.feature, self)
         column.require_number(self)
         facts.steps.setdefault(column.index, []).append(Fraction(f"{self.size:.15g}"))
+
+    @property
+    def _has_check(self) -> bool:
+        return False  # the grid sees to it, except under `When` and for rows from elsewhere
+
+    def _check(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        j = rows.facts.column(self.feature).index
+        moved = changed_cells(values[:, j], rows.origin[sources, j])
+        return is_multiple(values[:, j], float(self.size)) | ~moved
+
+    def _repair(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
+        """Take the nearest multiple that is within the limits."""
+        j = rows.facts.column(self.feature).index
+        at = np.flatnonzero(~self._check(rows, values, sources))
+        size = float(self.size)
+        lowest = np.ceil(rows.limits.low[sources[at], j] / size)
+        highest = np.floor(rows.limits.high[sources[at], j] / size)
+        multiple = np.clip(np.rint(values[at, j] / size), lowest, highest) * size
+        values[at, j] = rows.limits.snap_cells(sources[at], np.full(len(at), j), multiple)
 
 
 class Allowed(Rule):

@@ -66,6 +66,7 @@ class Guidance:
 
     logits: Callable[[Tensor], Tensor]
     penalty: Callable[[Tensor, Tensor, str], Any]
+    follow: Callable[[Tensor], Tensor] = torch.as_tensor  # adds to a change what follows from it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,7 +104,7 @@ class FCXLoss(nn.Module):
 
     def _filled(self, draws: Draws, batch: Batch) -> tuple[Tensor, Tensor]:
         before = torch.where(batch.x.isnan(), self.medians, batch.x)
-        return before, before + draws.change
+        return before, before + self.guidance.follow(draws.change)
 
     def _feasibility(self, draws: Draws, batch: Batch, unit: str) -> Tensor:
         size = self.cost_unit if unit == "scale" else torch.ones_like(self.cost_unit)
@@ -152,7 +153,7 @@ class ResidualLoss(FCXLoss):
             "sparsity": terms.sparsity(draws.change, before, self.cost_unit, self.is_number),
             "feasibility": self._feasibility(draws, batch, "scale"),
             "causal": terms.causal(
-                draws.change, self.causes, self.effects, self.correlations, self.shares
+                after - before, self.causes, self.effects, self.correlations, self.shares
             ),
             "lof": self._decoded_lof(batch, after),
         }
@@ -182,7 +183,9 @@ class ResidualLoss(FCXLoss):
     def _validity(self, draws: Draws, batch: Batch, margin: Tensor) -> Tensor:
         # Judged where projection will put the draw, so that breaking a bound gains nothing.
         kept = torch.where(self.is_number, draws.change.clamp(batch.down, batch.up), draws.change)
-        own, rival = terms.goal_and_rival(self.guidance.logits(batch.x + kept), batch.goal)
+        own, rival = terms.goal_and_rival(
+            self.guidance.logits(batch.x + self.guidance.follow(kept)), batch.goal
+        )
         return terms.validity(own, rival, batch.offset + margin)
 
     def _decoded_lof(self, batch: Batch, after: Tensor) -> Tensor:

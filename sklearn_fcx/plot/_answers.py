@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from .._results.explanation import Explanation
-from .._results.record import changes_of, options_of, row_label
+from .._results.record import changes_of, options_of
 from .._results.tables import best_details, change_shares, groups_of
-from .._results.text import outcome_text, shown
-from ._display import BLUE, LITERAL, Display
+from .._results.text import outcome_text, title
+from .._results.values import shown, shown_ends
+from ._display import BLUE, GREY, LITERAL, Display
 
 
 class OptionsDisplay(Display):
@@ -24,10 +25,14 @@ class OptionsDisplay(Display):
         Text, with a row for each changed feature and a column for each option; NaN if unchanged.
     title : str
         Names the row and its goal.
+    n_actions : int, default=None
+        How many rows of ``cells`` are actions. The rest are consequences; by default, none.
     """
 
-    def __init__(self, cells: pd.DataFrame, title: str) -> None:
-        self.cells, self.title = cells, title
+    def __init__(self, cells: pd.DataFrame, title: str, n_actions: int | None = None) -> None:
+        self.cells = cells
+        self.title = title
+        self.n_actions = len(cells) if n_actions is None else n_actions
 
     @classmethod
     def from_explanation(cls, explanation: Explanation, *, position: int, ax: Any = None) -> Self:
@@ -52,24 +57,32 @@ class OptionsDisplay(Display):
                 f"The row at position {position} has no options: its status is "
                 f"{explanation.status.iloc[position]!r}. Choose a row whose status is 'found'."
             )
-        columns = {
-            f"rank {rank}, " + outcome_text(option).replace(", ", "\n"): {
-                str(feature): _move(shown(before), shown(after))
-                for feature, before, after in changes_of(explanation, position, rank)
-            }
-            for rank, option in options.iterrows()
-        }
-        title = f"Row {row_label(explanation, position)}: to reach {explanation._context.condition}"
-        return cls(pd.DataFrame(columns), title).plot(ax)
+        actions: dict[str, dict[str, str]] = {}
+        consequences: dict[str, dict[str, str]] = {}
+        headers = []
+        for rank, option in options.iterrows():
+            headers.append(f"rank {rank}, " + outcome_text(option).replace(", ", "\n"))
+            for change in changes_of(explanation, position, rank):
+                ends = shown_ends(change, explanation._context.features[change.feature])
+                lines = consequences if change.follows else actions
+                name = f"{change.feature} (follows)" if change.follows else str(change.feature)
+                lines.setdefault(name, {})[headers[-1]] = _move(*ends)
+        lines = actions | consequences
+        cells = pd.DataFrame(list(lines.values()), index=list(lines), columns=headers)
+        return cls(cells, title(explanation, position), len(actions)).plot(ax)
 
     def _size(self) -> tuple[float, float]:
         return max(1.6 + 2.4 * self.cells.shape[1], 6), 1.2 + 0.6 * len(self.cells)
 
     def _draw(self, ax: Any) -> None:
-        (n_features, n_options), changed = self.cells.shape, self.cells.notna().to_numpy()
-        for y, x in zip(*np.nonzero(changed), strict=True):
-            ax.barh(y, 0.96, 0.88, x - 0.48, color=BLUE, alpha=0.15)
-            ax.text(x, y, self.cells.iloc[y, x], ha="center", va="center", size=9, **LITERAL)
+        n_features, n_options = self.cells.shape
+        for y, x in np.argwhere(self.cells.notna().to_numpy()):
+            is_action = y < self.n_actions
+            ax.barh(y, 0.96, 0.88, x - 0.48, color=BLUE if is_action else GREY, alpha=0.18)
+            font = {"size": 9, "style": "normal" if is_action else "italic"}
+            ax.text(x, y, self.cells.iloc[y, x], ha="center", va="center", **font, **LITERAL)
+        if self.n_actions < n_features:
+            ax.axhline(self.n_actions - 0.5, color=GREY, linewidth=0.8)
         ax.set_xticks(range(n_options), self.cells.columns, size=9, **LITERAL)
         ax.set_yticks(range(n_features), self.cells.index, **LITERAL)
         ax.set(xlim=(-0.5, n_options - 0.5), ylim=(n_features - 0.5, -0.5))

@@ -57,7 +57,7 @@ def test_describe_gives_sentences_under_the_rows_own_label(explanation):
         "- Raise your hours from 5 to 6",
         "- As a result, pay rises from 52.5 to 63",
     ]
-    assert explanation.describe(position=3).endswith("Raise school from none to master")
+    assert explanation.describe(position=3).endswith("Change school from none to master")
     assert explanation.describe(position=1) == "Row bo: no change is needed for prediction = 1"
     assert "no allowed change is enough" in explanation.describe(position=2)
 
@@ -105,7 +105,8 @@ def test_to_json_follows_its_schema(explanation):
         "counterfactuals": [],
     }
     option = document["rows"][0]["counterfactuals"][0]
-    assert list(option) == ["rank", *explanation.details, "changes"]
+    assert list(option)[7:10] == ["optimal", "changes", "prediction_before"]
+    assert set(option) == {"rank", *explanation.details, "changes"}
     assert option["changes"] == [
         {"feature": "hours", "before": 5, "after": 6, "derived": False},
         {"feature": "pay", "before": 52.5, "after": 63.0, "derived": True},

@@ -31,7 +31,7 @@ _LONG_PROOF = 0.35
 _SECOND_ROUND = 1  # the first in which the scan's combinations have been scored
 _CLIMBING_ROUNDS = (1, 3)
 _COARSE_CUTS = np.array([0.6, 0.3, 0.1, 0.03])  # shares of a change to take back
-_FINE_CUTS = 0.8 * 0.65 ** np.arange(14)
+_FINE_CUTS = np.append(0.8 * 0.65 ** np.arange(14), 0)  # no cut is less than one step
 _FINE_ROUNDS = 3
 
 

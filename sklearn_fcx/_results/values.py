@@ -1,0 +1,77 @@
+"""Values as a reader needs them."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._core.features import Feature, LevelTable
+from .record import Change
+
+_EXACT_DIGITS = 12  # enough for any value on a grid, and too few to show rounding error
+_READABLE_DIGITS = 3
+
+
+def shown(value: Any, decimals: int | None = None) -> str:
+    if pd.isna(value):
+        return "missing"
+    if not isinstance(value, float | np.floating):
+        return str(value)
+    if decimals is not None:
+        return np.format_float_positional(round(float(value), decimals) + 0.0, decimals, trim="-")
+    if isinstance(value, np.float32 | np.float16):
+        return np.format_float_positional(value, trim="-")
+    return np.format_float_positional(value, _EXACT_DIGITS, fractional=False, trim="-")
+
+
+def shown_ends(change: Change, feature: Feature) -> tuple[str, str]:
+    """Before and after. What a person is told to reach is never rounded, lest it fall short."""
+    if not feature.is_number:
+        return shown(change.before), shown(change.after)
+    least = _readable_decimals(change) if change.follows else feature.decimals
+    for decimals in range(least, least + _EXACT_DIGITS):
+        before = shown(change.before, decimals)
+        after = shown(change.after, decimals if change.follows else None)
+        if before != after:
+            return before, after
+    return shown(change.before), shown(change.after)
+
+
+def _readable_decimals(change: Change) -> int:
+    size = np.nanmax(np.abs([as_float(change.before), as_float(change.after)]))
+    return max(_READABLE_DIGITS - 1 - math.floor(math.log10(size)), 0) if size else 0
+
+
+def as_float(value: Any) -> float:
+    """By way of its text, so that a float32 0.1 is 0.1."""
+    return (
+        np.nan if pd.isna(value) else float(str(value) if isinstance(value, np.floating) else value)
+    )
+
+
+def rise(change: Change, feature: Feature) -> float:
+    """In raw units or tiers; NaN where there is no telling."""
+    if feature.kind != "category":
+        return as_float(change.after) - as_float(change.before)
+    known = not pd.isna(change.before) and {change.before, change.after} <= set(feature.levels)
+    if feature.tiers is None or not known:
+        return np.nan
+    codes = np.array([feature.levels.index(change.before), feature.levels.index(change.after)])
+    return float(np.diff(LevelTable(feature.tiers).read(codes))[0])
+
+
+def amount(change: Change, feature: Feature) -> float | int:
+    """The size of a change, rounded up, so that doing just this much is enough."""
+    size = abs(rise(change, feature))
+    if np.isnan(size):
+        return size
+    decimals = _readable_decimals(change) if change.follows else feature.decimals
+    size = math.ceil(round(size * 10**decimals, 6)) / 10**decimals
+    return int(size) if size.is_integer() else size
+
+
+def is_flag(feature: Feature) -> bool:
+    return feature.is_number and (feature.minimum, feature.maximum, feature.decimals) == (0, 1, 0)

@@ -1,0 +1,191 @@
+"""One change as one sentence, in the user's own words where they have given some."""
+
+from __future__ import annotations
+
+import string
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._core.features import Feature
+from .._messages import brief, brief_error, unknown
+from .record import Change
+from .values import amount, as_float, is_flag, rise, shown, shown_ends
+
+_FIELDS = ("name", "before", "after", "amount")
+_DIRECTIONS = {1: "up", -1: "down"}
+_ACTION_VERBS = {1: "Raise", -1: "Lower", 0: "Change"}
+_CONSEQUENCE_VERBS = {1: "rises", -1: "falls", 0: "changes"}
+_ROLE_NOTES = {
+    "rule": "a rule needs this, not the decision",
+    "plausibility": "the decision does not need this, but it keeps the result realistic",
+}
+
+
+@dataclass(frozen=True)
+class _Field:
+    """Reads as its text in a template, unless the template formats the value itself."""
+
+    value: Any
+    text: str
+
+    def __format__(self, spec: str) -> str:
+        return format(self.value, spec) if spec and not pd.isna(self.value) else self.text
+
+    def __str__(self) -> str:
+        return self.text
+
+    __repr__ = __str__
+
+
+class Wording:
+    """Only `formats` and `templates` are read as format strings. Names and levels never are."""
+
+    def __init__(
+        self,
+        features: dict[Any, Feature],
+        labels: Mapping[Any, str] | None = None,
+        formats: Mapping[Any, Any] | None = None,
+        templates: Mapping[Any, str] | None = None,
+    ) -> None:
+        self._features = features
+        self._labels = self._by_feature(labels, "labels")
+        self._formats = self._by_feature(formats, "formats")
+        self._templates = _as_dict(templates, "templates")
+        for key, template in self._templates.items():
+            self._check_template(key, template)
+
+    def sentences(self, changes: list[Change]) -> list[str]:
+        lines = []
+        for change in changes:
+            feature = self._features[change.feature]
+            if feature.kind != "group":
+                line = self._from_template(change) or self._sentence(change)
+                lines.append(line + self._note(change))
+                continue
+            # A switch within a one-hot group is one sentence, at the column that comes on.
+            members = [c for c in changes if self._features[c.feature] is feature]
+            if change is max(members, key=lambda member: bool(member.after)):
+                line = self._from_template(change) or self._switch(members)
+                lines.append(line + self._note(change))
+        return lines
+
+    def _name(self, feature: Any) -> str:
+        return str(self._labels.get(feature, feature))
+
+    def _ends(self, change: Change) -> tuple[str, str]:
+        before, after = shown_ends(change, self._features[change.feature])
+        return (
+            self._formatted(change.feature, change.before, before),
+            self._formatted(change.feature, change.after, after),
+        )
+
+    def _formatted(self, feature: Any, value: Any, default: str) -> str:
+        style = self._formats.get(feature)
+        if style is None or pd.isna(value):
+            return default
+        if isinstance(style, Mapping):
+            return str(style.get(value, default))
+        value = as_float(value) if isinstance(value, np.floating) else value
+        try:
+            return style.format(value) if isinstance(style, str) else str(style(value))
+        except Exception as error:
+            raise ValueError(
+                f"formats[{feature!r}] fails on {brief(value)} ({brief_error(error)}). Give a "
+                "format string such as '${:,.0f}', a function, or a dict of words by level."
+            ) from error
+
+    def _direction(self, change: Change) -> int:
+        return int(np.sign(np.nan_to_num(rise(change, self._features[change.feature]))))
+
+    def _sentence(self, change: Change) -> str:
+        feature = self._features[change.feature]
+        name = self._name(change.feature)
+        before, after = self._ends(change)
+        is_quantity = feature.is_number and not is_flag(feature)
+        direction = self._direction(change) if is_quantity else 0
+        if change.follows:
+            return f"As a result, {name} {_CONSEQUENCE_VERBS[direction]} from {before} to {after}"
+        if pd.isna(change.before):
+            return f"Supply {name}, which is missing, as {after}"
+        return f"{_ACTION_VERBS[direction]} {name} from {before} to {after}"
+
+    def _switch(self, members: list[Change]) -> str:
+        on = [self._name(change.feature) for change in members if change.after]
+        off = [self._name(change.feature) for change in members if not change.after]
+        if not on:
+            return f"Switch off {off[0]}"
+        return f"Switch from {off[0]} to {on[0]}" if off else f"Switch to {on[0]}"
+
+    def _from_template(self, change: Change) -> str | None:
+        directed = (change.feature, _DIRECTIONS.get(self._direction(change)))
+        key = directed if directed in self._templates else change.feature
+        if key not in self._templates:
+            return None
+        feature = self._features[change.feature]
+        before, after = self._ends(change)
+        size = amount(change, feature)
+        size_text = shown(size)
+        if feature.is_number and not isinstance(self._formats.get(change.feature), Mapping):
+            size_text = self._formatted(change.feature, size, size_text)
+        fields = {
+            "name": self._name(change.feature),
+            "before": _Field(change.before, before),
+            "after": _Field(change.after, after),
+            "amount": _Field(size, size_text),
+        }
+        try:
+            return self._templates[key].format(**fields)
+        except (ValueError, TypeError, KeyError) as error:
+            raise ValueError(f"templates[{key!r}] cannot be filled: {brief_error(error)}") from None
+
+    def _note(self, change: Change) -> str:
+        """What the annotations say of an action, if there are any."""
+        notes = [_ROLE_NOTES[change.role]] if change.role in _ROLE_NOTES else []
+        if change.low < change.high and not is_flag(self._features[change.feature]):
+            low = self._range_end(change, change.low)
+            high = self._range_end(change, change.high)
+            notes.append(f"{low} to {high} works")
+        return f" ({'; '.join(notes)})" if notes else ""
+
+    def _range_end(self, change: Change, end: float) -> str:
+        value = int(end) if isinstance(change.after, int | np.integer) else end
+        return self._formatted(change.feature, value, shown(value))
+
+    def _by_feature(self, given: Mapping[Any, Any] | None, where: str) -> dict[Any, Any]:
+        entries = _as_dict(given, where)
+        for name in entries:
+            if name not in self._features:
+                raise unknown("feature", name, self._features, where)
+        return entries
+
+    def _check_template(self, key: Any, template: Any) -> None:
+        is_directed = key not in self._features and isinstance(key, tuple) and len(key) == 2
+        name = key[0] if is_directed else key
+        if name not in self._features:
+            raise unknown("feature", name, self._features, "templates")
+        if is_directed and key[1] not in _DIRECTIONS.values():
+            raise unknown("direction", key[1], _DIRECTIONS.values(), "templates")
+        try:
+            fields = [field for _, field, _, _ in string.Formatter().parse(template)]
+        except (ValueError, TypeError) as error:
+            raise ValueError(f"templates[{key!r}] is no format string: {error}.") from None
+        for field in fields:
+            if field is not None and field not in _FIELDS:
+                raise unknown("field", field, _FIELDS, f"templates[{key!r}]")
+        feature = self._features[name]
+        is_unordered = feature.kind == "category" and feature.tiers is None
+        if is_unordered and (is_directed or "amount" in fields):
+            raise ValueError(
+                f"templates[{key!r}] needs a direction or an amount, but {name!r} has no order. "
+                "Use {before} and {after}."
+            )
+
+
+def _as_dict(given: Any, where: str) -> dict[Any, Any]:
+    if given is not None and not hasattr(given, "items"):
+        raise TypeError(f"{where} is {brief(given)}. Give a dict by feature.")
+    return {} if given is None else dict(given.items())

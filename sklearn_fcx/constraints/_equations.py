@@ -1,0 +1,156 @@
+"""The `Follows` rules of a rule set, run on the candidate matrix.
+
+An effect's final value is its own action plus a followed part, which depends on the final values of
+its causes. So actions give outcomes by going through the effects in causal order, and outcomes
+give actions by taking each followed part off again.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from .._core.features import changed_cells
+from .._core.grid import Grid
+from .._core.limits import Limits
+from ._rows import RuleRows
+
+_ROUNDING = 1e-6  # of a step; a sum that misses the grid by less was meant to be on it
+
+
+class Equations:
+    def __init__(self, rows: RuleRows) -> None:
+        self._rows = rows
+        self._facts = rows.facts
+        self._origin = rows.origin
+        self.effects = rows.facts.effects_in_order()
+
+    def follow(self, actions: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        if not self.effects:
+            return actions
+        outcomes = actions.copy()
+        for j in self.effects:
+            outcomes[:, j] = self._added(actions[:, j], self._followed(outcomes, sources, j), j)
+        return outcomes
+
+    def own_part(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        actions = outcomes.copy()
+        for j in self.effects:
+            origin = self._origin[sources, j]
+            followed = self._followed(outcomes, sources, j)
+            missed_by = np.abs(outcomes[:, j] - self._added(origin, followed, j))
+            only_followed = missed_by <= _ROUNDING * self._precision(j)
+            own = self._added(outcomes[:, j], -followed, j)
+            actions[:, j] = np.where(only_followed, origin, own)
+        return actions
+
+    def inside(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """Whether every effect's final value is one that it may take."""
+        inside = np.ones(len(sources), bool)
+        for j in self.effects:
+            inside &= self._rows.inside(outcomes[:, j], sources, j)
+        return inside
+
+    def pulled_inside(
+        self, actions: np.ndarray, sources: np.ndarray, limits: Limits, last_resort: bool
+    ) -> np.ndarray:
+        """Mend the actions that push an effect out of its limits.
+
+        First scale back the numbers behind it. As a last resort, let the effect's own action make
+        up the difference where it may, and otherwise undo the causes.
+        """
+        actions = actions.copy()
+        for j in self.effects:
+            final = self.follow(actions, sources)[:, j]
+            at = np.flatnonzero(~self._rows.inside(final, sources, j))
+            origin = self._origin[sources[at], j]
+            permitted = self._rows.limits.snap_cells(sources[at], np.full(len(at), j), final[at])
+            causes = self._facts.ancestors(j)
+            if last_resort:
+                may_act = limits.free[sources[at], j]
+                actions[at[may_act], j] += (permitted - final[at])[may_act]
+                self._rows.revert(actions, sources, at[~may_act], causes)
+                continue
+            kept = np.clip((permitted - origin) / (final[at] - origin), 0, 1)
+            for cause in [j, *causes]:
+                if limits.is_number[cause]:
+                    start = self._origin[sources[at], cause]
+                    move = actions[at, cause] - start
+                    cells = limits.grid.inwards(start + kept * move, np.array(cause), np.sign(move))
+                    goes_on = (cells - start) * move > 0
+                    actions[at, cause] = np.where(goes_on, cells, start)
+        return actions
+
+    def action_limits(self, may_act: np.ndarray) -> Limits:
+        """The limits on actions. An effect's are wide enough to reach each of its final values."""
+        final = self._rows.limits
+        if not self.effects:
+            return final
+        features = self._facts.schema.features
+        steps = [self._facts.exact_step(j) for j in range(len(features))]
+        storage = list(self._rows.table.storage)
+        for j in self.effects:
+            steps[j] = Fraction(1, 10 ** features[j].decimals)  # a Step concerns the final value
+            storage[j] = np.dtype(float)
+        listed = [self._facts.listed(j) for j in range(len(features))]
+        grid = Grid(steps, listed, [feature.decimals for feature in features], storage)
+
+        low = final.low.copy()
+        high = final.high.copy()
+        for j in self.effects:
+            least, most = self._followed_range(j)
+            is_missing = np.isnan(self._origin[:, j])
+            lowest, highest = self._final_range(j)
+            lowest = grid.inwards(lowest - most, np.array(j), -1)
+            highest = grid.inwards(highest - least, np.array(j), 1)
+            low[:, j] = np.where(may_act[:, j], np.where(is_missing, low[:, j], lowest), 1)
+            high[:, j] = np.where(may_act[:, j], np.where(is_missing, high[:, j], highest), 0)
+        return replace(final, low=low, high=high, grid=grid)
+
+    def _final_range(self, j: int) -> tuple[np.ndarray, np.ndarray]:
+        """The lowest and highest final value of a number, staying put included."""
+        origin = self._origin[:, j]
+        low, high = self._rows.bounds(j)
+        # A derived cause has no bounds of its own, so its training range has to serve.
+        low = np.where(np.isneginf(low), self._facts.ranges[j, 0], low)
+        high = np.where(np.isposinf(high), self._facts.ranges[j, 1], high)
+        can_move = low <= high
+        lowest = np.where(can_move, np.fmin(low, origin), origin)
+        return lowest, np.where(can_move, np.fmax(high, origin), origin)
+
+    def _followed_range(self, j: int) -> tuple[np.ndarray, np.ndarray]:
+        least = np.zeros(len(self._origin))
+        most = np.zeros(len(self._origin))
+        for link in self._facts.links[j]:
+            before = link.contribution(self._origin[:, link.cause])
+            if link.offsets is None:
+                afters = link.slope * np.array(self._final_range(link.cause))
+            else:
+                afters = link.offsets[:, None]
+            least += np.fmin(afters.min(0) - before, 0)
+            most += np.fmax(afters.max(0) - before, 0)
+        return self._rounded(least, j), self._rounded(most, j)
+
+    def _followed(self, outcomes: np.ndarray, sources: np.ndarray, j: int) -> np.ndarray:
+        """Nothing follows from a cell that was missing, nor reaches one."""
+        total = np.zeros(len(sources))
+        for link in self._facts.links[j]:
+            before = self._origin[sources, link.cause]
+            after = outcomes[:, link.cause]
+            change = link.contribution(after) - link.contribution(before)
+            total += np.where(changed_cells(after, before), np.nan_to_num(change), 0)
+        return np.where(np.isnan(self._origin[sources, j]), 0, self._rounded(total, j))
+
+    def _added(self, cells: np.ndarray, amount: np.ndarray, j: int) -> np.ndarray:
+        total = cells + amount
+        rounded = self._rounded(total, j)
+        total = np.where(np.abs(rounded - total) <= _ROUNDING * self._precision(j), rounded, total)
+        return np.where(amount == 0, cells, self._rows.limits.grid.stored(total, np.array(j)))
+
+    def _rounded(self, numbers: np.ndarray, j: int) -> np.ndarray:
+        return np.round(numbers, self._facts.schema.features[j].decimals) + 0.0
+
+    def _precision(self, j: int) -> float:
+        return 10.0 ** -self._facts.schema.features[j].decimals

@@ -1,0 +1,113 @@
+"""Rules that hold for some rows only."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._messages import brief
+from .._tables.per_row import PerRowReader, is_per_row
+from .._tables.table import Table
+from ._cell_limits import LimitsBuilder
+from ._facts import RuleFacts
+from ._rows import RuleRows
+from ._rule import Rule
+from ._single import Step
+
+
+class When(Rule):
+    """These rules hold only for the rows where ``condition`` is true.
+
+    Parameters
+    ----------
+    condition : per-row value
+        Of the row as it is, not as it is changed.
+    *rules : rules
+        Any but :class:`OneHot`, :class:`Derived` and :class:`Follows`.
+
+    Examples
+    --------
+    >>> from sklearn_fcx.constraints import Immutable, When
+    >>> When(lambda rows: rows["age"] >= 60, Immutable("education"))
+    When(<lambda>, Immutable('education'))
+    """
+
+    _per_row_arguments = ("condition",)
+
+    def __init__(self, condition: Any, *rules: Any) -> None:
+        self.condition = condition
+        lists = [entry if isinstance(entry, list | tuple) else [entry] for entry in rules]
+        self.rules = tuple(rule for entry in lists for rule in entry)
+        if not is_per_row(condition) and not isinstance(condition, bool | np.bool_):
+            raise TypeError(
+                f"When received the condition {brief(condition)}. Give a function of the rows, "
+                "such as lambda rows: rows['age'] >= 60."
+            )
+        for rule in self.rules:
+            if not isinstance(rule, Rule):
+                raise TypeError(f"When received {brief(rule)}. Give rules after the condition.")
+            if rule._describes_table:
+                raise ValueError(
+                    f"When cannot hold {rule!r}, which describes the table and so holds for every "
+                    "row. Give that rule on its own."
+                )
+
+    def _refuse_columns(self) -> None:
+        super()._refuse_columns()
+        for rule in self.rules:
+            rule._refuse_columns()
+
+    def _parts(self) -> list[Rule]:
+        return [_Conditional(self.condition, part) for rule in self.rules for part in rule._parts()]
+
+
+class _Conditional(Rule):
+    """One rule of a `When`."""
+
+    def __init__(self, condition: Any, rule: Rule) -> None:
+        self.condition = condition
+        self.rule = rule
+        self._concerns_actions = rule._concerns_actions
+        self._narrows_last = rule._narrows_last
+        self._runs_code = rule._runs_code
+
+    def _call_text(self, longest: int) -> str:
+        return When(self.condition, self.rule)._call_text(longest)
+
+    @property
+    def _has_check(self) -> bool:
+        # The grid is the same for all rows, so here a Step needs its check.
+        return self.rule._has_check or isinstance(self.rule, Step)
+
+    def _declare(self, facts: RuleFacts) -> None:
+        self.rule._declare(facts.scratch())
+
+    def _resolved(self, facts: RuleFacts, per_row: PerRowReader) -> Rule:
+        condition = per_row.flags(self.condition, f"The condition of {self!r}")
+        return self._with(condition=condition, rule=self.rule._resolved(facts, per_row))
+
+    def _narrow(self, limits: LimitsBuilder) -> None:
+        with limits.only_for(limits.table.of_rows(self.condition)):
+            self.rule._narrow(limits)
+
+    def _check(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        obeys = np.ones(len(sources), bool)
+        at = self._applies(rows.table, sources)
+        if len(at):
+            obeys[at] = self.rule._check(rows, values[at], sources[at])
+        return obeys
+
+    def _repair(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
+        at = self._applies(rows.table, sources)
+        mended = values[at]
+        self.rule._repair(rows, mended, sources[at])
+        values[at] = mended
+
+    def _refuse_positions(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
+        at = self._applies(rows.table, sources)
+        if len(at):
+            self.rule._refuse_positions(rows, values[at], sources[at])
+
+    def _applies(self, table: Table, sources: np.ndarray) -> np.ndarray:
+        return np.flatnonzero(table.of_rows(self.condition)[sources])
