@@ -36,18 +36,31 @@ def moved(before, after, *names):
     return (cells(before[list(names)]) != cells(after[list(names)])).any(1)
 
 
-def obeys(rule, X, before, after):
+def per_row(value, rows):
+    return np.asarray(value(rows)) if callable(value) else value
+
+
+def obeys(rule, X, before, after, own=None):
+    """`own` is `after` without what only follows."""
+    own = after if own is None else own
+
     def rise(name):
         return read(after, name) - read(before, name)
 
+    if isinstance(rule, c.When):
+        return ~per_row(rule.condition, before) | obeys(rule.rules[0], X, before, after, own)
+    if isinstance(rule, c.MaxTotal):
+        spent = sum(weight * rise(name) for name, weight in rule.weights.items())
+        return spent <= per_row(rule.limit, before) + 1e-9
     if isinstance(rule, c.Immutable):
         return ~moved(before, after, *rule.features)
     if isinstance(rule, c.Mutable):
-        return ~moved(before, after, *(set(before) - {"total", *rule.features}))
+        return ~moved(before, own, *(set(before) - {"total", *rule.features}))
     if isinstance(rule, c.NonDecreasing | c.NonIncreasing):
         return ~(rise(rule.features[0]) * (1 if isinstance(rule, c.NonDecreasing) else -1) < 0)
     if isinstance(rule, c.MaxStep):
-        return ~(rise(rule.feature) > rule.up) & ~(rise(rule.feature) < -rule.down)
+        too_high = rise(rule.feature) > per_row(rule.up, before)
+        return ~too_high & ~(rise(rule.feature) < -per_row(rule.down, before))
     if isinstance(rule, c.IncreaseImplies):
         return ~(rise(rule.cause) > 0) | (rise(rule.effect) >= (rule.by or 1e-9))
     if isinstance(rule, c.LessEqual):
@@ -57,7 +70,7 @@ def obeys(rule, X, before, after):
         return ~moved(before, after, *rule.features) | np.array([row in seen for row in now], bool)
     if isinstance(rule, c.MaxChanges):
         return (
-            sum(moved(before, after, name).astype(int) for name in before if name != "total")
+            sum(moved(before, own, name).astype(int) for name in before if name != "total")
             <= rule.n
         )
     if isinstance(rule, c.Derived):

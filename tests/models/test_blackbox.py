@@ -12,6 +12,7 @@ from sklearn.multiclass import OutputCodeClassifier
 from sklearn.svm import SVC, LinearSVC
 from skorch import NeuralNetClassifier
 
+from sklearn_fcx import FCXCounterfactualExplainer
 from sklearn_fcx.nn import TorchBlackBox
 from tests.helpers import answer, changed, encoded, fit, grid
 
@@ -222,3 +223,20 @@ def test_a_target_that_does_not_suit_the_model_is_refused(model, params, message
     X = grid(a=range(9))
     with pytest.raises(ValueError, match=message):
         fit(X, model.fit(X, (X["a"] > 4).astype(int)), **params)
+
+
+@pytest.mark.parametrize(("threshold", "expected"), [(None, 14), (0.5, 11)])
+def test_a_set_of_classes_means_any_of_them(threshold, expected, tmp_path):
+    def model(X):
+        either = X["a"].to_numpy() / 20.5
+        return np.column_stack([1 - either, 0.499 * either, 0.501 * either])
+
+    X = grid(a=range(21))
+    fit(X, model, np.resize(list("xyz"), 21), target={"y", "z"}, threshold=threshold).save(
+        tmp_path / "f"
+    )
+    explanation = FCXCounterfactualExplainer.load(tmp_path / "f", model).explain({"a": 0})
+    assert explanation.counterfactuals["a"].item() == expected
+    assert explanation.details["probability"].item() == pytest.approx(expected / 20.5)
+    assert explanation.details["prediction_before"].item() == "x"
+    assert "y or z" in repr(explanation)

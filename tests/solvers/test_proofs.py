@@ -11,12 +11,14 @@ from scipy.special import expit
 
 from sklearn_fcx import FCXCounterfactualExplainer
 from sklearn_fcx import constraints as c
+from sklearn_fcx.costs import Linear, Percentile, Transitions
 from tests.helpers import fit, grid
-from tests.reference import TIERS, drawn, moved, obeys, read
+from tests.reference import TIERS, drawn, moved, obeys, per_row, read
 
 SPACE = grid(n0=range(6), n1=np.arange(5) / 10, tier=list(TIERS), kind=["x", "y"])
 ORDERED = ["n0", "n1", "tier"]
-MADS = {"n0": 1.5, "n1": 0.1}
+MADS = {"n0": 1.5, "n1": 0.1, "tier": 1}
+LIMITS = st.sampled_from([0, 2, lambda rows: read(rows, "n0") / 2])
 RULES = st.one_of(
     st.builds(c.Immutable, st.sampled_from(list(SPACE))),
     st.builds(c.NonDecreasing, st.sampled_from(ORDERED)),
@@ -25,6 +27,20 @@ RULES = st.one_of(
     st.just(c.Step("n0", 2)),
     st.permutations(ORDERED).map(lambda names: c.IncreaseImplies(*names[:2])),
     st.builds(c.MaxChanges, st.integers(1, 2)),
+    st.builds(c.MaxTotal, st.just({"n0": 1, "n1": -10, "tier": 1}), LIMITS),
+    st.builds(c.MaxStep, st.just("n0"), LIMITS, LIMITS),
+    st.sets(st.sampled_from(list(SPACE)), min_size=2).map(c.Mutable),
+)
+
+
+CONDITIONS = st.just(lambda rows: rows["kind"].isin(["x"]))
+COSTS = st.fixed_dictionaries(
+    {},
+    optional={
+        "n0": st.sampled_from([Linear(0.5, np.inf, per=1), lambda old, new: (new - old) ** 2 / 4]),
+        "n1": st.builds(Linear, LIMITS, st.just(3)) | st.just(Percentile()),
+        "kind": st.just(Transitions({("x", "y"): 0.2}, default=2)),
+    },
 )
 
 
@@ -47,21 +63,39 @@ class Classifier:
         return (self.predict_proba(X)[:, 1] > self.cutoff).astype(int)
 
 
-def objectives(row, rules):
-    """Of every point of SPACE, and infinite where a rule forbids it."""
+def cell_costs(name, cost, before, own):
+    """`own` is the value that the person's own action leads to."""
+    old = read(before, name) if name != "kind" else before[name].to_numpy()
+    if name == "kind":
+        return (own != old) * (1 if cost is None else np.where(old == "x", 0.2, 2))
+    move = np.round(own - old, 9)
+    if isinstance(cost, Percentile):
+        return 4 * np.abs(move) * 10 * len(SPACE) / 5 / (len(SPACE) - 1)
+    if callable(cost):
+        return cost(old, own)
+    cost = cost or Linear()
+    rate = np.where(move > 0, per_row(cost.up, before), cost.down) / (cost.per or MADS[name])
+    return np.where(move == 0, 0, rate) * np.abs(move)
+
+
+def objectives(row, rules, costs, slope):
+    """Of every point of SPACE, and infinite where a rule forbids it. n0 follows tier by `slope`."""
     before = row.iloc[[0] * len(SPACE)]
-    cost = moved(before, SPACE, "kind") + np.abs(read(SPACE, "tier") - read(before, "tier"))
-    for name, mad in MADS.items():
-        cost += np.abs(read(SPACE, name) - read(before, name)) / mad
-    n_changes = sum(moved(before, SPACE, name).astype(int) for name in SPACE)
-    allowed = np.all([n_changes > 0, *(obeys(r, SPACE, before, SPACE) for r in rules)], axis=0)
+    own = SPACE.assign(n0=SPACE["n0"] - slope * (read(SPACE, "tier") - read(before, "tier")))
+    cells = {name: own[name].to_numpy() if name == "kind" else read(own, name) for name in own}
+    cost = sum(cell_costs(name, costs.get(name), before, cells[name]) for name in own)
+    n_changes = sum(moved(before, own, name).astype(int) for name in SPACE)
+    verdicts = [obeys(rule, SPACE, before, SPACE, own) for rule in rules]
+    allowed = np.all([n_changes > 0, *verdicts], axis=0)
     return np.where(allowed, cost + 0.1 * n_changes, np.inf)
 
 
 def saved_and_loaded(explainer, model):
     with tempfile.TemporaryDirectory() as folder:
         explainer.save(path := Path(folder, "explainer"))
-        return FCXCounterfactualExplainer.load(path, model)
+        return FCXCounterfactualExplainer.load(
+            path, model, constraints=explainer.constraints, costs=explainer.costs
+        )
 
 
 DTYPES = st.fixed_dictionaries(
@@ -74,9 +108,11 @@ DTYPES = st.fixed_dictionaries(
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@drawn(40)
+@drawn(80)
 @given(
-    rules=st.lists(RULES, max_size=3),
+    rules=st.lists(RULES | st.builds(c.When, CONDITIONS, RULES), max_size=3),
+    costs=COSTS,
+    slope=st.sampled_from([0, 0, 1, -2]),
     seed=st.integers(0, 999),
     trained=DTYPES,
     asked=DTYPES,
@@ -86,19 +122,26 @@ DTYPES = st.fixed_dictionaries(
     budget=st.sampled_from([60, "auto"]),
 )
 def test_proofs_agree_with_brute_force(
-    rules, seed, trained, asked, cutoff, cuts_late, reloaded, budget
+    rules, costs, slope, seed, trained, asked, cutoff, cuts_late, reloaded, budget
 ):
     model = Classifier(seed)
     model.cutoff = 0.5 if cuts_late else cutoff
     params = {"ordinal_features": {"tier": list(TIERS)}, "max_evaluations": budget}
-    explainer = fit(SPACE.astype(trained), model, constraints=rules, **params)
+    slope *= c.Immutable("n0") not in rules
+    follows = [c.Follows("n0", {"tier": slope})] if slope else []
+    explainer = fit(
+        SPACE.astype(trained), model, constraints=rules + follows, costs=costs, **params
+    )
     explainer = saved_and_loaded(explainer, model) if reloaded else explainer
     model.cutoff = cutoff
     rows = SPACE.sample(10, random_state=seed)
     explanation = explainer.explain(rows.astype(asked))
 
     accepted = model.predict(SPACE.copy()) == 1
-    best = [objectives(rows[i : i + 1], rules)[accepted].min(initial=np.inf) for i in range(10)]
+    best = [
+        objectives(rows[i : i + 1], rules, costs, slope)[accepted].min(initial=np.inf)
+        for i in range(10)
+    ]
     best = np.array(best)
     details = explanation.details.droplevel("rank")
     found = details["cost"] + 0.1 * details["n_changes"]
