@@ -145,6 +145,10 @@ class Cost:
         prices = _weighted(self._weights[j], cost.price(before, after, sources))
         return np.where(before == after, 0.0, prices).reshape(n_rows, n_levels)
 
+    def is_straight(self, j: int) -> bool:
+        """Whether each unit of a number's move, one way, costs the same."""
+        return j not in self._curves
+
     def of_levels(self, j: int) -> np.ndarray:
         """For each row, the cost of moving feature `j` to each of its levels."""
         return self._level_costs[:, self._level_start[j] : self._level_start[j + 1]]

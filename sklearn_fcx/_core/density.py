@@ -42,7 +42,15 @@ class Density:
 
     def limit(self, quantile: float) -> float:
         """The LOF that this share of the kept rows stays within."""
-        return float(np.quantile(self.factors, quantile))
+        # As `np.quantile`, which would sort at each call.
+        place = quantile * (len(self.factors) - 1)
+        below = int(place)
+        ends = self._sorted_factors[below : below + 2]
+        return float(ends[0] + (place - below) * (ends[-1] - ends[0]))
+
+    @cached_property
+    def _sorted_factors(self) -> np.ndarray:
+        return np.sort(self.factors)
 
     @cached_property
     def index(self) -> DensityIndex:
@@ -66,7 +74,7 @@ def learn_density(features: tuple[Feature, ...], values: np.ndarray) -> Density:
     return Density(features, values, k_distance, density, density[neighbors].mean(1) / density)
 
 
-@compiled
+@compiled(allocates=True)
 def outlier_factors(index: DensityIndex, values: np.ndarray) -> np.ndarray:
     k = min(N_NEIGHBORS, len(index.density) - 1)
     factors = np.ones(len(values))

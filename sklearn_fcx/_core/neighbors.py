@@ -127,7 +127,7 @@ def _level_gaps(codes: np.ndarray, n_levels: list[int]) -> tuple[np.ndarray, np.
     return np.vstack(tables), starts.astype(np.int64)
 
 
-@compiled
+@compiled(allocates=True)
 def _place(
     values: np.ndarray, axes: np.ndarray, centre: np.ndarray, span: np.ndarray
 ) -> np.ndarray:
@@ -146,7 +146,7 @@ def _place(
     return points
 
 
-@compiled
+@compiled(allocates=True)
 def nearest(blocks: Blocks, values: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """The distances and positions of each candidate's `k` nearest points, nearest first."""
     queries = _place(values, blocks.feature, blocks.centre, blocks.span)
@@ -164,7 +164,7 @@ def nearest(blocks: Blocks, values: np.ndarray, k: int) -> tuple[np.ndarray, np.
     return distances, found
 
 
-@compiled
+@compiled(allocates=True)
 def _search(blocks: Blocks, queries: np.ndarray, squared: np.ndarray, found: np.ndarray) -> None:
     """Fill `squared` and `found` for a few queries."""
     cells = blocks.cells

@@ -6,17 +6,36 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .reading import RawGoals, Reading, raw_scores
+
 
 @dataclass(frozen=True)
 class Scores:
     valid: np.ndarray  # whether each candidate reaches its row's goal
-    margin: np.ndarray  # by how much, in logits; it only guides the search
+    # By how much, in logits. It only guides the search, and goes on rising past the far end of a
+    # regressor's interval, so that a miss on that side can be told from one on this.
+    margin: np.ndarray
+
+
+@dataclass(frozen=True)
+class OpenModel:
+    reading: Reading
+    cuts: list[np.ndarray]  # by feature: its distinct thresholds, rising
+    goals: RawGoals
+
+    @property
+    def has_trees(self) -> bool:
+        return len(self.reading.roots) > 0
+
+    def raw_of(self, values: np.ndarray) -> np.ndarray:
+        return raw_scores(self.reading, np.ascontiguousarray(values))
 
 
 class Scorer:
     """Does this candidate reach the goal, and by how much? A subclass needs only `score`."""
 
     price = 1  # the model rows that one candidate takes from the budget
+    takes_model_rows = True  # otherwise a budget only measures the effort
     is_decisive = True  # `score` says what the model decides, and is no estimate of that
 
     def score(self, outcomes: np.ndarray, sources: np.ndarray) -> Scores:
@@ -28,4 +47,8 @@ class Scorer:
 
     def stricter(self) -> Scorer | None:
         """A scorer to try again with, where verification has refused this one's answers."""
+        return None
+
+    def opened(self) -> OpenModel | None:
+        """The model's trees or weights, for a solver that can use them."""
         return None

@@ -27,6 +27,7 @@ class Model:
     profile: ModelProfile
     schema: Schema
     own_names: tuple[str, ...] | None = None  # if its column names are not X's; () for none
+    runs_steps_once: bool = False  # only for a Pipeline that was read, so whose parts are known
 
     @cached_property
     def output(self) -> Output:
@@ -40,7 +41,21 @@ class Model:
 
     def scores(self, frame: pd.DataFrame) -> np.ndarray:
         """A column for each class, or a regressor's one column."""
-        scores = self.output.scores(self.call(self.output.method, frame))
+        return self._as_scores(self.call(self.output.method, frame))
+
+    def scores_and_labels(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """Both calls. Where it is safe, the steps of a Pipeline, its slow part, serve both."""
+        if not self.runs_steps_once:
+            return self.scores(frame), self.labels(frame)
+        inputs = self.as_input(for_model(self.schema, frame))
+        for _, step in self.estimator.steps[:-1]:
+            inputs = inputs if step is None or isinstance(step, str) else step.transform(inputs)
+        final = self.estimator.steps[-1][1]
+        scores = self._as_scores(getattr(final, self.output.method)(inputs))
+        return scores, label_positions(final.predict(inputs), self.profile.classes)
+
+    def _as_scores(self, result: np.ndarray) -> np.ndarray:
+        scores = self.output.scores(result)
         n_classes = len(self.profile.classes)
         if n_classes and scores.shape[1] != n_classes:
             raise ValueError(

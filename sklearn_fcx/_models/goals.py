@@ -19,8 +19,9 @@ from .._tables.per_row import PerRowReader, is_per_row
 from .asking import Model
 from .outputs import ModelProfile
 
-_MARGIN_DECIMALS = 4  # a model's last bits can vary with the batch, and must not steer the search
+_MARGIN_DECIMALS = 5  # a model's last bits can vary with the batch, and must not steer the search
 _OWN_LIMIT = "the row's own limit"
+_TIE = 1e-11  # scores this close are the same but for rounding
 _SUREST = 1 - 1e-4  # the highest probability that training aims for
 _TRAINING_STRIDE = 2.0  # how far a regressor's spare examples aim, in logits: one deviation
 
@@ -46,6 +47,7 @@ class Goal:
 
     profile: ModelProfile
     headroom: float
+    threshold: float | None = None
     predict_decides = False  # the labels must come from the model's own `predict`
 
     def aims(self, scores: np.ndarray, labels: np.ndarray, positions: np.ndarray) -> np.ndarray:
@@ -68,6 +70,10 @@ class Goal:
         self, scores: np.ndarray, labels: np.ndarray, rng: np.random.Generator
     ) -> TrainingGoals:
         """A random other goal for each row, so that the generator can serve a new target."""
+        raise NotImplementedError
+
+    def last_score_between(self, aims: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For two classes or a regressor, the ends within which each aim wants the last score."""
         raise NotImplementedError
 
     def for_row(self, position: int) -> str:
@@ -186,6 +192,20 @@ class ClassGoal(Goal):
             valid &= reached
         return Verdict(valid, _steady(margin), probability, prediction)
 
+    def last_score_between(self, aims: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        cutoff = self.cutoff_for(aims)
+        if self._output.is_probability:
+            own = (self.threshold or expit(cutoff)) + self.headroom + np.zeros(len(aims))
+            edge = np.where(aims[:, 1], own, 1 - own)
+        else:
+            edge = np.full(len(aims), self.profile.cutoff / 2)
+        # A tie goes to the first class, and just reaching a threshold is enough.
+        wins_tie = aims[:, 0] | (self.threshold is not None or self.headroom > 0)
+        inwards = np.where(wins_tie, -_TIE, _TIE)
+        return np.where(aims[:, 0], -np.inf, edge + inwards), np.where(
+            aims[:, 1], np.inf, edge - inwards
+        )
+
     def cutoff_for(self, aims: np.ndarray) -> np.ndarray:
         """The lead that `predict` asks of each aim. Only two classes ever have a cut-off."""
         return np.where(aims[:, 1], self.profile.cutoff, -self.profile.cutoff)
@@ -210,7 +230,7 @@ class ClassGoal(Goal):
 
 
 class IntervalGoal(Goal):
-    """An aim is a lowest and a highest prediction."""
+    """An aim is a lowest and a highest prediction, and 1 if the row must go up to get there."""
 
     def __init__(
         self, profile: ModelProfile, target: Any, headroom: float, per_row: PerRowReader
@@ -248,15 +268,24 @@ class IntervalGoal(Goal):
         return self._with_headroom(" and ".join(parts) or "any prediction")
 
     def aims(self, scores: np.ndarray, labels: np.ndarray, positions: np.ndarray) -> np.ndarray:
-        return self._ends[positions]
+        ends = self._ends[positions]
+        # The nearer end is the one to pass; for a row that is already inside, too.
+        goes_up = scores[:, 0] - ends[:, 0] < ends[:, 1] - scores[:, 0]
+        return np.column_stack([ends, goes_up])
+
+    def last_score_between(self, aims: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        slack = _TIE * self.profile.unit - self.headroom
+        return aims[:, 0] - slack, aims[:, 1] + slack
 
     def judge(
         self, scores: np.ndarray, labels: np.ndarray, aims: np.ndarray, headroom: float
     ) -> Verdict:
         prediction = scores[:, 0]
-        room = np.minimum(prediction - aims[:, 0], aims[:, 1] - prediction) - headroom
-        margin = _steady(room / self.profile.unit)
-        return Verdict(room >= 0, margin, np.full(len(room), np.nan), prediction)
+        over_low = prediction - aims[:, 0] - headroom
+        under_high = aims[:, 1] - prediction - headroom
+        margin = _steady(np.where(aims[:, 2], over_low, under_high) / self.profile.unit)
+        valid = (over_low >= 0) & (under_high >= 0)
+        return Verdict(valid, margin, np.full(len(valid), np.nan), prediction)
 
     def for_generator(self, scores: np.ndarray, aims: np.ndarray) -> TrainingGoals:
         goes_up = scores[:, 0] < aims[:, 0]

@@ -15,9 +15,10 @@ def ask(model: Model, goal: Goal, frame: pd.DataFrame) -> tuple[np.ndarray, np.n
     """The scores and labels of a frame, from the model's own `predict` wherever that decides."""
     if not len(frame):
         return np.zeros((0, len(model.profile.classes) or 1)), np.zeros(0, int)
+    if goal.predict_decides:
+        return model.scores_and_labels(frame)
     scores = model.scores(frame)
-    labels = model.labels(frame) if goal.predict_decides else goal.implied_labels(scores)
-    return scores, labels
+    return scores, goal.implied_labels(scores)
 
 
 def price_of_asking(goal: Goal) -> int:
@@ -55,7 +56,7 @@ class AskingScorer(Scorer):
         labels = self._model.labels(self._table.build(outcomes, sources))
         return self._aims[sources, labels]
 
-    def stricter(self) -> Scorer | None:
+    def stricter(self) -> AskingScorer | None:
         if self.is_decisive:
             return None
         return AskingScorer(self._model, self._goal, self._table, self._aims, asks_predict=True)

@@ -1,0 +1,145 @@
+"""A model that has been read: trees and weights over the candidate matrix, in raw units.
+
+Its *raw scores* are a bias, plus a term for each feature, plus a leaf of each tree. A link turns
+them into what the model returns. Several models can stand side by side in one reading.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .compiled import compiled
+from .features import Feature
+
+LEAF = -1  # in place of a node's feature
+NUMBER = -1  # in place of a node's line in `goes_left`
+WORD = 64  # levels in one entry of `goes_left`
+
+NODE = np.dtype(
+    [
+        ("threshold", np.float64),  # a number goes left if it is at most this
+        ("feature", np.int32),
+        ("left", np.int32),  # of a leaf: its line in `leaves`
+        ("right", np.int32),
+        ("levels", np.int32),  # where a category's bits start in `goes_left`
+        ("missing_left", np.bool_),
+    ],
+    align=True,
+)
+
+
+class Reading(NamedTuple):
+    nodes: np.ndarray  # of NODE
+    goes_left: np.ndarray  # uint64: a bit for each level
+    leaves: np.ndarray  # (n_leaves, width): what each adds, from its tree's first output on
+    roots: np.ndarray
+    first_output: np.ndarray  # by tree
+    bias: np.ndarray  # (n_outputs,)
+    # (n_terms, n_outputs). A feature's lines are: missing, then its slope or each of its levels.
+    terms: np.ndarray
+    term_start: np.ndarray  # by feature
+    is_number: np.ndarray
+
+
+def term_starts(features: Sequence[Feature]) -> np.ndarray:
+    """Where each feature's lines start in `terms`, and then their total."""
+    return np.cumsum([0] + [1 + max(len(feature.levels), 1) for feature in features])
+
+
+def side_by_side(readings: Sequence[Reading]) -> Reading:
+    """One reading with the outputs of all. Their leaves must be equally wide."""
+    nodes = []
+    roots = []
+    first_output = []
+    n_nodes = n_words = n_leaves = n_outputs = 0
+    for reading in readings:
+        part = reading.nodes.copy()
+        part["left"] += np.where(part["feature"] == LEAF, n_leaves, n_nodes).astype(np.int32)
+        part["right"] += n_nodes
+        part["levels"][part["levels"] != NUMBER] += n_words
+        nodes.append(part)
+        roots.append(reading.roots + n_nodes)
+        first_output.append(reading.first_output + n_outputs)
+        n_nodes += len(part)
+        n_words += len(reading.goes_left)
+        n_leaves += len(reading.leaves)
+        n_outputs += len(reading.bias)
+    return readings[0]._replace(
+        nodes=np.concatenate(nodes).astype(NODE),
+        goes_left=np.concatenate([reading.goes_left for reading in readings]),
+        leaves=np.concatenate([reading.leaves for reading in readings]),
+        roots=np.concatenate(roots),
+        first_output=np.concatenate(first_output),
+        bias=np.concatenate([reading.bias for reading in readings]),
+        terms=np.hstack([reading.terms for reading in readings]),
+    )
+
+
+@compiled(inline=True)
+def next_node(nodes: np.ndarray, goes_left: np.ndarray, at: int, cell: float) -> int:
+    node = nodes[at]
+    if np.isnan(cell):
+        is_left = node.missing_left
+    elif node.levels == NUMBER:
+        is_left = cell <= node.threshold
+    else:
+        level = np.uint64(max(cell, 0))
+        word = goes_left[np.uint64(node.levels) + level // np.uint64(WORD)]
+        is_left = (word >> (level % np.uint64(WORD))) & np.uint64(1) != 0
+    return node.left if is_left else node.right
+
+
+@compiled(inline=True)
+def term(terms: np.ndarray, start: int, is_number: bool, cell: float, output: int) -> float:
+    """What one cell adds to one raw score."""
+    if np.isnan(cell):
+        return terms[start, output]
+    if is_number:
+        return terms[start + 1, output] * cell
+    return terms[start + 1 + int(cell), output]
+
+
+@compiled(allocates=True)
+def raw_scores(reading: Reading, values: np.ndarray) -> np.ndarray:
+    """(n_candidates, n_outputs)"""
+    nodes = reading.nodes
+    goes_left = reading.goes_left
+    leaves = reading.leaves
+    terms = reading.terms
+    raw = np.zeros((len(values), len(reading.bias)))
+    for i in range(len(values)):
+        for output in range(raw.shape[1]):
+            raw[i, output] = reading.bias[output]
+        for j in range(values.shape[1] if len(reading.roots) == 0 else 0):
+            start = reading.term_start[j]
+            for output in range(raw.shape[1]):
+                raw[i, output] += term(terms, start, reading.is_number[j], values[i, j], output)
+    # Tree by tree, similar candidates take the same branches, which the processor learns.
+    for tree, root in enumerate(reading.roots):
+        first = reading.first_output[tree]
+        for i in range(len(values)):
+            at = root
+            while nodes[at].feature != LEAF:
+                at = next_node(nodes, goes_left, at, values[i, nodes[at].feature])
+            for k in range(leaves.shape[1]):
+                raw[i, first + k] += leaves[nodes[at].left, k]
+    return raw
+
+
+class RawGoals(NamedTuple):
+    """Each row's goal in terms of raw scores, for the solvers that work on a reading.
+
+    With one output a model, the score must lie from `low` to `high`. With several, the wanted
+    classes must together reach `threshold` or, if that is NaN, lead by `lead`.
+    """
+
+    low: np.ndarray  # (n_rows, n_models)
+    high: np.ndarray
+    wanted: np.ndarray  # (n_rows, n_outputs of one model)
+    threshold: float
+    lead: float
+    is_softmax: bool  # those two concern the softmax of the raw scores
+    caution: np.ndarray  # by row: the models after the first must pass by this many deviations

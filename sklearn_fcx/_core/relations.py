@@ -1,0 +1,32 @@
+"""Rules between features as sums of changes, for the solvers that need their form."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .features import LevelTable
+
+
+@dataclass(frozen=True)
+class Term:
+    feature: int
+    weight: float
+    readings: LevelTable | None  # for levels
+
+    def of(self, cells: np.ndarray) -> np.ndarray:
+        return self.weight * (cells if self.readings is None else self.readings.read(cells))
+
+
+@dataclass(frozen=True)
+class Relation:
+    """The terms' changes add up to at most `allowance`, where the relation is in force.
+
+    It is in force once `trigger` has risen or, without one, once any term has changed. A change
+    that cannot be measured counts as 0.
+    """
+
+    terms: tuple[Term, ...]
+    allowance: np.ndarray  # by row; infinite where it does not apply
+    trigger: Term | None = None

@@ -1,0 +1,213 @@
+"""Readers for LightGBM, XGBoost and CatBoost, from the JSON that each can write of itself."""
+
+from __future__ import annotations
+
+import json
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.special import logit
+
+from .source import Exponential, Link, Logistic, Reader, Source, SourceTree, Unreadable
+
+
+def _with_codes(frame: pd.DataFrame, categories: list[Any] | None = None) -> np.ndarray:
+    """Each categorical column as its codes: among `categories`, in column order, or its own."""
+    known = iter(categories or [])
+    columns = []
+    for _, column in frame.items():
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            codes = column.cat.set_categories(next(known, column.cat.categories)).cat.codes
+            column = codes.where(codes >= 0)
+        columns.append(column.to_numpy(float, na_value=np.nan))
+    return np.column_stack(columns)
+
+
+class _NodeLists:
+    """Collects a tree that comes as nested dicts."""
+
+    def __init__(self) -> None:
+        self.nodes: list[dict[str, Any]] = []
+        self.categories: dict[int, tuple[int, ...]] = {}
+
+    def add(self, **fields: Any) -> int:
+        blank = {"column": -1, "threshold": 0.0, "left": 0, "right": 0, "missing_left": False}
+        self.nodes.append(blank | fields)
+        return len(self.nodes) - 1
+
+    def tree(self, width: int, first_output: int = 0) -> SourceTree:
+        names = ("column", "threshold", "left", "right", "missing_left")
+        arrays = {name: np.array([node[name] for node in self.nodes]) for name in names}
+        value = np.array([node.get("value", [0.0] * width) for node in self.nodes], float)
+        return SourceTree(
+            column=arrays["column"],
+            threshold=arrays["threshold"],
+            left=arrays["left"],
+            right=arrays["right"],
+            missing_left=arrays["missing_left"],
+            value=value,
+            first_output=first_output,
+            categories=self.categories,
+        )
+
+
+class LightGBMReader(Reader):
+    types = ("lightgbm.LGBMClassifier", "lightgbm.LGBMRegressor", "lightgbm.Booster")
+
+    def read(self, estimator: Any) -> Source:
+        dump = getattr(estimator, "booster_", estimator).dump_model()
+        objective, *options = dump["objective"].split()
+        settings = dict(option.split(":") for option in options if ":" in option)
+        n_outputs = dump["num_tree_per_iteration"]
+        scale = float(settings.get("sigmoid", 1))
+        if dump["average_output"]:
+            scale /= len(dump["tree_info"]) / n_outputs
+        trees = []
+        for number, info in enumerate(dump["tree_info"]):
+            lists = _NodeLists()
+            self._add(lists, info["tree_structure"], scale)
+            trees.append(lists.tree(1, number % n_outputs))
+        link = Exponential() if objective in ("poisson", "gamma", "tweedie") else Link()
+        if objective in ("binary", "multiclass", "cross_entropy"):
+            link = Logistic()
+        return Source(bias=np.zeros(n_outputs), link=link, trees=trees)
+
+    def inputs(self, estimator: Any, X: Any) -> np.ndarray:
+        if isinstance(X, pd.DataFrame):
+            return _with_codes(X, getattr(estimator, "booster_", estimator).pandas_categorical)
+        return super().inputs(estimator, X)
+
+    def _add(self, lists: _NodeLists, node: dict[str, Any], scale: float) -> int:
+        if node.get("leaf_coeff"):
+            raise Unreadable("its leaves are linear models")
+        if "leaf_value" in node:
+            return lists.add(value=[scale * node["leaf_value"]])
+        at = lists.add(column=node["split_feature"])
+        if node["decision_type"] == "==":
+            lists.categories[at] = tuple(map(int, str(node["threshold"]).split("||")))
+        elif node["missing_type"] == "Zero":
+            raise Unreadable("it takes zero for missing")
+        else:
+            # Where training saw nothing missing, LightGBM reads NaN as 0.
+            saw_missing = node["missing_type"] == "NaN"
+            missing_left = node["default_left"] if saw_missing else node["threshold"] >= 0
+            lists.nodes[at].update(threshold=node["threshold"], missing_left=missing_left)
+        lists.nodes[at]["left"] = self._add(lists, node["left_child"], scale)
+        lists.nodes[at]["right"] = self._add(lists, node["right_child"], scale)
+        return at
+
+
+class XGBoostReader(Reader):
+    types = tuple(
+        f"xgboost.{name}"
+        for name in (
+            "XGBClassifier",
+            "XGBRegressor",
+            "XGBRFClassifier",
+            "XGBRFRegressor",
+            "Booster",
+        )
+    )
+    precision = np.float32
+
+    def read(self, estimator: Any) -> Source:
+        booster = estimator
+        if hasattr(estimator, "get_booster"):
+            if not np.isnan(estimator.missing):
+                raise Unreadable(f"it takes {estimator.missing} for missing")
+            booster = estimator.get_booster()
+            if (best := booster.attr("best_iteration")) is not None:
+                booster = booster[: int(best) + 1]  # as the estimator's own predict does
+        learner = json.loads(booster.save_raw("json"))["learner"]
+        if learner["gradient_booster"]["name"] != "gbtree":
+            raise Unreadable(f"its booster is {learner['gradient_booster']['name']}")
+        model = learner["gradient_booster"]["model"]
+        trees = list(map(self._tree, model["trees"], model["tree_info"]))
+
+        objective = learner["objective"]["name"]
+        base = np.array(json.loads(learner["learner_model_param"]["base_score"]), float)
+        bias = np.zeros(max(model["tree_info"]) + 1) + base
+        if objective in ("binary:logistic", "reg:logistic"):
+            return Source(bias=logit(bias), link=Logistic(), trees=trees)
+        if objective in ("count:poisson", "reg:gamma", "reg:tweedie"):
+            return Source(bias=np.log(bias), link=Exponential(), trees=trees)
+        return Source(bias=bias, link=Logistic() if "multi" in objective else Link(), trees=trees)
+
+    def inputs(self, estimator: Any, X: Any) -> np.ndarray:
+        if isinstance(X, pd.DataFrame):
+            return _with_codes(X)
+        inputs = super().inputs(estimator, X)
+        # XGBoost takes what a sparse matrix leaves out for missing.
+        return np.where(inputs == 0, np.nan, inputs) if sparse.issparse(X) else inputs
+
+    def _tree(self, tree: dict[str, Any], output: int) -> SourceTree:
+        left = np.array(tree["left_children"])
+        right = np.array(tree["right_children"])
+        missing_left = np.array(tree["default_left"], bool)
+        condition = np.array(tree["split_conditions"], np.float32)
+        categories = {}
+        spans = zip(tree["categories_segments"], tree["categories_sizes"], strict=True)
+        for at, (start, size) in zip(tree["categories_nodes"], spans, strict=True):
+            # The listed categories go right, so the two sides change places.
+            categories[at] = tuple(tree["categories"][start : start + size])
+            left[at], right[at] = right[at], left[at]
+            missing_left[at] = not missing_left[at]
+        return SourceTree(
+            column=np.where(left < 0, -1, tree["split_indices"]),
+            threshold=np.nextafter(condition, np.float32(-np.inf)).astype(float),  # it tests <
+            left=left,
+            right=right,
+            missing_left=missing_left,
+            value=condition[:, None].astype(float),
+            first_output=output,
+            categories=categories,
+        )
+
+
+class CatBoostReader(Reader):
+    types = ("catboost.CatBoostClassifier", "catboost.CatBoostRegressor")
+    precision = np.float32
+
+    def read(self, estimator: Any) -> Source:
+        if estimator.get_cat_feature_indices():
+            raise Unreadable(
+                "it has CatBoost's own categorical features; encode them in a Pipeline"
+            )
+        with tempfile.TemporaryDirectory() as folder:
+            estimator.save_model(str(path := Path(folder, "model.json")), format="json")
+            dump = json.loads(path.read_bytes())
+        if "oblivious_trees" not in dump:
+            raise Unreadable("its trees are not symmetric")
+        scale, bias = dump["scale_and_bias"]
+        columns = dump["features_info"]["float_features"]
+        trees = []
+        for tree in dump["oblivious_trees"]:
+            lists = _NodeLists()
+            leaves = scale * np.reshape(tree["leaf_values"], (-1, len(bias)))
+            self._add(lists, tree["splits"] or [], columns, leaves)
+            trees.append(lists.tree(len(bias)))
+        is_classifier = type(estimator).__name__ == "CatBoostClassifier"
+        return Source(
+            bias=np.array(bias, float), link=Logistic() if is_classifier else Link(), trees=trees
+        )
+
+    def _add(
+        self, lists: _NodeLists, splits: list[Any], columns: list[Any], leaves: np.ndarray
+    ) -> int:
+        """Each level has one split, and the last split is the highest bit of a leaf's number."""
+        if not splits:
+            return lists.add(value=leaves[0].tolist())
+        column = columns[splits[-1]["float_feature_index"]]
+        at = lists.add(
+            column=column["flat_feature_index"],
+            threshold=splits[-1]["border"],
+            missing_left=column["nan_value_treatment"] != "AsTrue",
+        )
+        half = len(leaves) // 2
+        lists.nodes[at]["left"] = self._add(lists, splits[:-1], columns, leaves[:half])
+        lists.nodes[at]["right"] = self._add(lists, splits[:-1], columns, leaves[half:])
+        return at

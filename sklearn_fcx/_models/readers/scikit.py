@@ -1,0 +1,129 @@
+"""Readers for scikit-learn's own trees and linear models."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from .source import (
+    Decision,
+    Exponential,
+    Link,
+    Logistic,
+    Reader,
+    Shares,
+    Source,
+    SourceTree,
+    Unreadable,
+)
+
+
+def _both(*stems: str) -> tuple[str, ...]:
+    return tuple(f"sklearn.{stem}{kind}" for stem in stems for kind in ("Classifier", "Regressor"))
+
+
+def _tree(fitted: Any, value: np.ndarray, first_output: int = 0) -> SourceTree:
+    return SourceTree(
+        column=fitted.feature,
+        threshold=fitted.threshold,
+        left=fitted.children_left,
+        right=fitted.children_right,
+        missing_left=fitted.missing_go_to_left.astype(bool),
+        value=value,
+        first_output=first_output,
+    )
+
+
+class ForestReader(Reader):
+    types = _both("DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees")
+    precision = np.float32
+
+    def read(self, estimator: Any) -> Source:
+        members = [member.tree_ for member in getattr(estimator, "estimators_", [estimator])]
+        trees = []
+        for member in members:
+            value = member.value[:, 0]
+            # Of two probabilities, the second says it all.
+            trees.append(
+                _tree(member, (value[:, 1:] if value.shape[1] == 2 else value) / len(members))
+            )
+        link = Shares() if is_classifier(estimator) else Link()
+        return Source(bias=np.zeros(trees[0].value.shape[1]), link=link, trees=trees)
+
+
+class BoostingReader(Reader):
+    types = _both("GradientBoosting")
+    precision = np.float32
+
+    def read(self, estimator: Any) -> Source:
+        if estimator.init not in (None, "zero"):
+            raise Unreadable("it starts from an init estimator")
+        # The exponential loss gives half the logit.
+        scale = 2 if estimator.loss == "exponential" else 1
+        rate = scale * estimator.learning_rate
+        trees = [
+            _tree(member.tree_, rate * member.tree_.value[:, 0], output)
+            for stage in estimator.estimators_
+            for output, member in enumerate(stage)
+        ]
+        bias = scale * estimator._raw_predict_init(np.zeros((1, estimator.n_features_in_)))[0]
+        return Source(
+            bias=bias, link=Logistic() if is_classifier(estimator) else Link(), trees=trees
+        )
+
+
+class HistogramReader(Reader):
+    types = _both("HistGradientBoosting")
+
+    def read(self, estimator: Any) -> Source:
+        trees = [
+            self._tree(predictor, output)
+            for stage in estimator._predictors
+            for output, predictor in enumerate(stage)
+        ]
+        link = Exponential() if estimator.loss in ("poisson", "gamma") else Link()
+        bias = np.ravel(estimator._baseline_prediction)
+        return Source(bias=bias, link=Logistic() if is_classifier(estimator) else link, trees=trees)
+
+    def inputs(self, estimator: Any, X: Any) -> np.ndarray:
+        return np.asarray(estimator._preprocess_X(X, reset=False), float)
+
+    def _tree(self, predictor: Any, output: int) -> SourceTree:
+        nodes = predictor.nodes
+        categories = {}
+        for at in np.flatnonzero(nodes["is_categorical"] & ~nodes["is_leaf"].astype(bool)).tolist():
+            words = predictor.raw_left_cat_bitsets[nodes["bitset_idx"][at]].astype("<u4")
+            bits = np.unpackbits(words.view(np.uint8), bitorder="little")
+            categories[at] = tuple(np.flatnonzero(bits).tolist())
+        return SourceTree(
+            column=np.where(nodes["is_leaf"], -1, nodes["feature_idx"]),
+            threshold=nodes["num_threshold"],
+            left=nodes["left"],
+            right=nodes["right"],
+            missing_left=nodes["missing_go_to_left"].astype(bool),
+            value=nodes["value"][:, None],
+            first_output=output,
+            categories=categories,
+        )
+
+
+_LOG_LINK = ("PoissonRegressor", "GammaRegressor")
+_LINEAR = (
+    "LogisticRegression LogisticRegressionCV LinearDiscriminantAnalysis LinearSVC RidgeClassifier "
+    "RidgeClassifierCV SGDClassifier Perceptron LinearRegression Ridge RidgeCV Lasso LassoCV "
+    "ElasticNet ElasticNetCV BayesianRidge HuberRegressor QuantileRegressor SGDRegressor LinearSVR"
+)
+
+
+class LinearReader(Reader):
+    types = tuple(f"sklearn.{name}" for name in (*_LINEAR.split(), *_LOG_LINK))
+
+    def read(self, estimator: Any) -> Source:
+        weights = np.atleast_2d(estimator.coef_).T.astype(float)
+        link = Exponential() if type(estimator).__name__ in _LOG_LINK else Link()
+        if is_classifier(estimator):
+            link = Logistic() if hasattr(estimator, "predict_proba") else Decision()
+        bias = np.zeros(weights.shape[1]) + estimator.intercept_
+        return Source(bias=bias, link=link, weights=weights)

@@ -1,0 +1,106 @@
+"""What a reader returns: a final estimator as its library has it, over its own input columns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit, logit, softmax
+
+
+class Unreadable(Exception):
+    """Its text says why, and completes "The model cannot be read: ..."."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceTree:
+    """Arrays by node. An input goes left if it is at most `threshold`, or is a listed category."""
+
+    column: np.ndarray  # negative for a leaf
+    threshold: np.ndarray
+    left: np.ndarray
+    right: np.ndarray
+    missing_left: np.ndarray
+    value: np.ndarray  # (n_nodes, width)
+    first_output: int = 0
+    categories: dict[int, tuple[int, ...]] = field(default_factory=dict)  # by node
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    bias: np.ndarray  # (n_outputs,)
+    link: Link
+    trees: list[SourceTree] = field(default_factory=list)
+    weights: np.ndarray | None = None  # (n_columns, n_outputs)
+
+
+class Reader:
+    """One class for each family of models. It reads only the exact types in `types`."""
+
+    types: tuple[str, ...] = ()  # as "library.Class"
+
+    def read(self, estimator: Any) -> Source:
+        raise NotImplementedError
+
+    def inputs(self, estimator: Any, X: Any) -> np.ndarray:
+        """What the earlier steps gave, as the numbers that `Source` refers to."""
+        return np.asarray(X.toarray() if sparse.issparse(X) else X, float)
+
+    precision: type = np.float64  # inputs are rounded to this before they meet a threshold
+
+
+class Link:
+    """From raw scores to the model's own. This one changes nothing."""
+
+    is_softmax = False
+
+    def scores(self, raw: np.ndarray) -> np.ndarray:
+        return raw
+
+    def raw_of(self, score: np.ndarray) -> np.ndarray:
+        """For a single output, the raw score at which the last score takes this value."""
+        return score
+
+
+class Logistic(Link):
+    """A sigmoid for one output, and a softmax for several."""
+
+    is_softmax = True
+
+    def scores(self, raw: np.ndarray) -> np.ndarray:
+        return expit(np.hstack([-raw, raw])) if raw.shape[1] == 1 else softmax(raw, axis=1)
+
+    def raw_of(self, score: np.ndarray) -> np.ndarray:
+        return logit(np.clip(score, 0, 1))
+
+
+class Shares(Link):
+    """Raw scores that are probabilities. One output is that of the second of two classes."""
+
+    def scores(self, raw: np.ndarray) -> np.ndarray:
+        return np.hstack([1 - raw, raw]) if raw.shape[1] == 1 else raw
+
+
+class Decision(Link):
+    """A decision function. One output is the lead of the second of two classes."""
+
+    def scores(self, raw: np.ndarray) -> np.ndarray:
+        return np.hstack([-raw / 2, raw / 2]) if raw.shape[1] == 1 else raw
+
+    def raw_of(self, score: np.ndarray) -> np.ndarray:
+        return 2 * score
+
+
+class Exponential(Link):
+    def scores(self, raw: np.ndarray) -> np.ndarray:
+        return np.exp(raw)
+
+    def raw_of(self, score: np.ndarray) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return np.log(np.maximum(score, 0))
+
+
+def type_name(estimator: Any) -> str:
+    return f"{type(estimator).__module__.split('.')[0]}.{type(estimator).__name__}"
