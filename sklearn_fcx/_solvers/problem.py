@@ -19,6 +19,7 @@ from .._core.cost import Cost
 from .._core.density import Plausibility
 from .._core.features import Feature
 from .._core.limits import Limits
+from .._core.relations import Relation
 from .._core.scoring import Scorer
 
 
@@ -27,6 +28,10 @@ class Rules(Protocol):
 
     limits: Limits
     max_changes: float
+    has_consequences: bool  # outcomes can differ from actions
+
+    def relations(self) -> tuple[list[Relation], bool]:
+        """The rules between features that are sums of changes, and whether that is all of them."""
 
     def repair(self, actions: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Bring any actions within the limits, and mend what can be without the user's code."""
@@ -70,6 +75,7 @@ class Answers(Candidates):
     objective: np.ndarray
     plausible: np.ndarray
     optimal: np.ndarray
+    lower_bound: np.ndarray  # on the objective of any answer for that row; NaN if unknown
 
 
 @dataclass(frozen=True)

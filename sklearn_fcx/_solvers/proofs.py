@@ -34,6 +34,8 @@ def try_to_prove(state: SearchState, positions: np.ndarray, most: Any) -> None:
     problem = state.problem
     quota = np.minimum(state.left, most)
     positions = positions[problem.limits.exact[positions]]
+    if not len(positions):
+        return
     points = _points_under(problem, positions, state.bound, _LISTED_PER_TRIED * quota + 1)
     listed = np.bincount(points.sources, minlength=len(quota)) > 0
     _, feasible = problem.rules.complete(points.values, points.sources)

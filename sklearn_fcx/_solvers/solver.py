@@ -64,7 +64,10 @@ class Solver:
             )
             self.improve(state, positions)
             answers = state.answers()
+            unknown = np.full(len(answers), np.nan)
             # What was proved holds only among the admitted points.
-            parts.append(replace(answers, optimal=np.zeros(len(answers), bool)))
+            parts.append(
+                replace(answers, optimal=np.zeros(len(answers), bool), lower_bound=unknown)
+            )
             positions = np.setdiff1d(positions, answers.sources)
         return Answers.join(parts)

@@ -19,10 +19,9 @@ from .problem import Answers, Problem
 
 Admit = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
-# LOF costs more than the model, so it sees a row's valid candidates a few at a time, cheapest
-# first. The larger batches are only for rows that are to be looked at closely.
-_USUAL_LOF_BATCHES = (1, 6)
-_FURTHER_LOF_BATCHES = (24, 96)
+# LOF costs more than the model, so it sees a row's valid candidates in batches, cheapest first.
+_LOF_BATCHES = (1, 8, 32, 128)
+_PROOF_TOLERANCE = 2e-6
 _NOTABLE_PREMIUM = 1.15  # of a plausible answer's objective over an outlier's
 
 
@@ -65,6 +64,7 @@ class SearchState:
         self.closest_margin = problem.margin.copy()
         self.bound = np.full(len(origin), np.inf)  # the best's objective, once it is plausible
         self.proved = np.zeros(len(origin), bool)  # nothing under the bound is an answer
+        self.lower_bound = np.full(len(origin), np.nan)  # on the objective, plausible or not
         self.history: list[Scored] = []
         self.n_asks = 0
 
@@ -73,7 +73,6 @@ class SearchState:
         self._n_queued = np.zeros(len(origin), int)
         self._settled_keys = np.zeros(0, np.uint64)
         self._proof_queued = np.zeros(len(origin), bool)
-        self._look_closely = np.zeros(len(origin), bool)
 
     @property
     def left(self) -> np.ndarray:
@@ -101,6 +100,7 @@ class SearchState:
             objective=self.best.objective,
             plausible=np.isfinite(self.bound),
             optimal=self.proved,
+            lower_bound=np.where(self.proved, self.cheapest.objective, self.lower_bound),
         )
         return every[self.has_answer]
 
@@ -109,9 +109,16 @@ class SearchState:
 
         Returns where they will be in the result of the next `ask`.
         """
+        if not len(candidates):
+            return slice(0, 0)
         values, feasible = self.problem.rules.repair(candidates.values, candidates.sources)
         fresh = self._worth_asking(Candidates(candidates.sources, values)[feasible])
         return self._enqueue(fresh, most)
+
+    def offer_unlimited(self, candidates: Candidates) -> None:
+        """Queue a few candidates that were dear to find, whatever is left of the budget."""
+        values, feasible = self.problem.rules.repair(candidates.values, candidates.sources)
+        self._queue.append(self._worth_asking(Candidates(candidates.sources, values)[feasible]))
 
     def offer_proof(self, points: Candidates, listed: np.ndarray, quota: np.ndarray) -> None:
         """Try `points`: every feasible point under the bound, for the rows that are `listed`.
@@ -122,16 +129,16 @@ class SearchState:
         fresh = self._worth_asking(points, skip_settled=is_decisive)
         listed = listed & (np.bincount(fresh.sources, minlength=len(quota)) <= quota)
         fresh = fresh[listed[fresh.sources]]
-        self._look_closely |= listed
         if is_decisive:
             self._enqueue(fresh)
             self._proof_queued |= listed
         else:
             self._prove_by_deciding(fresh, listed)
 
-    def look_closely(self, positions: np.ndarray) -> None:
-        """Let the next `ask` spend more on the plausibility of these rows' candidates."""
-        self._look_closely[positions] = True
+    def accept_lower_bounds(self, positions: np.ndarray, lower_bound: np.ndarray) -> None:
+        """Take a solver's word that no answer costs less. Infinity says that there is none."""
+        self.lower_bound[positions] = np.minimum(lower_bound, self.cheapest.objective[positions])
+        self.proved[positions] |= self.bound[positions] <= lower_bound + _PROOF_TOLERANCE
 
     def ask(self) -> Scored:
         """Score the queue, and take in the results."""
@@ -147,7 +154,6 @@ class SearchState:
         self._queue = [queued[:0]]
         self._n_queued[:] = 0
         self._proof_queued[:] = False
-        self._look_closely[:] = False
         self.n_asks += 1
         return scored
 
@@ -234,14 +240,13 @@ class SearchState:
         self._record_cheapest(scored[waiting[rank_within(scored.sources[waiting]) == 0]])
         self._record_closest(scored[~self.has_answer[scored.sources]])
 
-        for size in (*_USUAL_LOF_BATCHES, *_FURTHER_LOF_BATCHES):
+        for size in _LOF_BATCHES:
+            if not len(waiting):
+                break
             sources = scored.sources[waiting]
             picked = rank_within(sources) < size
-            if size in _FURTHER_LOF_BATCHES:
-                picked &= self._look_closely[sources]
-            if picked.any():
-                self._record_plausible(scored, outcomes, waiting[picked])
-                waiting = waiting[~picked & (scored.objective[waiting] < self.bound[sources])]
+            self._record_plausible(scored, outcomes, waiting[picked])
+            waiting = waiting[~picked & (scored.objective[waiting] < self.bound[sources])]
         return waiting
 
     def _record_cheapest(self, top: Scored) -> None:
@@ -261,9 +266,9 @@ class SearchState:
         self.bound[top.sources] = top.objective
 
     def _record_closest(self, misses: Scored) -> None:
-        order = np.lexsort((misses.objective, -misses.margin, misses.sources))
+        order = np.lexsort((misses.objective, np.abs(misses.margin), misses.sources))
         top = misses[order[rank_within(misses.sources[order]) == 0]]
-        gain = top.margin - self.closest_margin[top.sources]
+        gain = np.abs(self.closest_margin[top.sources]) - np.abs(top.margin)
         is_cheaper = top.objective < self.closest.objective[top.sources]
         top = top[(gain > 0) | ((gain == 0) & is_cheaper)]
         self.closest.take(top)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._core.features import changed_cells
+from .._core.relations import Relation
 from .._messages import brief
 from ._cell_limits import LimitsBuilder
 from ._columns import Drawn, RuleColumn
@@ -82,6 +83,13 @@ class IncreaseImplies(_Pair):
         if not rows.facts.derived[effect.index]:
             rows.revert(values, sources, at[~raised], [cause.index])
 
+    def _relation(self, rows: RuleRows) -> Relation:
+        cause, effect = self._columns(rows.facts)
+        least_rise = np.nan_to_num(self._least_effect(rows) - effect.read(rows.origin), nan=1.0)
+        # However small, a rise must not be lost in a solver's tolerance.
+        least_rise = np.maximum(least_rise, 1e-5 * rows.limits.grid.step[effect.index])
+        return Relation((effect.term(-1),), -least_rise, trigger=cause.term(1))
+
     def _penalty(self, facts: RuleFacts, drawn: Drawn) -> Any:
         cause, effect = self._columns(facts)
         rise = drawn.after(cause) - drawn.before(cause)
@@ -133,6 +141,12 @@ class LessEqual(_Pair):
         still_broken = np.concatenate([broken[~b_fell], lower_a(broken[b_fell])])
         lower_a(raise_b(still_broken))
 
+    def _relation(self, rows: RuleRows) -> Relation:
+        a, b = self._columns(rows.facts)
+        gap = b.read(rows.origin) - a.read(rows.origin)
+        allowance = np.where(np.isnan(gap), np.inf, gap + 1e-9 * rows.limits.grid.step[a.index])
+        return Relation((a.term(1), b.term(-1)), allowance)
+
     def _penalty(self, facts: RuleFacts, drawn: Drawn) -> Any:
         a, b = self._columns(facts)
         excess_before = (drawn.before(a) - drawn.before(b)).clamp(min=0)
@@ -164,6 +178,9 @@ class MaxChanges(Rule):
 
     def _declare(self, facts: RuleFacts) -> None:
         facts.max_changes = min(facts.max_changes, self.n)
+
+    def _is_in_facts(self, facts: RuleFacts) -> bool:
+        return True
 
     def _check(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
         return changed_cells(values, rows.origin[sources]) @ rows.facts.counts <= self.n

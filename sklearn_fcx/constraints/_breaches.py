@@ -22,7 +22,7 @@ def breaches(ruleset: RuleSet, bound: BoundRules, outcomes: np.ndarray) -> dict[
     actions = bound.actions(outcomes, sources)
     expected, _ = bound.outcomes(actions, sources)
     found: dict[str, np.ndarray] = {}
-    for rule, text in zip(ruleset.rules, ruleset.texts, strict=True):
+    for rule, text in zip(ruleset.rules, map(repr, ruleset.as_given), strict=True):
         own_limits = LimitsBuilder(bound.facts, bound.table, always_in_force=False)
         rule._narrow(own_limits)
         obeys = _within(own_limits, outcomes).all(1)

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from .._core.features import Feature, LevelTable
+from .._core.relations import Term
 from .._messages import unknown
 
 
@@ -38,6 +39,9 @@ class RuleColumn:
 
     def read_cells(self, cells: np.ndarray) -> np.ndarray:
         return cells if self.readings is None else self.readings.read(cells)
+
+    def term(self, weight: float) -> Term:
+        return Term(self.index, weight, self.readings)
 
     def code(self, level: Any, rule: object) -> int:
         if np.ndim(level) or level not in self.feature.levels:

@@ -64,6 +64,9 @@ class OneHot(FeatureListRule):
                     "than 0 and 1. Name each 0/1 column of one category once."
                 )
 
+    def _is_in_facts(self, facts: RuleFacts) -> bool:
+        return not self._loose_columns(facts)
+
     def _narrow(self, limits: LimitsBuilder) -> None:
         column = limits.facts.column(self.features[0])
         is_merged = not self._loose_columns(limits.facts)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.relations import Relation
 from .._messages import brief
 from .._tables.per_row import PerRowReader, Specification
 from ._cell_limits import LimitsBuilder
@@ -58,6 +59,14 @@ class Rule(Specification):
 
     def _repair(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
         """Mend candidates in place. They are checked again afterwards."""
+
+    def _is_in_facts(self, facts: RuleFacts) -> bool:
+        """Whether what it declared says all that its `_check` does."""
+        return False
+
+    def _relation(self, rows: RuleRows) -> Relation | None:
+        """What `_check` asks, as a sum of changes, if it can be put so."""
+        return None
 
     def _penalty(self, facts: RuleFacts, drawn: Drawn) -> Any:
         """How far the generator's draws are from obeying the rule, as a tensor."""

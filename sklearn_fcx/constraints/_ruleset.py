@@ -33,7 +33,7 @@ class RuleSet:
     def __init__(self, rules: list[Rule], facts: RuleFacts) -> None:
         rules = [part for rule in rules for part in rule._parts()]
         self.rules = rules
-        self.texts = [repr(rule) for rule in rules]
+        self.as_given = rules  # for their text, once `rules` have their per-row values
         self.facts = facts
         named_by_rule = []
         for rule in rules:

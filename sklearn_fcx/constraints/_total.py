@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.relations import Relation
 from .._messages import brief
 from .._tables.per_row import PerRowReader, is_per_row
 from ._cell_limits import LimitsBuilder
@@ -115,6 +116,10 @@ class MaxTotal(Rule):
             origin = rows.origin[sources[spenders], j]
             wanted = origin + kept[spent > 0] * (values[spenders, j] - origin)
             values[spenders, j] = rows.stop_short(wanted, sources[spenders], j, np.sign(weight))
+
+    def _relation(self, rows: RuleRows) -> Relation:
+        terms = tuple(column.term(weight) for column, weight in self._terms(rows.facts))
+        return Relation(terms, self._allowance(rows))
 
     def _penalty(self, facts: RuleFacts, drawn: Drawn) -> Any:
         # A limit that differs by row reaches training through the bounds alone.

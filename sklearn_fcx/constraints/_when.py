@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from .._core.relations import Relation
 from .._messages import brief
 from .._tables.per_row import PerRowReader, is_per_row
 from .._tables.table import Table
@@ -103,6 +105,13 @@ class _Conditional(Rule):
         mended = values[at]
         self.rule._repair(rows, mended, sources[at])
         values[at] = mended
+
+    def _relation(self, rows: RuleRows) -> Relation | None:
+        relation = self.rule._relation(rows)
+        if relation is None:
+            return None
+        applies = rows.table.of_rows(self.condition)
+        return replace(relation, allowance=np.where(applies, relation.allowance, np.inf))
 
     def _refuse_positions(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
         at = self._applies(rows.table, sources)

@@ -1,12 +1,20 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import LocalOutlierFactor
 
 from sklearn_fcx._core.density import learn_density
 from sklearn_fcx._solvers.state import SearchState
 from sklearn_fcx._tables.schema import learn_schema
-from sklearn_fcx.constraints import IncreaseImplies, MaxChanges, Mutable, NonDecreasing, Range
+from sklearn_fcx.constraints import (
+    IncreaseImplies,
+    MaxChanges,
+    MaxStep,
+    Mutable,
+    NonDecreasing,
+    Range,
+)
 from tests.helpers import answer, at_least, changed, fit, grid
 
 SPACE = grid(a=range(7), b=range(5), c=["x", "y", "z"], d=["low", "mid", "top"])
@@ -231,3 +239,40 @@ def test_a_model_that_is_not_deterministic_gets_a_warning_and_no_proofs():
         explainer = fit(grid(a=range(9)), lambda X: (X["a"] > 4) * 0.9 + noise.random(len(X)) / 10)
     assert not explainer.explain({"a": 0}).details["optimal"].item()
     assert explainer.explain({"a": 0}, constraints=[Mutable()]).status.item() == "not_found"
+
+
+@pytest.mark.parametrize("solver", ["search", "direct"])
+def test_many_small_steps_are_filled_greedily(solver):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.uniform(-1, 1, (300, 150))).add_prefix("x")
+    weights = rng.uniform(0.1, 1, 150)
+    model = LogisticRegression().fit(X, X["x0"] > 0)
+    model.coef_, model.intercept_ = weights[None] / 5, np.array([-1.5])
+    rules = [MaxStep(name, 0.2, 0.2) for name in X]
+    explainer = fit(X, model, constraints=rules, change_cost=0, solver=solver)
+    mad = explainer.preprocessor_.mad_.to_numpy()
+    order = np.argsort(-weights * mad)
+    optimum = np.interp(7.5, np.cumsum(0.2 * weights[order]), np.cumsum(0.2 / mad[order]))
+    assert explainer.explain(X[:1] * 0).details["cost"].item() == pytest.approx(optimum, rel=0.01)
+
+
+def test_a_narrow_interval_costs_no_more_than_an_open_one():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 5))).add_prefix("x")
+    explainer = fit(X, lambda X: X @ [50, 30, 20, 10, 5], target=(60, None))
+    rows = X[X @ [50, 30, 20, 10, 5] < 0][:10]
+    narrow, wide = (explainer.explain(rows, target=(60, top)).details["cost"] for top in (61, None))
+    np.testing.assert_allclose(narrow, wide, rtol=0.02)
+
+
+def test_the_one_winning_level_of_thousands_is_tried():
+    X = pd.DataFrame(
+        {"shop": np.resize(np.arange(1800), 4000).astype(str), "a": np.arange(4000) % 7}
+    )
+    params = {
+        "causal_graph": None,
+        "max_epochs": 1,
+        "lof_weight": 0,
+        "categorical_features": ["shop"],
+    }
+    explainer = fit(X, lambda X: (X["shop"] == "1234") & (X["a"] == 6), **params)
+    assert answer(explainer, {"shop": "5", "a": 6}) == {"shop": "1234", "a": 6}

@@ -40,7 +40,9 @@ def _expected_objective(state: SearchState, scored: Scored) -> np.ndarray:
     rate = np.where(np.isinf(best), _RATE_WITHOUT_ANSWER, best / row_shortfall)
     worth = rate * np.abs(scored.margin)
     credit = _SURPLUS_CREDIT * np.minimum(worth, scored.objective)
-    expected = scored.objective + np.where(scored.valid, -credit, _SHORTFALL_MARKUP * worth)
+    expected = scored.objective + np.where(
+        scored.valid | (scored.margin > 0), -credit, _SHORTFALL_MARKUP * worth
+    )
 
     doubt = np.fmin(scored.excess / _EXCESS_FOR_FULL_DOUBT, 1)
     expected += doubt * _plausibility_premium(state)[scored.sources]

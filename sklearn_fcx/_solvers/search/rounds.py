@@ -18,7 +18,7 @@ from ..solver import Solver
 from ..state import Scored, SearchState
 from .pool import most_promising
 from .starts import combinations, single_changes, towards_accepted
-from .trims import traded, trimmed
+from .trims import interpolated, traded, trimmed
 from .variations import variations
 
 _USUAL_BUDGET = 1500  # rounds and variations grow with the root of a larger one
@@ -113,7 +113,6 @@ class Rounds:
             state = self.state
             borrowed = towards_accepted(self.problem, positions, state.cheapest.values)
             state.offer(borrowed, most=state.left // 4)
-            state.look_closely(positions)
 
     def _scan(self, positions: np.ndarray, base: np.ndarray, margin: np.ndarray) -> None:
         """Score the queue and single changes to `base`, and queue their best combinations."""
@@ -121,10 +120,15 @@ class Rounds:
         if not len(positions):
             state.ask()
             return
-        singles = single_changes(state, positions, base, self._rng())
-        places = state.offer(singles, most=state.left // 3)
+        # On a wide table, nothing can be combined until every change has been tried once.
+        limits = self.problem.limits
+        n_levels = np.diff(limits.level_start)
+        once_each = limits.free @ (2 * limits.is_number + n_levels)
+        most = np.clip(once_each, state.left // 3, state.left * 3 // 4)
+        singles = single_changes(state, positions, base, most, self._rng())
+        places = state.offer(singles, most)
         scored = state.ask()[places]
-        state.offer(combinations(self.problem, scored, base, margin), most=state.left // 4)
+        state.offer(combinations(self.problem, scored, base, margin), most=state.left // 2)
 
     def _rng(self) -> np.random.Generator:
         """Seeded by the round, so that what other rows need cannot shift a row's numbers."""
@@ -144,6 +148,7 @@ class Rounds:
         state = self.state
         pool = self._pool[np.isin(self._pool.sources, positions)]
         moves = [
+            interpolated(self.problem, pool),
             trimmed(state, positions, _COARSE_CUTS),
             variations(state, pool, self._n_variations, self._rng()),
             traded(state, positions, most),
@@ -156,5 +161,4 @@ class Rounds:
             self.state.offer(trimmed(self.state, positions[still_cutting], _FINE_CUTS))
         if not still_cutting.all():
             self.state.offer(trimmed(self.state, positions[~still_cutting], cuts=np.zeros(0)))
-        self.state.look_closely(positions)
         self._polish_rounds[positions] += 1

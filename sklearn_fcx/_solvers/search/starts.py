@@ -18,9 +18,10 @@ _LEAST_CELL_PRICE = 0.5  # so that a tiny move does not look like a bargain
 # its limit.
 _SHARES = np.array([0.98, 0.4, np.nan, np.nan])
 _SHARES_WITHOUT_BOUND = np.array([1, 0.5, 0.2, 0.05])
-_MOST_COMBINED = 64
-_N_COMBINATIONS = 4
-_OVERSHOOT = 1.2  # gains rarely add up in full
+_SPARE = 1.25
+_MANY_LEVELS = 100
+# The gain to buy, as a multiple of what is lacking. Gains may not add up, or may do more than that.
+_GAINS_BOUGHT = np.array([1.0, 1.02, 0.8, 1.2, 1.6, 2.5, np.inf])
 
 
 def towards_accepted(problem: Problem, positions: np.ndarray, base: np.ndarray) -> Candidates:
@@ -57,29 +58,52 @@ def _squared_gaps(a: np.ndarray, b: np.ndarray, spans: Any, is_number: Any) -> n
 
 
 def single_changes(
-    state: SearchState, positions: np.ndarray, base: np.ndarray, rng: np.random.Generator
+    state: SearchState,
+    positions: np.ndarray,
+    base: np.ndarray,
+    most: np.ndarray,
+    rng: np.random.Generator,
 ) -> Candidates:
-    """Each affordable change of one feature of `base`, shuffled so that any first part is fair."""
+    """Each affordable change of one feature of `base`, for about `most` a row.
+
+    Every number's longest moves, and the levels of accepted rows, come before the rest. Within
+    those two parts the order is shuffled, so that any first part is fair.
+    """
     problem = state.problem
     room = state.bound[positions] - problem.cost.change_cost
     # Each block has a line for each row, and NaN where there is nothing to try.
     blocks = []
     owners = []
+    comes_later = []
     for j, feature in enumerate(problem.features):
         values_to_try = _numbers_to_try if feature.is_number else _levels_to_try
         block = values_to_try(problem, positions, j, room)
         blocks.append(np.where(problem.limits.free[positions, j, None], block, np.nan))
         owners += [j] * block.shape[1]
+        comes_later.append(_comes_later(problem, positions, j, block.shape[1]))
 
     order = rng.permutation(len(owners))
     table = np.hstack(blocks)[:, order]
     at, slot = np.nonzero(~np.isnan(table))
-    affordable = rank_within(at) < 2 * state.left[positions[at]]
+    is_later = np.hstack(comes_later)[:, order][at, slot]
+    # Some will turn out to be known already, or beyond repair.
+    affordable = best_within(at, is_later, np.inf)
+    affordable = affordable[rank_within(at[affordable]) < _SPARE * most[positions[at[affordable]]]]
     at = at[affordable]
     slot = slot[affordable]
     values = base[positions[at]]
     values[np.arange(len(at)), np.array(owners, int)[order][slot]] = table[at, slot]
     return Candidates(positions[at], values)
+
+
+def _comes_later(problem: Problem, positions: np.ndarray, j: int, n_slots: int) -> np.ndarray:
+    is_later = np.zeros((len(positions), n_slots), bool)
+    if problem.features[j].is_number:
+        is_later[:] = np.arange(n_slots) % len(_SHARES) > 0
+    elif n_slots > _MANY_LEVELS:
+        for line, position in zip(is_later, positions, strict=True):
+            line[:] = ~np.isin(np.arange(n_slots), problem.accepted(position)[:, j])
+    return is_later
 
 
 def _levels_to_try(problem: Problem, positions: np.ndarray, j: int, room: np.ndarray) -> np.ndarray:
@@ -117,30 +141,41 @@ def combinations(
     gain = singles.margin - base_margin[singles.sources]
     base_objective = problem.cost.objective(base, np.arange(len(base)))
     price = singles.objective - base_objective[singles.sources]
-    order = best_within(singles.sources, price / gain, _MOST_COMBINED)
+    order = best_within(singles.sources, price / gain, np.inf)
     singles = singles[order]
-    gain = gain[order]
-    # A repair can make a single change move several cells.
-    moved = changed_cells(singles.values, base[singles.sources])
-    rank = rank_within(singles.sources)
+    sources = singles.sources
+    # A repair can make a single change move several cells. It then counts as a change of the last.
+    moved = changed_cells(singles.values, base[sources])
+    cell = sources * moved.shape[1] + moved.shape[1] - moved[:, ::-1].argmax(1)
+    added = _gain_over_earlier(cell, gain[order])
+    bought_before = _sum_of_earlier(sources, added)
 
-    current = base.copy()
-    gain_by_cell = np.zeros(base.shape)
-    steps = [Candidates(singles.sources[:0], base[:0])]
-    misses = [gain[:0]]
-    for turn in range(rank.max(initial=-1) + 1):
+    improved = np.unique(sources)
+    mixes = []
+    for multiple in _GAINS_BOUGHT:
+        wanted = multiple * np.maximum(-base_margin[sources], 1e-9)
+        at, features = np.nonzero(moved & ((added > 0) & (bought_before < wanted))[:, None])
+        mix = base.copy()
+        mix[sources[at], features] = singles.values[at, features]  # of two for a cell, the later
+        mixes.append(Candidates(improved, mix[improved]))
+    return Candidates.join(mixes)
+
+
+def _gain_over_earlier(cell: np.ndarray, gain: np.ndarray) -> np.ndarray:
+    """What each change gains over the best earlier one of the same cell, which it replaces."""
+    order = np.argsort(cell, kind="stable")
+    rank = rank_within(cell[order])
+    best_earlier = np.zeros(len(cell))
+    for turn in range(1, rank.max(initial=0) + 1):
         at = np.flatnonzero(rank == turn)
-        gain_replaced = (gain_by_cell[singles.sources[at]] * moved[at]).sum(1)
-        at = at[gain[at] > gain_replaced]
-        sources = singles.sources[at]
-        gain_each = gain[at, None] / moved[at].sum(1, keepdims=True)
-        current[sources] = np.where(moved[at], singles.values[at], current[sources])
-        gain_by_cell[sources] = np.where(moved[at], gain_each, gain_by_cell[sources])
-        steps.append(Candidates(sources, current[sources]))
-        misses.append(np.abs(_OVERSHOOT * base_margin[sources] + gain_by_cell[sources].sum(1)))
+        previous = order[at - 1]
+        best_earlier[order[at]] = np.maximum(best_earlier[previous], gain[previous])
+    return np.maximum(gain - best_earlier, 0)
 
-    # The ones expected near the boundary, and everything at once in case the gains disappoint.
-    every_step = Candidates.join(steps)
-    nearest = best_within(every_step.sources, np.concatenate(misses), _N_COMBINATIONS)
-    improved = np.unique(every_step.sources)
-    return Candidates.join([every_step[nearest], Candidates(improved, current[improved])])
+
+def _sum_of_earlier(sources: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+    """Each row is summed on its own, so that no other row's rounding error reaches it."""
+    rank = rank_within(sources)
+    table = np.zeros((sources.max(initial=0) + 1, rank.max(initial=0) + 2))
+    table[sources, rank + 1] = amounts
+    return table.cumsum(1)[sources, rank]

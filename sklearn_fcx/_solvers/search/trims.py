@@ -6,11 +6,35 @@ import numpy as np
 
 from ..._core.arrays import Candidates, rank_within
 from ..._core.features import changed_cells
-from ..state import SearchState
+from ..problem import Problem
+from ..state import Scored, SearchState
 
+_N_INTERPOLATED = 6
+_PAST_BOUNDARY = 2e-5  # in logits; margins are rounded to half of this
+_MOST_TRADED = 24  # numbers of an answer; the pairs grow with their square
 # Each trade spends a share of what it could, and takes back a multiple of what it spent.
 _TRADE_SHARES = np.array([1, 1, 0.3, 0.3])
 _TRADE_REFUNDS = np.array([1.05, 1.6, 1.05, 1.6])
+
+
+def interpolated(problem: Problem, pool: Scored) -> Candidates:
+    """The front of the pool, with its numbers scaled to where a straight margin would reach 0.
+
+    This lands inside a narrow interval, and on a smooth model right at the boundary.
+    """
+    pool = pool[rank_within(pool.sources) < _N_INTERPOLATED]
+    origin = problem.origin[pool.sources]
+    move = np.nan_to_num(pool.values - origin) * problem.limits.is_number
+    gain = pool.margin - problem.margin[pool.sources]
+    usable = (gain > 0) & move.any(1)
+    factor = (_PAST_BOUNDARY - problem.margin[pool.sources[usable]]) / gain[usable]
+    at, features = np.nonzero(move[usable])
+    scaled = Candidates(pool.sources[usable], pool.values[usable])
+    way = move[usable][at, features]
+    wanted = origin[usable][at, features] + way * factor[at]
+    # Rounding away from the row keeps the result on the right side.
+    scaled.values[at, features] = problem.limits.grid.inwards(wanted, features, -np.sign(way))
+    return scaled
 
 
 def trimmed(state: SearchState, positions: np.ndarray, cuts: np.ndarray) -> Candidates:
@@ -50,7 +74,9 @@ def traded(state: SearchState, positions: np.ndarray, most: np.ndarray) -> Candi
     room[at, features] = cost.of_cells(positions[at], features, end[at, features])
     room -= paid
 
-    at, back, ahead = _pairs(paid > 0, (paid > 0) & (room > 0), most[positions])
+    at, back, ahead = _pairs(
+        _first_few(paid > 0), _first_few((paid > 0) & (room > 0)), most[positions]
+    )
     sources = positions[at]
     refund = np.resize(_TRADE_REFUNDS, len(at))
     amount = np.resize(_TRADE_SHARES, len(at)) * np.minimum(
@@ -63,10 +89,14 @@ def traded(state: SearchState, positions: np.ndarray, most: np.ndarray) -> Candi
     return Candidates(sources, values)
 
 
+def _first_few(mask: np.ndarray) -> np.ndarray:
+    return mask & (mask.cumsum(1) <= _MOST_TRADED)
+
+
 def _pairs(first: np.ndarray, second: np.ndarray, most: np.ndarray) -> np.ndarray:
     """For each line, pairs of a true column of `first` and another of `second`, once a trade."""
-    pairs = first[:, :, None] & second[:, None, :] & ~np.eye(first.shape[1], dtype=bool)
-    found = np.array(np.nonzero(pairs))
-    # Pairs grow with the square of the changes, so build no more than a row can afford.
+    lines, backs = np.nonzero(first)
+    which, aheads = np.nonzero(second[lines])
+    found = np.array([lines[which], backs[which], aheads])[:, backs[which] != aheads]
     affordable = rank_within(found[0]) < most[found[0]]
     return np.repeat(found[:, affordable], len(_TRADE_SHARES), axis=1)
