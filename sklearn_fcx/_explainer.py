@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from ._explaining.judging import Trial
 from ._explaining.pricing import as_cost_dict
 from ._explaining.quality import mean_score
-from ._explaining.request import ExplainSettings, effects_of
+from ._explaining.request import ExplainSettings, effects_of, solver_name
 from ._explaining.task import Task, make_task
 from ._messages import NoCounterfactualWarning, brief, check_flag, check_number, warn
 from ._models.adapters import fit_if_unfitted
@@ -84,11 +84,14 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         rows', or no worse than the row's own. ``None`` takes the cheapest.
     n_proposals : int, default=32
         Draws from the generator for each row.
+    solver : {"auto", "search", "direct", "exact"}, default="auto"
+        ``"search"`` only asks the model. ``"direct"`` reads its trees or weights, and ``"exact"``
+        goes on to prove the answer. ``"auto"`` reads the model if it can; see :doc:`/solvers`.
     refine : bool, default=True
-        Whether to search on from the draws. Changing it needs no refit.
+        Whether the solver goes on from the draws.
     max_evaluations : int or "auto", default="auto"
         The most rows that the model is shown for each query row, at least 10. ``"auto"`` allows
-        1,500 for each option asked for. Changing it needs no refit.
+        1,500 for each option asked for, and more on very wide tables.
     architecture : {"residual", "published"}, default="residual"
         The generator. It decides what ``"auto"`` means below; see :doc:`/method`.
     latent_dim : int, default=10
@@ -132,6 +135,8 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         True where the column's feature follows the row's.
     effects_ : dict
         For the effect of each ``Follows`` rule, a dict of its causes' slopes, given or learned.
+    solver_ : str
+        The solver in use.
     classes_ : ndarray or None
         The model's classes; ``None`` for a regressor.
     n_features_in_ : int
@@ -176,6 +181,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         change_cost: float = 0.1,
         plausibility: float | None = 0.95,
         n_proposals: int = 32,
+        solver: str = "auto",
         refine: bool = True,
         max_evaluations: int | str = "auto",
         architecture: str = "residual",
@@ -211,6 +217,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         self.change_cost = change_cost
         self.plausibility = plausibility
         self.n_proposals = n_proposals
+        self.solver = solver
         self.refine = refine
         self.max_evaluations = max_evaluations
         self.architecture = architecture
@@ -267,6 +274,10 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         self.classes_ = pd.Series(classes).to_numpy() if classes else None
         record_columns(self, result.state.schema.columns)
         return self
+
+    @property
+    def solver_(self) -> str:
+        return solver_name(self._fit_result.state, self.solver)
 
     def fit_transform(self, X: Any, y: Any = None, blackbox: Any = None) -> Any:
         """Fit, then transform the same rows.

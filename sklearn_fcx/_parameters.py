@@ -64,6 +64,7 @@ def explain_settings(estimator: Any) -> ExplainSettings:
         feature_weights=estimator.feature_weights,
         change_cost=check_number("change_cost", estimator.change_cost, 0),
         plausibility=_check_plausibility(estimator.plausibility),
+        solver=estimator.solver,
         refine=check_flag("refine", estimator.refine),
         max_evaluations=None if _is_auto(budget) else budget,
         n_jobs=estimator.n_jobs,

@@ -13,11 +13,12 @@ from .._core.cost import Cost
 from .._core.density import USUAL_QUANTILE, Plausibility
 from .._core.scoring import Scorer
 from .._models.goals import Verdict
+from .._models.readers.read import ReadModel, agrees
 from .._models.scoring import ask, price_of_asking
 from .._solvers.problem import Problem
 from .._tables.table import Table
 from ..constraints._bound_rules import BoundRules
-from .request import FittedState, Request
+from .request import USUAL_BUDGET, FittedState, Request
 
 _MOST_ACCEPTED = 1000
 _NEAREST_IF_NONE_ACCEPTED = 20
@@ -34,7 +35,12 @@ class Chunk:
         price = price_of_asking(goal)
         self.budget = Budget(len(table), request.first_budget, request.further_budget, price)
 
-        self.scores, self.labels = ask(fitted.model, goal, table.frame)
+        model = fitted.model
+        if request.reading_scorer is None or model.profile.ask_predict or not len(table):
+            self.scores, self.labels = ask(model, goal, table.frame)
+        else:  # the `predict` of a model that can be read is known to take the best score
+            self.scores = model.scores(table.frame)
+            self.labels = goal.implied_labels(self.scores)
         self.budget.charge(np.arange(len(table)), price)
         self.aims = goal.aims(self.scores, self.labels, table.positions)
         self.before = goal.judge(self.scores, self.labels, self.aims, goal.headroom)
@@ -63,14 +69,28 @@ class Chunk:
         quantile = self.request.settings.plausibility or USUAL_QUANTILE
         return Plausibility(self.fitted.density, quantile, self.table.origin)
 
+    def is_read(self) -> np.ndarray:
+        """The rows on which the reading can be trusted: it covers them, and scores them right."""
+        read = self.fitted.read
+        if self.request.reading_scorer is None or not isinstance(read, ReadModel):
+            return np.zeros(len(self.table), bool)
+        trusted = read.covers(self.table)
+        scores = read.scores(self.table.origin[trusted])
+        trusted[trusted] = agrees(self.fitted.model, scores, self.scores[trusted])
+        return trusted
+
     def problem(self, scorer: Scorer) -> Problem:
+        budget = self.budget
+        if not scorer.takes_model_rows:
+            effort = max(budget.first_option, USUAL_BUDGET)
+            budget = Budget(len(self.table), effort, effort, reserve=0)
         heeds_plausibility = self.request.settings.plausibility is not None
         return Problem(
             features=self.fitted.schema.features,
             rules=self.rules,
             cost=self.cost,
             scorer=scorer,
-            budget=self.budget,
+            budget=budget,
             plausibility=self.plausibility if heeds_plausibility else None,
             margin=self.before.margin,
             accepted=self._accepted,

@@ -9,14 +9,11 @@ import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
-from .._core.arrays import Candidates
-from .._core.scoring import Scorer
-from .._solvers.problem import Solution
 from .._tables.table import Table
 from .annotation import annotate
+from .attempts import Results
 from .chunk import Chunk
 from .request import FittedState, Request
-from .verification import Verified, verify
 from .workers import run_parts
 
 _CHUNK_CELLS = 16_000_000  # rows x features x budget
@@ -71,46 +68,27 @@ class Engine:
     def explain_chunk(self, table: Table) -> Outcome:
         chunk = self.bind(table)
         chunk.rules.refuse_positions()
-        positions = np.flatnonzero(chunk.needs_change)
-        scorer = self.request.scorer(table, chunk.aims)
-        solution, verified = self._attempt(chunk, scorer, positions)
-        attempts = [verified]
-        impossible = solution.impossible
+        results = Results(chunk)
+        results.solve_all()
 
-        # Where the scorer misled the solver, try again with one that asks the deciding call.
-        refused = np.setdiff1d(solution.answers.sources, verified.actions.sources)
-        refused = refused[chunk.budget.spent[refused] < chunk.budget.limit(rank=0)]
-        if len(refused) and (stricter := scorer.stricter()) is not None:
-            second_solution, second = self._attempt(chunk, stricter, refused)
-            attempts.append(second)
-            impossible = impossible | second_solution.impossible
-
+        actions = results.actions()
         status = np.full(len(table), "not_found", object)
-        status[impossible & self.fitted.model.profile.repeatable] = "impossible"
-        actions = Candidates.join([attempt.actions for attempt in attempts])
-        actions = actions[np.argsort(actions.sources, kind="stable")]
+        status[results.impossible & self.fitted.model.profile.repeatable] = "impossible"
         status[actions.sources] = "found"
         status[~chunk.needs_change] = "already_target"
-        missed = positions[status[positions] != "found"]
-        closest = table.build(chunk.rules.outcomes(solution.closest[missed], missed)[0], missed)
+        missed = np.flatnonzero(chunk.needs_change & (status != "found"))
+        closest = table.frame.iloc[:0]
+        if len(missed):
+            closest = table.build(chunk.rules.outcomes(results.closest[missed], missed)[0], missed)
         return Outcome(
             status=status,
-            answers=_stacked([attempt.answers for attempt in attempts]),
-            details=_stacked([attempt.details for attempt in attempts]),
+            answers=_stacked([part.answers for part in results.verified]),
+            details=_stacked([part.details for part in results.verified]),
             closest=closest.set_axis(pd.Index(table.positions[missed], name="position")),
             actions=actions.values,
             model_rows=chunk.budget.spent.copy(),
             annotations=annotate(chunk, actions) if self.request.settings.annotate else None,
         )
-
-    def _attempt(
-        self, chunk: Chunk, scorer: Scorer, positions: np.ndarray
-    ) -> tuple[Solution, Verified]:
-        problem = chunk.problem(scorer)
-        starts = chunk.proposals(positions)
-        n_options = self.request.settings.n_options
-        solution = self.request.solver.solve(problem, positions, starts, n_options)
-        return solution, verify(chunk, solution.answers)
 
 
 def _joined(parts: list[Outcome]) -> Outcome:

@@ -14,15 +14,20 @@ from .._core.cost import CellCost
 from .._core.density import Density
 from .._core.scoring import Scorer
 from .._core.shares import Shares
+from .._messages import unknown
 from .._models.asking import Model
 from .._models.goals import Goal, make_goal
+from .._models.read_scoring import ReadingScorer
+from .._models.readers.read import ReadModel
 from .._models.scoring import AskingScorer
+from .._solvers.direct.solver import DirectSolver
+from .._solvers.exact.solver import ExactSolver
 from .._solvers.search.rounds import SearchSolver
 from .._solvers.solver import Solver
 from .._tables.per_row import PerRowReader
 from .._tables.schema import Schema
 from .._tables.table import Table
-from ..constraints import Follows
+from ..constraints import Derived, Follows
 from ..constraints._facts import RuleFacts
 from ..constraints._rule import Rule
 from ..constraints._ruleset import RuleSet
@@ -31,6 +36,11 @@ from .pricing import read_weights, resolve_costs
 from .proposals import Proposer
 
 USUAL_BUDGET = 1500  # model rows for each option
+SOLVERS: dict[str, type[Solver]] = {
+    "search": SearchSolver,
+    "direct": DirectSolver,
+    "exact": ExactSolver,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +49,7 @@ class FittedState:
 
     schema: Schema
     model: Model
+    read: ReadModel | str  # or the reason why the model cannot be read
     proposer: Proposer | None  # None only while `fit` is still at work
     density: Density
     reference_scores: np.ndarray  # the model's, for the first rows of `density`
@@ -62,6 +73,7 @@ class ExplainSettings:
     feature_weights: Any
     change_cost: float
     plausibility: float | None
+    solver: str
     refine: bool
     max_evaluations: int | None  # None lets the budget grow with the options
     n_options: int = 1
@@ -79,17 +91,12 @@ class Request:
     rules: RuleSet
     cell_costs: Callable[[Table], list[CellCost]]  # one for each feature, for some rows
     weights: np.ndarray
-    scorer: Callable[[Table, np.ndarray], Scorer]  # for some rows and their aims
+    # For some rows and their aims. The first asks the model, and the second has read it.
+    scorer: Callable[[Table, np.ndarray], Scorer]
+    reading_scorer: Callable[[Table, np.ndarray], Scorer] | None
     solver: Solver
-
-    @property
-    def first_budget(self) -> int:
-        return self.settings.max_evaluations or USUAL_BUDGET
-
-    @property
-    def further_budget(self) -> int:
-        """What each further option adds. A number given by the user is a row's total."""
-        return USUAL_BUDGET if self.settings.max_evaluations is None else 0
+    first_budget: int
+    further_budget: int  # what each further option adds
 
 
 def make_rules(fitted: FittedState, settings: ExplainSettings) -> RuleSet:
@@ -111,15 +118,59 @@ def make_request(
 ) -> Request:
     model = fitted.model
     goal = make_goal(model, settings.target, settings.threshold, settings.headroom, per_row)
+    asking = partial(AskingScorer, model, goal, asks_predict=model.profile.ask_predict)
+    solver = solver_name(fitted, settings.solver)
+    if solver == "exact":
+        _require_exact_rules(rules)
+    reading = None
+    if solver != "search" and isinstance(fitted.read, ReadModel):
+        reading = partial(ReadingScorer, fitted.read, goal, asking)
+    usual_budget = _usual_budget(rules)
     return Request(
         settings=settings,
         goal=goal,
         rules=rules.resolved(per_row),
         cell_costs=resolve_costs(settings.costs, rules.facts, fitted.shares, per_row),
         weights=read_weights(settings.feature_weights, fitted.schema),
-        scorer=partial(AskingScorer, model, goal, asks_predict=model.profile.ask_predict),
-        solver=SearchSolver() if settings.refine else Solver(),
+        scorer=asking,
+        reading_scorer=reading,
+        solver=SOLVERS[solver]() if settings.refine else Solver(),
+        # A number given by the user is a row's total.
+        first_budget=settings.max_evaluations or usual_budget,
+        further_budget=0 if settings.max_evaluations else usual_budget,
     )
+
+
+def solver_name(fitted: FittedState, given: Any) -> str:
+    """The solver that a value of the parameter stands for."""
+    if not isinstance(given, str) or given not in ("auto", *SOLVERS):
+        raise unknown("solver", given, ("auto", *SOLVERS), "solver")
+    is_read = isinstance(fitted.read, ReadModel)
+    if given == "auto":
+        return "direct" if is_read else "search"
+    if given != "search" and not is_read:
+        raise ValueError(
+            f"solver={given!r} needs to read the model, and cannot: {fitted.read}. "
+            "Use solver='search', which only asks it."
+        )
+    return given
+
+
+def _require_exact_rules(rules: RuleSet) -> None:
+    for rule in rules.rules:
+        if isinstance(rule, Derived | Follows):
+            raise ValueError(
+                f"solver='exact' cannot state {rule!r} in its program. Use solver='direct'."
+            )
+
+
+def _usual_budget(rules: RuleSet) -> int:
+    """Enough, on a wide table, to try each number both ways and each level, and to go on."""
+    facts = rules.facts
+    frozen = set(facts.without_action())
+    features = [feature for j, feature in enumerate(facts.schema.features) if j not in frozen]
+    n_single_changes = sum(len(feature.levels) + 2 * feature.is_number for feature in features)
+    return max(USUAL_BUDGET, 3 * n_single_changes // 2)
 
 
 def effects_of(fitted: FittedState, rules: list[Rule]) -> dict[Any, dict[Any, Any]]:

@@ -32,10 +32,13 @@ def verify(chunk: Chunk, found: Answers) -> Verified:
     verdict = chunk.verify(frame, sources)
     kept = verdict.valid & chunk.rules.check(outcomes, sources)
     kept &= changed_cells(outcomes, table.origin[sources]).any(1)
+    # Options are chosen around the best answer, so they fall with it.
+    kept &= ~np.isin(sources, sources[~kept & (rank_within(sources) == 0)])
 
     actions = chunk.rules.actions(outcomes, sources)
     cost, n_changes = chunk.cost.measure(actions, sources)
     was_heeded = chunk.request.settings.plausibility is not None
+    can_prove = chunk.fitted.model.profile.repeatable
     details = {
         "cost": cost,
         "n_changes": n_changes,
@@ -43,8 +46,9 @@ def verify(chunk: Chunk, found: Answers) -> Verified:
         "probability": verdict.probability,
         "probability_before": chunk.before.probability[sources],
         "plausible": found.plausible if was_heeded else chunk.plausibility(outcomes, sources),
-        "optimal": found.optimal & chunk.fitted.model.profile.repeatable,
+        "optimal": found.optimal & can_prove,
         "prediction_before": chunk.before.prediction[sources],
+        "lower_bound": np.where(can_prove, found.lower_bound, np.nan),
     }
     sources = sources[kept]
     index = answer_index(table.positions[sources], rank_within(sources))

@@ -33,8 +33,8 @@ class Explanation(Record):
     details : DataFrame
         With the same index: ``cost``, ``n_changes``, ``prediction``, ``probability`` and
         ``probability_before`` (of the target; NaN if the model has none), ``plausible``,
-        ``optimal`` (proved to have the lowest objective, plausible points first), and
-        ``prediction_before``.
+        ``optimal`` (proved to have the lowest objective, plausible points first),
+        ``prediction_before``, and ``lower_bound`` (on the objective; NaN if none is known).
     changes : DataFrame
         A row for each changed cell: ``position``, ``rank``, ``feature``, ``before``, ``after``.
     closest : DataFrame

@@ -23,6 +23,7 @@ from .._messages import brief_error, warn
 from .._models.asking import Model
 from .._models.outputs import ModelProfile
 from .._models.profiling import recognise_model
+from .._models.readers.read import with_reading
 from .._tables.table import Table
 from .._training.fitting import FitResult, make_preprocessor
 from ..constraints._ruleset import as_rule_list
@@ -36,6 +37,7 @@ from .rules import as_record, cost_outputs, restore_costs, restore_rules, rule_o
 FORMAT = "sklearn_fcx.explainer"
 VERSION = 2
 _PASSED_AGAIN = ("blackbox", "constraints", "costs")
+_CHECKED_ROWS = 2000
 _NETWORK = ("data_size", "encoded_size", "architecture", "n_goals", "mc_samples")
 _DENSITY = ("values", "k_distance", "density", "factors")
 
@@ -105,11 +107,13 @@ def load(
     rules = restore_rules(document["rules"], document["rule_outputs"], given, probe)
     costs = restore_costs(document["costs"], document["cost_outputs"], costs, probe)
     model = _recognise(blackbox, document["protocol"], probe, arrays["probe_scores"])
+    model, read = with_reading(model, rebuilt_rows(probe, arrays["density.values"]))
     module = _load_network(document, arrays)
     density = {name: arrays[f"density.{name}"] for name in _DENSITY}
     state = FittedState(
         schema=schema,
         model=model,
+        read=read,
         proposer=Proposer.of(module, arrays["noise"], arrays["gumbel"]),
         density=Density(schema.features, **density),
         reference_scores=arrays["reference_scores"],
@@ -128,6 +132,14 @@ def load(
         probe_scores=arrays["probe_scores"],
     )
     return document["params"] | {"constraints": rules or None, "costs": costs or None}, result
+
+
+def rebuilt_rows(probe: Table, kept: np.ndarray) -> Table:
+    """The probe, and kept training rows as a table again, to check a reading on."""
+    kept = kept[:_CHECKED_ROWS]
+    kept = np.where((kept < 0) & [f.is_categorical for f in probe.schema.features], np.nan, kept)
+    rebuilt = probe.build(kept, np.arange(len(kept)) % len(probe))
+    return Table(probe.schema, pd.concat([probe.frame, rebuilt], ignore_index=True))
 
 
 def _load_network(document: dict[str, Any], arrays: dict[str, np.ndarray]) -> FCX_VAE:

@@ -17,6 +17,7 @@ from .._explaining.proposals import Proposer
 from .._explaining.request import ExplainSettings, FittedState, make_request, make_rules
 from .._models.asking import Model
 from .._models.profiling import profile_model
+from .._models.readers.read import ReadModel, with_reading
 from .._tables.forms import Form, read_training
 from .._tables.groups import DeclaredGroup
 from .._tables.per_row import PerRowReader
@@ -64,7 +65,8 @@ def fit(
 
     trial = table.take(rng.permutation(len(table))[:_TRIAL_ROWS])
     model = profile_model(blackbox, form, trial, labels, explaining.target, rng.spawn(1)[0])
-    state = _learn_table(table, model, explaining.rules, rng)
+    model, read = with_reading(model, trial)
+    state = _learn_table(table, model, read, explaining.rules, rng)
     rules = make_rules(state, explaining)
     engine = Engine(state, make_request(state, explaining, rules, PerRowReader(frame)))
     warn_if_probabilities(model, trial.frame)
@@ -100,7 +102,7 @@ def _learn_schema(
 
 
 def _learn_table(
-    table: Table, model: Model, rules: list[Rule], rng: np.random.Generator
+    table: Table, model: Model, read: ReadModel | str, rules: list[Rule], rng: np.random.Generator
 ) -> FittedState:
     """All of the state but the generator."""
     distinct = np.flatnonzero(~pd.DataFrame(table.origin).duplicated())
@@ -110,6 +112,7 @@ def _learn_table(
     return FittedState(
         schema=table.schema,
         model=model,
+        read=read,
         proposer=None,
         density=learn_density(table.schema.features, table.origin[kept]),
         reference_scores=model.scores(table.frame.iloc[kept[:_SCORED_ROWS]]),

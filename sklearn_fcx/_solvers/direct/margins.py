@@ -1,0 +1,63 @@
+"""A goal's margin from raw scores, compiled. It is zero or more where the goal is reached."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..._core.compiled import compiled
+from ..._core.reading import RawGoals
+
+_TIE = 1e-11
+
+
+@compiled(inline=True)
+def margin_of(raw: np.ndarray, line: int, goals: RawGoals, row: int) -> float:
+    """For one line of `raw`. With further models, their cautious margin must hold too."""
+    margin = _one_model(raw, line, goals, row, 0)
+    n_others = goals.low.shape[1] - 1
+    if not n_others:
+        return margin
+    total = 0.0
+    squares = 0.0
+    for model in range(1, n_others + 1):
+        other = _one_model(raw, line, goals, row, model)
+        total += other
+        squares += other * other
+    mean = total / n_others
+    deviation = np.sqrt(max(squares / n_others - mean * mean, 0.0))
+    return min(margin, mean - goals.caution[row] * deviation)
+
+
+@compiled(inline=True)
+def _one_model(raw: np.ndarray, line: int, goals: RawGoals, row: int, model: int) -> float:
+    n_classes = goals.wanted.shape[1]
+    if n_classes == 1:
+        return min(
+            raw[line, model] - goals.low[row, model], goals.high[row, model] - raw[line, model]
+        )
+    own = -np.inf
+    rival = -np.inf
+    for k in range(n_classes):
+        if goals.wanted[row, k]:
+            own = max(own, raw[line, model * n_classes + k])
+        else:
+            rival = max(rival, raw[line, model * n_classes + k])
+    has_threshold = not np.isnan(goals.threshold)
+    if not has_threshold and not (goals.is_softmax and goals.lead):
+        return own - rival - goals.lead - _TIE
+
+    top = max(own, rival)
+    wanted = 0.0
+    total = 0.0
+    for k in range(n_classes):
+        score = raw[line, model * n_classes + k]
+        share = np.exp(score - top) if goals.is_softmax else score
+        total += share
+        wanted += share * goals.wanted[row, k]
+    if not goals.is_softmax:
+        return wanted - goals.threshold + _TIE
+    if has_threshold:
+        return np.log(
+            wanted / max(total - wanted, 1e-300) * (1 - goals.threshold) / goals.threshold
+        )
+    return own - top - np.log(np.exp(rival - top) + goals.lead * total)
