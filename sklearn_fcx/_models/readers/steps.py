@@ -5,6 +5,7 @@ Only exact, known types pass: a subclass may override anything.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from ..adapters import LightGBMBooster, XGBoostBooster
@@ -84,5 +85,7 @@ def _parts(step: Any, name: str) -> list[Any]:
         return [step.estimator]
     if name == "skrub.TableVectorizer":
         parts = [part for parts in step.all_processing_steps_.values() for part in parts]
-        return [p for part in parts for p in (part.values() if isinstance(part, dict) else [part])]
+        return [
+            p for part in parts for p in (part.values() if isinstance(part, Mapping) else [part])
+        ]
     raise Unreadable(f"its step {type(step).__name__} is not known to work column by column")
