@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from .features import Feature, as_codes
+from .limits import Limits
 
 
 class Encoding:
@@ -59,3 +60,18 @@ class Encoding:
             else:
                 values[:, j] = np.where((block > 0).any(1), block.argmax(1), np.nan)
         return values
+
+    def room(self, limits: Limits) -> tuple[np.ndarray, np.ndarray]:
+        """For each row, the least and the greatest change of each encoded column."""
+        down, up = np.zeros((2, len(limits.origin), self.width))
+        numbers = [self.features[j] for j in self.numbers]
+        origin = limits.origin[:, self.numbers]
+        # A missing number is filled from the median.
+        origin = np.where(np.isnan(origin), [feature.median for feature in numbers], origin)
+        scale = limits.free[:, self.numbers] / np.array([feature.span for feature in numbers])
+        down[:, self.number_columns] = np.minimum(limits.low[:, self.numbers] - origin, 0) * scale
+        up[:, self.number_columns] = np.maximum(limits.high[:, self.numbers] - origin, 0) * scale
+        for j in self.categories:
+            down[:, self.slices[j]] = -1
+            up[:, self.slices[j]] = limits.levels(j) & limits.free[:, j, None]
+        return down, up
