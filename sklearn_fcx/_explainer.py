@@ -84,6 +84,9 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         rows', or no worse than the row's own. ``None`` takes the cheapest.
     n_proposals : int, default=32
         Draws from the generator for each row.
+    n_examples : int or "auto", default="auto"
+        Training rows that ``fit`` solves, for the generator to learn from. ``"auto"`` is up to
+        1,500, and fewer for a wide table or a short training. 0 trains from the surrogate alone.
     solver : {"auto", "search", "direct", "exact"}, default="auto"
         ``"search"`` only asks the model. ``"direct"`` reads its trees or weights, and ``"exact"``
         goes on to prove the answer. ``"auto"`` reads the model if it can; see :doc:`/solvers`.
@@ -181,6 +184,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         change_cost: float = 0.1,
         plausibility: float | None = 0.95,
         n_proposals: int = 32,
+        n_examples: int | str = "auto",
         solver: str = "auto",
         refine: bool = True,
         max_evaluations: int | str = "auto",
@@ -217,6 +221,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         self.change_cost = change_cost
         self.plausibility = plausibility
         self.n_proposals = n_proposals
+        self.n_examples = n_examples
         self.solver = solver
         self.refine = refine
         self.max_evaluations = max_evaluations

@@ -24,6 +24,7 @@ _DEFINING = ("categorical_features", "ordinal_features")
 _TRAINING = (
     "causal_graph",
     "n_proposals",
+    "n_examples",
     "architecture",
     "latent_dim",
     "mc_samples",
@@ -97,6 +98,7 @@ def training_settings(estimator: Any) -> TrainingSettings:
         margin=amount("margin"),
         n_neighbors=count("n_neighbors"),
     )
+    n_examples = estimator.n_examples
     return TrainingSettings(
         categorical_features=estimator.categorical_features,
         ordinal_features=estimator.ordinal_features,
@@ -104,6 +106,9 @@ def training_settings(estimator: Any) -> TrainingSettings:
         architecture=architecture,
         weights=weights,
         n_proposals=count("n_proposals"),
+        n_examples=None
+        if _is_auto(n_examples)
+        else check_number("n_examples", n_examples, 0, whole=True),
         latent_dim=count("latent_dim"),
         mc_samples=count("mc_samples"),
         batch_size=count("batch_size"),

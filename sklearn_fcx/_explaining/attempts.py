@@ -21,14 +21,13 @@ class Results:
 
     def solve_all(self) -> None:
         chunk = self._chunk
-        request = chunk.request
         is_read = chunk.is_read()
         read = np.flatnonzero(chunk.needs_change & is_read)
         asked = np.flatnonzero(chunk.needs_change & ~is_read)
-        if len(read) and request.reading_scorer is not None:
-            self._solve(request.reading_scorer(chunk.table, chunk.aims), read)
+        if len(read):
+            self._solve(chunk.scorer(reads=True), read)
         if len(asked) or not self.verified:  # even no answers have their columns and dtypes
-            self._solve(request.scorer(chunk.table, chunk.aims), asked)
+            self._solve(chunk.scorer(reads=False), asked)
 
     def actions(self) -> Candidates:
         """Of the verified answers, by source and rank."""

@@ -20,6 +20,7 @@ from .._tables.table import Table
 from ..constraints._bound_rules import BoundRules
 from .request import USUAL_BUDGET, FittedState, Request
 
+_LARGEST_SHORTFALL = 20.0
 _MOST_ACCEPTED = 1000
 _NEAREST_IF_NONE_ACCEPTED = 20
 
@@ -69,6 +70,16 @@ class Chunk:
         quantile = self.request.settings.plausibility or USUAL_QUANTILE
         return Plausibility(self.fitted.density, quantile, self.table.origin)
 
+    @property
+    def shortfall(self) -> np.ndarray:
+        """How many logits each row is from its goal."""
+        return np.clip(-self.before.margin, 0, _LARGEST_SHORTFALL)
+
+    def scorer(self, reads: bool) -> Scorer:
+        """With `reads`, for the rows that are read."""
+        make = self.request.reading_scorer if reads else None
+        return (make or self.request.scorer)(self.table, self.aims)
+
     def is_read(self) -> np.ndarray:
         """The rows on which the reading can be trusted: it covers them, and scores them right."""
         read = self.fitted.read
@@ -102,7 +113,9 @@ class Chunk:
         if self.fitted.proposer is None:
             return Candidates(positions[:0], self.table.origin[:0])
         goals = self.request.goal.for_generator(self.scores, self.aims).goal
-        return self.fitted.proposer.propose(self.rules.limits, positions, goals[positions])
+        return self.fitted.proposer.propose(
+            self.rules.limits, positions, goals[positions], self.shortfall[positions]
+        )
 
     def verify(self, frame: pd.DataFrame, sources: np.ndarray, headroom: bool = True) -> Verdict:
         """The last word on finished rows, which is always the user's own model's."""

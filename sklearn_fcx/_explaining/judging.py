@@ -12,7 +12,6 @@ from .._core.arrays import rank_within
 from .._core.features import changed_cells
 from .._messages import listing, unknown, warn
 from .._models.asking import Model
-from .._models.goals import make_goal
 from .._models.scoring import ask
 from .._tables.dtypes import conform
 from .._tables.forms import read_query
@@ -90,11 +89,8 @@ class Trial:
     def judge(self, other_model: Model | None = None) -> pd.DataFrame:
         """The table that `check` returns. Headroom is not asked for."""
         chunk = self.chunk
-        settings = chunk.request.settings
         model = other_model or chunk.fitted.model
-        goal = chunk.request.goal
-        if other_model is not None and model.profile.classes:
-            goal = make_goal(model, settings.target, settings.threshold, 0.0, None)
+        goal = chunk.request.goal.for_model(model)
         verdict = goal.judge(*ask(model, goal, self.after.frame), chunk.aims, 0.0)
 
         cost, n_changes = chunk.cost.measure(self.actions, self._each)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -12,13 +13,21 @@ from .._core.arrays import Candidates
 from .._core.encoding import Encoding
 from .._core.limits import Limits
 from ..nn import FCX_VAE
+from ..nn._choosing import ChoosingDecoder, Situation
 
-_LEFT_ALONE = 1e-6  # of a column's range; a smaller move is the encoding's rounding error
+_LEFT_ALONE = 1e-9  # of a column's range; a smaller move is the encoding's rounding error
 
 
 @dataclass(frozen=True)
 class Proposals(Candidates):
     codes: np.ndarray  # latent
+
+
+class Proposes(Protocol):
+    def propose(
+        self, limits: Limits, positions: np.ndarray, goals: np.ndarray, shortfall: np.ndarray
+    ) -> Candidates:
+        """Unrepaired candidates for these rows, which have these goals and lack these logits."""
 
 
 @dataclass(frozen=True)
@@ -32,15 +41,23 @@ class Proposer:
     @classmethod
     def of(cls, module: FCX_VAE, noise: np.ndarray, gumbel: np.ndarray) -> Proposer:
         shared_preprocessor = {id(module.d): module.d}
-        return cls(copy.deepcopy(module, shared_preprocessor).double().cpu().eval(), noise, gumbel)
+        precise = copy.deepcopy(module, shared_preprocessor).double().cpu().eval()
+        if isinstance(precise.decoder_mean, ChoosingDecoder):
+            precise.decoder_mean.set_constants(torch.float64)
+        return cls(precise, noise, gumbel)
 
-    def propose(self, limits: Limits, positions: np.ndarray, goals: np.ndarray) -> Proposals:
-        """Unrepaired candidates, with the draws of a row adjacent."""
+    def propose(
+        self, limits: Limits, positions: np.ndarray, goals: np.ndarray, shortfall: np.ndarray
+    ) -> Proposals:
+        """The draws of a row are adjacent."""
         encoding = self.module._encoding
         x = torch.from_numpy(encoding.encode(limits.origin[positions]))
+        down, up = (torch.from_numpy(room[positions]) for room in encoding.room(limits))
+        situation = Situation(torch.tensor(shortfall), down, up)
         noise = torch.tensor(self.noise)
+        gumbel = torch.tensor(self.gumbel)
         with torch.no_grad():
-            draws = self.module._draw(x, torch.tensor(goals), noise, torch.tensor(self.gumbel))
+            draws = self.module._draw(x, torch.tensor(goals), noise, gumbel, situation)
         sources = np.repeat(positions, len(self.noise))
         values = decode_draws(encoding, _by_row(draws.decoded), limits.origin[sources])
         return Proposals(sources, values, _by_row(draws.code))
@@ -54,6 +71,6 @@ def decode_draws(encoding: Encoding, encoded: np.ndarray, origin: np.ndarray) ->
     """A cell that the network left alone keeps its exact value."""
     values = encoding.decode(encoded)
     error = [_LEFT_ALONE * f.span if f.is_number else 0 for f in encoding.features]
-    moved = np.abs(values - origin) > error
+    moved = (np.abs(values - origin) > error) | (np.isnan(origin) & ~np.isnan(values))
     moved[:, list(encoding.immutable)] = False
     return np.where(moved, values, origin)

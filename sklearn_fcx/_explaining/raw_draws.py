@@ -25,14 +25,15 @@ class RawDraws(Proposals):
 
 def raw_draws(chunk: Chunk, n_draws: int, most_rows: int) -> RawDraws:
     """Unlike in `explain`, each row gets noise of its own, so that the draws fill the space."""
-    assert chunk.fitted.proposer is not None
+    assert isinstance(chunk.fitted.proposer, Proposer)
     positions = np.flatnonzero(chunk.needs_change)[:most_rows]
     module = copy.copy(chunk.fitted.proposer.module)
     module._generator = torch.Generator().manual_seed(chunk.fitted.seed)
     noise, gumbel = module._noise(n_draws, len(positions))
     goals = chunk.request.goal.for_generator(chunk.scores, chunk.aims).goal[positions]
     limits = chunk.rules.limits
-    draws = Proposer(module, noise.numpy(), gumbel.numpy()).propose(limits, positions, goals)
+    proposer = Proposer(module, noise.numpy(), gumbel.numpy())
+    draws = proposer.propose(limits, positions, goals, chunk.shortfall[positions])
 
     sources = draws.sources
     origin = limits.origin[sources]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -33,7 +33,9 @@ from ..constraints._rule import Rule
 from ..constraints._ruleset import RuleSet
 from ..costs import _Cost
 from .pricing import read_weights, resolve_costs
-from .proposals import Proposer
+from .proposals import Proposes
+
+MakeScorer = Callable[[Table, np.ndarray], Scorer]  # for some rows and their aims
 
 USUAL_BUDGET = 1500  # model rows for each option
 SOLVERS: dict[str, type[Solver]] = {
@@ -50,7 +52,7 @@ class FittedState:
     schema: Schema
     model: Model
     read: ReadModel | str  # or the reason why the model cannot be read
-    proposer: Proposer | None  # None only while `fit` is still at work
+    proposer: Proposes | None  # while `fit` is at work, a stand-in or None
     density: Density
     reference_scores: np.ndarray  # the model's, for the first rows of `density`
     combinations: np.ndarray  # of levels, as they occur in training
@@ -91,9 +93,8 @@ class Request:
     rules: RuleSet
     cell_costs: Callable[[Table], list[CellCost]]  # one for each feature, for some rows
     weights: np.ndarray
-    # For some rows and their aims. The first asks the model, and the second has read it.
-    scorer: Callable[[Table, np.ndarray], Scorer]
-    reading_scorer: Callable[[Table, np.ndarray], Scorer] | None
+    scorer: MakeScorer  # it asks the model
+    reading_scorer: MakeScorer | None
     solver: Solver
     first_budget: int
     further_budget: int  # what each further option adds
@@ -118,13 +119,10 @@ def make_request(
 ) -> Request:
     model = fitted.model
     goal = make_goal(model, settings.target, settings.threshold, settings.headroom, per_row)
-    asking = partial(AskingScorer, model, goal, asks_predict=model.profile.ask_predict)
     solver = solver_name(fitted, settings.solver)
     if solver == "exact":
         _require_exact_rules(rules)
-    reading = None
-    if solver != "search" and isinstance(fitted.read, ReadModel):
-        reading = partial(ReadingScorer, fitted.read, goal, asking)
+    asking, reading = _scorers(fitted, goal, solver)
     usual_budget = _usual_budget(rules)
     return Request(
         settings=settings,
@@ -139,6 +137,30 @@ def make_request(
         first_budget=settings.max_evaluations or usual_budget,
         further_budget=0 if settings.max_evaluations else usual_budget,
     )
+
+
+def _scorers(fitted: FittedState, goal: Goal, solver: str) -> tuple[MakeScorer, MakeScorer | None]:
+    model = fitted.model
+    asking = partial(AskingScorer, model, goal, asks_predict=model.profile.ask_predict)
+    if solver == "search" or not isinstance(fitted.read, ReadModel):
+        return asking, None
+    return asking, partial(ReadingScorer, fitted.read, goal, asking)
+
+
+def for_training(fitted: FittedState, request: Request) -> Request:
+    """The request with the best solver that is quick, whatever the user will explain with."""
+    solver = solver_name(fitted, "auto")
+    return replace(
+        with_goal(fitted, request, request.goal),
+        settings=replace(request.settings, verbose=0),
+        solver=SOLVERS[solver](),
+        first_budget=_usual_budget(request.rules),
+    )
+
+
+def with_goal(fitted: FittedState, request: Request, goal: Goal) -> Request:
+    asking, reading = _scorers(fitted, goal, solver_name(fitted, "auto"))
+    return replace(request, goal=goal, scorer=asking, reading_scorer=reading)
 
 
 def solver_name(fitted: FittedState, given: Any) -> str:

@@ -6,6 +6,7 @@ do for it, or the ends of its interval. Aims are a matrix with a line for each r
 
 from __future__ import annotations
 
+import copy
 import math
 from dataclasses import dataclass
 from numbers import Real
@@ -72,6 +73,14 @@ class Goal:
         """A random other goal for each row, so that the generator can serve a new target."""
         raise NotImplementedError
 
+    def others(self, model: Model, scores: np.ndarray) -> list[Goal]:
+        """Goals that a later call may ask for instead. `scores` are those of training rows."""
+        raise NotImplementedError
+
+    def for_model(self, model: Model) -> Goal:
+        """The same goal for another model with the same classes, and with no headroom."""
+        raise NotImplementedError
+
     def last_score_between(self, aims: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For two classes or a regressor, the ends within which each aim wants the last score."""
         raise NotImplementedError
@@ -89,14 +98,12 @@ def make_goal(
     target: Any,
     threshold: float | None,
     headroom: float,
-    per_row: PerRowReader | None,
+    per_row: PerRowReader,
 ) -> Goal:
-    """`per_row` is needed only for a regressor."""
     if model.profile.classes:
         return ClassGoal(model, target, threshold, headroom)
     if threshold is not None:
         raise ValueError("A regressor takes no threshold. Put the limit in target=(low, high).")
-    assert per_row is not None
     return IntervalGoal(model.profile, target, headroom, per_row)
 
 
@@ -219,6 +226,14 @@ class ClassGoal(Goal):
         n_classes = len(self._classes)
         return self._with_leads((labels + rng.integers(1, n_classes, len(labels))) % n_classes)
 
+    def others(self, model: Model, scores: np.ndarray) -> list[Goal]:
+        if self._wanted is None:
+            return []
+        return [ClassGoal(model, label, None, 0.0) for label in self._classes[~self._wanted]]
+
+    def for_model(self, model: Model) -> Goal:
+        return ClassGoal(model, self.target, self.threshold, 0.0)
+
     def _with_leads(self, goals: np.ndarray) -> TrainingGoals:
         lead = np.where(goals == 1, self.profile.cutoff, -self.profile.cutoff)
         if not self._output.is_probability:
@@ -298,6 +313,21 @@ class IntervalGoal(Goal):
         goes_up = rng.integers(2, size=len(scores))
         lead_now = np.where(goes_up, scores[:, 0], -scores[:, 0]) / self.profile.unit
         return TrainingGoals(goes_up, lead_now + _TRAINING_STRIDE)
+
+    def others(self, model: Model, scores: np.ndarray) -> list[Goal]:
+        low, high = np.quantile(scores, [0.25, 0.75])
+        return [self._with_ends(high, math.inf), self._with_ends(-math.inf, low)]
+
+    def for_model(self, model: Model) -> Goal:
+        goal = copy.copy(self)
+        goal.headroom = 0.0
+        return goal
+
+    def _with_ends(self, low: float, high: float) -> Goal:
+        goal = copy.copy(self)
+        goal.headroom = 0.0
+        goal._ends = np.tile([low, high], (len(self._ends), 1))
+        return goal
 
 
 def _end_text(end: Any) -> str | None:

@@ -21,6 +21,7 @@ def upgrade(document: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
 def _from_format_1(document: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
     """What format 2 learns from all training rows is learned here from those that were kept."""
     document.update(costs={}, cost_outputs={}, slopes={})
+    arrays.update({f"menu.{name}": np.zeros(0) for name in ("feature", "kind", "value")})
     schema = document["schema"]
     features = []
     for j, feature in enumerate(schema.features):

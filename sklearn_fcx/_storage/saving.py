@@ -15,6 +15,7 @@ import safetensors.numpy
 import torch
 
 from .._core.density import Density
+from .._core.menu import Menu
 from .._core.shares import Shares
 from .._explaining.pricing import as_cost_dict
 from .._explaining.proposals import Proposer
@@ -38,6 +39,7 @@ FORMAT = "sklearn_fcx.explainer"
 VERSION = 2
 _PASSED_AGAIN = ("blackbox", "constraints", "costs")
 _CHECKED_ROWS = 2000
+_NO_MENU = Menu(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
 _NETWORK = ("data_size", "encoded_size", "architecture", "n_goals", "mc_samples")
 _DENSITY = ("values", "k_distance", "density", "factors")
 
@@ -48,7 +50,7 @@ def save(path: str | os.PathLike[str], params: dict[str, Any], result: FitResult
     module = result.net.module_
     rules = as_rule_list(params["constraints"])
     probe = Table(state.schema, result.probe)
-    assert state.proposer is not None
+    assert isinstance(state.proposer, Proposer)
     # These keys, like those of `arrays`, are the format's own words, and never change.
     document = {
         "params": _plain_params(params),
@@ -73,6 +75,7 @@ def save(path: str | os.PathLike[str], params: dict[str, Any], result: FitResult
         "combinations": state.combinations,
         "causal_graph": result.causal_graph.to_numpy(),
         "probe_scores": result.probe_scores,
+        **{f"menu.{name}": array for name, array in vars(module._menu or _NO_MENU).items()},
         **{f"shares.{j}": np.array([s.points, s.shares]) for j, s in enumerate(state.shares)},
         **{f"density.{name}": getattr(state.density, name) for name in _DENSITY},
         **{f"network.{name}": tensor.numpy() for name, tensor in module.state_dict().items()},
@@ -145,7 +148,14 @@ def rebuilt_rows(probe: Table, kept: np.ndarray) -> Table:
 def _load_network(document: dict[str, Any], arrays: dict[str, np.ndarray]) -> FCX_VAE:
     form = document["protocol"].form
     d = make_preprocessor(document["schema"], form, document["immutable"])
-    module = FCX_VAE(d=d, immutables=0, generator=torch.Generator(), **document["network"])
+    menu = Menu(arrays["menu.feature"], arrays["menu.kind"], arrays["menu.value"])
+    module = FCX_VAE(
+        d=d,
+        immutables=0,
+        generator=torch.Generator(),
+        _menu=menu if len(menu.kind) else None,
+        **document["network"],
+    )
     weights = {name: torch.tensor(arrays[f"network.{name}"]) for name in module.state_dict()}
     module.load_state_dict(weights)
     module._use_global_generator()

@@ -24,6 +24,7 @@ class Pairs:
     sources: np.ndarray
     goal: np.ndarray
     lead: np.ndarray
+    shortfall: np.ndarray | None = None  # only a network that learns from answers reads it
 
 
 def pair_with_goals(chunk: Chunk, rng: np.random.Generator) -> Pairs:
@@ -54,36 +55,22 @@ def make_examples(encoding: Encoding, limits: Limits, cost: Cost | None, pairs: 
     def tensor(by_row: np.ndarray) -> torch.Tensor:
         return torch.tensor(by_row[pairs.sources], dtype=torch.float32)
 
-    down, up = _encoded_room(limits, encoding)
+    down, up = encoding.room(limits)
     ones = np.ones(down.shape)
     price_down, price_up = (ones, ones) if cost is None else _encoded_prices(cost, limits, encoding)
     return Batch(
         x=tensor(encoding.encode(limits.origin)),
         goal=torch.tensor(pairs.goal),
         offset=torch.tensor(pairs.lead).float(),
+        shortfall=torch.tensor(
+            0 * pairs.goal if pairs.shortfall is None else pairs.shortfall
+        ).float(),
         down=tensor(down),
         up=tensor(up),
         price_down=tensor(price_down),
         price_up=tensor(price_up),
         own_lof=tensor(np.ones(len(down))),
     )
-
-
-def _encoded_room(limits: Limits, encoding: Encoding) -> tuple[np.ndarray, np.ndarray]:
-    """The least and the greatest change of each encoded column."""
-    down, up = np.zeros((2, len(limits.origin), encoding.width))
-    for j, columns in encoding.slices.items():
-        feature = encoding.features[j]
-        free = limits.free[:, j, None]
-        if feature.is_number:
-            ends = np.column_stack([limits.low[:, j], limits.high[:, j]])
-            room = np.nan_to_num(ends - limits.origin[:, j, None]) * free / feature.span
-            down[:, columns] = room[:, :1].clip(max=0)
-            up[:, columns] = room[:, 1:].clip(min=0)
-        else:
-            down[:, columns] = -1
-            up[:, columns] = limits.levels(j) & free
-    return down, up
 
 
 def _encoded_prices(

@@ -76,6 +76,7 @@ def fit(
 
     encoding = Encoding(table.schema.features, rules.facts.without_action())
     check_ranges(table.schema, encoding)
+    engine = replace(engine, fitted=replace(state, seed=int(rng.integers(2**31))))
     net, edges = _train(engine, table, encoding, training)
     module = net.module_
     noise, gumbel = module._noise(training.n_proposals, 1)
@@ -84,7 +85,7 @@ def fit(
 
     probe = trial.frame.head(_PROBE_ROWS).copy()
     return FitResult(
-        state=replace(state, proposer=proposer, seed=int(rng.integers(2**31))),
+        state=replace(engine.fitted, proposer=proposer),
         net=net,
         history=_history(net),
         causal_graph=as_adjacency_frame(edges, table.schema),
@@ -144,6 +145,7 @@ def _train(
         n_goals=len(profile.classes) or 2,
         mc_samples=settings.mc_samples,
         generator=trainer.generator,
+        _menu=trainer.menu,
     )
     return trainer.train(module, edges, engine.fitted.density.values), edges
 

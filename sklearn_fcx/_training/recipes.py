@@ -30,6 +30,7 @@ class Recipe:
     defaults: ClassVar[dict[str, float]]  # what "auto" means for each parameter
     n_steps: ClassVar[int]
     schedule: ClassVar[Schedule]
+    uses_examples: ClassVar[bool] = False
 
     def loss(self, inputs: LossInputs) -> FCXLoss:
         raise NotImplementedError
@@ -48,6 +49,7 @@ class ResidualRecipe(Recipe):
         "learning_rate": 3e-3,
     }
     n_steps = 500
+    uses_examples = True
     schedule = Schedule(weight_decay=0.0, anneals=True, largest_gradient=5.0)
 
     def loss(self, inputs: LossInputs) -> FCXLoss:

@@ -18,6 +18,7 @@ class TrainingSettings:
     architecture: str
     weights: Weights
     n_proposals: int
+    n_examples: int | None  # None chooses by the table and the length of training
     latent_dim: int
     mc_samples: int
     batch_size: int

@@ -12,14 +12,17 @@ from .._core.encoding import Encoding
 from .._explaining.chunk import Chunk
 from .._explaining.proposals import decode_draws
 from ..nn import FCX_VAE
+from ..nn._imitation import ImitationLoss
 from ..nn._loss import Guidance
 from ..nn._net import FCXNet
 from .batches import make_examples, pair_with_goals
+from .curriculum import make_curriculum, n_rows_to_solve
 from .penalty import EncodedFollows, RulePenalty
 from .recipes import RECIPES, LossInputs
 from .settings import TrainingSettings
 from .surrogate import Distiller, swapped, through_module
 
+_IMITATION_STEPS = 1000
 _SURROGATE_STEPS = 400
 _ROWS_PER_SURROGATE_STEP = 32
 _RELABEL_AT = (0.2, 0.4, 0.6, 0.8)  # shares of training at which the model labels fresh draws
@@ -54,6 +57,15 @@ class Trainer:
         )
         self._relabel_at: list[float] = []
 
+        n_steps = None if settings.max_epochs is None else self._n_epochs * steps_per_epoch
+        n_solved = n_rows_to_solve(settings.n_examples, chunk, n_steps) * self._recipe.uses_examples
+        curriculum = make_curriculum(chunk, n_solved, encoding, self._rng) if n_solved else None
+        self.menu = None if curriculum is None else curriculum.menu
+        if curriculum is not None:
+            self._examples = curriculum.examples
+            steps_per_epoch = math.ceil(len(self._examples) / settings.batch_size)
+            self._n_epochs = settings.max_epochs or math.ceil(_IMITATION_STEPS / steps_per_epoch)
+
     def train(self, module: FCX_VAE, edges: np.ndarray, reference: np.ndarray) -> FCXNet:
         settings = self._settings
         self._module = module
@@ -68,7 +80,8 @@ class Trainer:
             encoded=self._encoding.encode(self._chunk.table.origin, fill=True),
             reference=reference,
         )
-        loss = self._recipe.loss(inputs)
+        terms = self._recipe.loss(inputs)
+        loss = terms if self.menu is None else ImitationLoss(terms)
         self._examples = loss.prepare(self._examples)
         net = FCXNet(
             module,
@@ -94,7 +107,8 @@ class Trainer:
             return module.to(self._settings.device)
         self._distiller = Distiller(self._chunk, self._encoding, self.generator)
         self._distiller.surrogate.to(self._settings.device)
-        self._relabel_at = list(_RELABEL_AT)
+        if self.menu is None:  # otherwise the solved answers show what the model rewards
+            self._relabel_at = list(_RELABEL_AT)
 
         origin = self._chunk.table.origin
         sources = self._rng.integers(len(origin), size=self._n_labelled)

@@ -82,6 +82,7 @@ def compute_loss(
         x=x,
         goal=target_label.flatten().long(),
         offset=x.new_zeros(len(x)),
+        shortfall=x.new_zeros(len(x)),
         down=-ones,
         up=ones,
         price_down=ones,

@@ -11,6 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from .._core.encoding import Encoding
+from .._core.menu import Menu
+from ._choosing import ChoosingDecoder, Situation
 from ._layers import mlp
 from ._published import published_networks
 from ._residual import ResidualDecoder
@@ -58,10 +60,18 @@ class Architecture:
         raise NotImplementedError
 
     def change(
-        self, decoder: nn.Module, conditioned: Tensor, x: Tensor, gumbel: Tensor
+        self,
+        decoder: nn.Module,
+        conditioned: Tensor,
+        x: Tensor,
+        gumbel: Tensor,
+        situation: Situation | None,
     ) -> tuple[Tensor, Tensor | float]:
         """The change to `x`, and how far the decoder strays from its prior."""
         raise NotImplementedError
+
+    def changed(self, decoder: nn.Module, x: Tensor, change: Tensor) -> Tensor:
+        return x + change
 
 
 class Published(Architecture):
@@ -88,7 +98,12 @@ class Published(Architecture):
         return torch.cat([mutable[..., : self.n_mutable], fixed], -1)
 
     def change(
-        self, decoder: nn.Module, conditioned: Tensor, x: Tensor, gumbel: Tensor
+        self,
+        decoder: nn.Module,
+        conditioned: Tensor,
+        x: Tensor,
+        gumbel: Tensor,
+        situation: Situation | None,
     ) -> tuple[Tensor, Tensor | float]:
         decoded = self.decode(decoder, conditioned, x)
         return torch.where(x.isnan(), 0, decoded - x.nan_to_num()), 0.0
@@ -101,10 +116,15 @@ class Residual(Architecture):
         sizes = (self.data_size + self.n_goals, _ENCODER_HIDDEN, self.latent_dim)
         mean = mlp(sizes, generator)
         variance = mlp(sizes, generator).append(nn.Sigmoid())
-        decoder = ResidualDecoder(
+        return Networks(mean, variance, self._decoder(generator))
+
+    def _decoder(self, generator: torch.Generator | None) -> nn.Module:
+        return ResidualDecoder(
             self.encoding, self.mutable, self.latent_dim, self.n_goals, generator
         )
-        return Networks(mean, variance, decoder)
+
+    def _n_choices(self) -> int:
+        return self.n_mutable
 
     def goal_input(self, goal: Tensor) -> Tensor:
         return goal if goal.ndim == 2 else nn.functional.one_hot(goal.long(), self.n_goals)
@@ -115,7 +135,7 @@ class Residual(Architecture):
         within_draw = torch.rand(n_draws, n_rows, generator=generator, dtype=noise.dtype)
         shares = (torch.arange(n_draws)[:, None] + within_draw) / n_draws
         noise[..., 0] = torch.special.ndtri(shares.clamp(1e-4, 1 - 1e-4))
-        shape = (n_draws, n_rows, self.n_mutable)
+        shape = (n_draws, n_rows, self._n_choices())
         uniform = torch.rand(shape, generator=generator, dtype=noise.dtype).clamp(1e-7, 1 - 1e-7)
         return -(-uniform.log()).log()
 
@@ -125,9 +145,46 @@ class Residual(Architecture):
         return x + decoder(conditioned, x)[0]
 
     def change(
-        self, decoder: nn.Module, conditioned: Tensor, x: Tensor, gumbel: Tensor
+        self,
+        decoder: nn.Module,
+        conditioned: Tensor,
+        x: Tensor,
+        gumbel: Tensor,
+        situation: Situation | None,
     ) -> tuple[Tensor, Tensor | float]:
         return decoder(conditioned, x, gumbel)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choosing(Residual):
+    """The residual network as it learns from solved answers: its changes come from a menu."""
+
+    menu: Menu
+
+    def _decoder(self, generator: torch.Generator | None) -> nn.Module:
+        return ChoosingDecoder(self.encoding, self.menu, self.latent_dim, self.n_goals, generator)
+
+    def _n_choices(self) -> int:
+        return len(self.menu.kind)
+
+    def decode(self, decoder: nn.Module, conditioned: Tensor, x: Tensor | None) -> Tensor:
+        if x is None:
+            raise TypeError("The residual decoder also takes the row: call decoder(z, x).")
+        return self.changed(decoder, x, decoder(conditioned, x, None))
+
+    def change(
+        self,
+        decoder: nn.Module,
+        conditioned: Tensor,
+        x: Tensor,
+        gumbel: Tensor,
+        situation: Situation | None,
+    ) -> tuple[Tensor, Tensor | float]:
+        return decoder(conditioned, x, gumbel, situation), 0.0
+
+    def changed(self, decoder: nn.Module, x: Tensor, change: Tensor) -> Tensor:
+        assert isinstance(decoder, ChoosingDecoder)
+        return torch.where(x.isnan() & (change != 0), decoder.medians, x) + change
 
 
 ARCHITECTURES: dict[str, type[Architecture]] = {"published": Published, "residual": Residual}

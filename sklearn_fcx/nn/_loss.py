@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -12,9 +12,10 @@ from torch import Tensor, nn
 
 from .._core.encoding import Encoding
 from . import _terms as terms
+from ._choosing import Situation
 from ._layers import constant
 from ._lof import LOFLoss, NoveltyLOF
-from ._vae import Draws
+from ._vae import FCX_VAE, Draws
 
 TERMS = ("kl", "proximity", "validity", "sparsity", "feasibility", "causal", "lof")
 _WEIGHT_SPREAD = 3.0  # the boldest draw weighs its faults e**3 times as much as the most timid
@@ -41,6 +42,7 @@ class Batch:
     x: Tensor
     goal: Tensor
     offset: Tensor  # the lead in logits at which the goal counts as reached
+    shortfall: Tensor  # how many logits the row is from that
     down: Tensor  # the least and greatest change that the rules allow, by encoded column
     up: Tensor
     price_down: Tensor  # of an encoded unit
@@ -50,10 +52,14 @@ class Batch:
     def __len__(self) -> int:
         return len(self.x)
 
-    def __getitem__(self, index: Any) -> Batch:
+    @property
+    def situation(self) -> Situation:
+        return Situation(self.shortfall, self.down, self.up)
+
+    def __getitem__(self, index: Any) -> Self:
         return type(self)(**{name: tensor[index] for name, tensor in vars(self).items()})
 
-    def to(self, device: Any) -> Batch:
+    def to(self, device: Any) -> Self:
         return type(self)(**{name: tensor.to(device) for name, tensor in vars(self).items()})
 
 
@@ -101,6 +107,10 @@ class FCXLoss(nn.Module):
     def prepare(self, examples: Batch) -> Batch:
         """Add to the examples what the loss needs to work out only once."""
         return examples
+
+    def of_batch(self, module: FCX_VAE, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+        noise, gumbel = module._noise(module.mc_samples, len(batch))
+        return self(module._draw(batch.x, batch.goal, noise, gumbel, batch.situation), batch)
 
     def _filled(self, draws: Draws, batch: Batch) -> tuple[Tensor, Tensor]:
         before = torch.where(batch.x.isnan(), self.medians, batch.x)

@@ -13,7 +13,7 @@ from skorch.callbacks import PassthroughScoring
 from torch import Tensor, nn
 
 from ._loss import TERMS, Batch
-from ._vae import FCX_VAE, Draws
+from ._vae import FCX_VAE
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,8 +107,7 @@ class FCXNet(NeuralNet):
         if run.schedule.anneals:
             self.optimizer_.param_groups[0]["lr"] = self.lr * min(1, 2 * (1 - progress))
         self.module_.train()
-        noise = self.module_._noise(self.module_.mc_samples, len(examples))
-        loss = self.get_loss(self.module_._draw(examples.x, examples.goal, *noise), examples)
+        loss = self.get_loss(self.module_, examples)
         loss.backward()
         if run.schedule.largest_gradient is not None:
             nn.utils.clip_grad_norm_(
@@ -117,8 +116,9 @@ class FCXNet(NeuralNet):
         run.step += 1
         return {"loss": loss, "y_pred": None}
 
-    def get_loss(self, y_pred: Draws, y_true: Batch, *args: Any, **kwargs: Any) -> Tensor:
-        total, each = self.criterion_(y_pred, y_true)
+    def get_loss(self, y_pred: FCX_VAE, y_true: Batch, *args: Any, **kwargs: Any) -> Tensor:
+        """The loss is handed the network, and takes the draws that it needs."""
+        total, each = self.criterion_.of_batch(y_pred, y_true)
         values = dict(zip(each, torch.stack(list(each.values())).tolist(), strict=True))
         if not total.isfinite():
             raise FloatingPointError(

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from .._core.encoding import Encoding
+from .._core.menu import Menu
 from .._messages import brief
-from ._architectures import ARCHITECTURES
+from ._architectures import ARCHITECTURES, Architecture, Choosing
+from ._choosing import Situation
 from ._layers import Dropout
 from ._terms import kl_divergence
 
@@ -93,6 +96,7 @@ class FCX_VAE(nn.Module):
         n_goals: int = 2,
         mc_samples: int = 50,
         generator: torch.Generator | None = None,
+        _menu: Menu | None = None,
     ) -> None:
         super().__init__()
         if not hasattr(d, "_encoding"):
@@ -113,7 +117,9 @@ class FCX_VAE(nn.Module):
 
         encoding: Encoding = d._encoding
         mutable = self._describe(encoding, immutables)
-        self._design = ARCHITECTURES[architecture](
+        design = ARCHITECTURES[architecture] if _menu is None else partial(Choosing, menu=_menu)
+        self._menu = _menu
+        self._design: Architecture = design(
             encoding=encoding,
             mutable=mutable,
             n_mutable=self._n_mutable,
@@ -274,19 +280,28 @@ class FCX_VAE(nn.Module):
         noise = torch.randn(shape, generator=self._generator, dtype=torch.float32)
         return noise, self._design.shape_noise(noise, self._generator)
 
-    def _draw(self, x: Tensor, c: Tensor, noise: Tensor, gumbel: Tensor) -> Draws:
+    def _draw(
+        self,
+        x: Tensor,
+        c: Tensor,
+        noise: Tensor,
+        gumbel: Tensor,
+        situation: Situation | None = None,
+    ) -> Draws:
         goal = self._design.goal_input(c).to(x)
         mean, variance = self.encoder(torch.cat([x, goal], 1))
         noise = noise.to(x)
         code = mean + variance.sqrt() * noise
         conditioned = torch.cat([code, goal.expand(len(code), -1, -1)], -1)
-        change, drift = self._design.change(self.decoder_mean, conditioned, x, gumbel.to(x))
+        change, drift = self._design.change(
+            self.decoder_mean, conditioned, x, gumbel.to(x), situation
+        )
         return Draws(
             mean=mean,
             variance=variance,
             noise=noise,
             code=code,
             change=change,
-            decoded=x + change,
+            decoded=self._design.changed(self.decoder_mean, x, change),
             drift=drift,
         )

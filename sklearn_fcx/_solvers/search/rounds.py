@@ -26,6 +26,7 @@ _ROUNDS = 8
 _VARIATIONS = 96  # a row and round
 _PATIENCE = 4  # rounds without a real gain, after which a row is only polished
 _REAL_GAIN = 0.01
+_SCAN_SHARE = 0.7
 _QUICK_PROOF = 0.1  # shares of the budget that a proof may take
 _LONG_PROOF = 0.35
 _SECOND_ROUND = 1  # the first in which the scan's combinations have been scored
@@ -65,6 +66,9 @@ class Rounds:
         # A small space is quicker to list than to search, and any space may hold no answer at all.
         positions = self._prove(self.positions, _QUICK_PROOF)
         self._borrow(positions[~state.has_answer[positions]])
+        # On a small budget, varying the generator's answers gains more than a scan cut short.
+        is_short = self._n_single_changes() > _SCAN_SHARE * state.left
+        positions = positions[~(is_short & state.has_answer)[positions]]
         self._scan(positions, self.problem.origin, self.problem.margin)
 
         # Polishing drops one change a round, so it may take a round for each feature.
@@ -121,14 +125,16 @@ class Rounds:
             state.ask()
             return
         # On a wide table, nothing can be combined until every change has been tried once.
-        limits = self.problem.limits
-        n_levels = np.diff(limits.level_start)
-        once_each = limits.free @ (2 * limits.is_number + n_levels)
-        most = np.clip(once_each, state.left // 3, state.left * 3 // 4)
+        most = np.clip(self._n_single_changes(), state.left // 3, state.left * 3 // 4)
         singles = single_changes(state, positions, base, most, self._rng())
         places = state.offer(singles, most)
         scored = state.ask()[places]
         state.offer(combinations(self.problem, scored, base, margin), most=state.left // 2)
+
+    def _n_single_changes(self) -> np.ndarray:
+        """For each row, how many it takes to try each number both ways, and each level."""
+        limits = self.problem.limits
+        return limits.free @ (2 * limits.is_number + np.diff(limits.level_start))
 
     def _rng(self) -> np.random.Generator:
         """Seeded by the round, so that what other rows need cannot shift a row's numbers."""

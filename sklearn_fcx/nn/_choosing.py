@@ -1,0 +1,156 @@
+"""A decoder that chooses, for each feature, one move from a menu."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from .._core.encoding import Encoding
+from .._core.menu import BY, STAY, Menu
+from ._layers import Embedding, constant, linear
+
+_HIDDEN = 128
+_STAY_HEAD_START = 3.0  # in logits
+_LARGEST_LOGIT = 25.0
+_FORBIDDEN = -60.0
+_NOISE_SCALE = 0.6  # of the Gumbel noise; the latent code does most of the varying
+_SHORTFALL_STEPS = (0.05, 0.15, 0.4, 1.0, 2.0, 4.0, 8.0)  # in logits
+
+
+@dataclass(frozen=True)
+class Situation:
+    """What the decoder knows of each row besides its cells."""
+
+    shortfall: Tensor  # how many logits it is from its goal
+    down: Tensor  # the least and greatest change that the rules allow, by encoded column
+    up: Tensor
+
+    @classmethod
+    def unknown(cls, x: Tensor) -> Situation:
+        return cls(x.new_ones(len(x)), -torch.ones_like(x), torch.ones_like(x))
+
+
+class ChoosingDecoder(nn.Module):
+    """It also holds the posterior, which encodes a solved answer during training."""
+
+    owner: Tensor  # by entry: which of the mutable features
+    column: Tensor  # by entry: its encoded column
+    value: Tensor
+    is_stay: Tensor
+    is_shift: Tensor
+    is_level: Tensor
+    feature_of_column: Tensor  # one-hot columns only; the others point past the last feature
+    medians: Tensor
+    shortfall_steps: Tensor
+
+    def __init__(
+        self,
+        encoding: Encoding,
+        menu: Menu,
+        n_latent: int,
+        n_goals: int,
+        generator: torch.Generator | None,
+    ) -> None:
+        super().__init__()
+        self.menu = menu
+        self._encoding = encoding
+        self.n_features = int((menu.kind == STAY).sum())
+        self.set_constants(torch.float32)
+        self.embed = Embedding(encoding)
+        n_inputs = self.embed.width + self.n_features + len(_SHORTFALL_STEPS)
+        self.read_row = linear(n_inputs, _HIDDEN, generator)
+        self.read_code = linear(n_latent + n_goals, _HIDDEN, generator)
+        self.mix = linear(_HIDDEN, _HIDDEN, generator)
+        self.hidden = linear(_HIDDEN, _HIDDEN, generator)
+        self.head = linear(_HIDDEN, len(menu.kind), generator)
+        self.read_answer = linear(len(menu.kind), _HIDDEN, generator)
+        self.posterior = linear(_HIDDEN, 2 * n_latent, generator)
+
+    def set_constants(self, dtype: torch.dtype) -> None:
+        """The menu in the encoding. Explaining sets it again in float64, to hit values exactly."""
+        menu = self.menu
+        features = [self._encoding.features[j] for j in menu.feature]
+        is_level = np.array([feature.is_categorical for feature in features]) & (menu.kind != STAY)
+        first_column = np.array([self._encoding.slices[j].start for j in menu.feature])
+        start = np.where(menu.kind == BY, 0, [feature.minimum for feature in features])
+        value = (menu.value - start) / np.array([feature.span for feature in features])
+        owner = np.cumsum(menu.kind == STAY) - 1
+        feature_of_column = np.full(self._encoding.width, self.n_features)
+        for place, j in enumerate(menu.feature[menu.kind == STAY].tolist()):
+            if self._encoding.features[j].is_categorical:
+                feature_of_column[self._encoding.slices[j]] = place
+        constant(self, "owner", owner, torch.long)
+        constant(self, "column", first_column + is_level * menu.value, torch.long)
+        constant(self, "value", np.where(is_level, 1, value), dtype)
+        constant(self, "is_stay", menu.kind == STAY, torch.bool)
+        constant(self, "is_shift", menu.kind == BY, torch.bool)
+        constant(self, "is_level", is_level, torch.bool)
+        constant(self, "feature_of_column", feature_of_column, torch.long)
+        medians = self._encoding.encode(
+            np.full((1, len(self._encoding.features)), np.nan), fill=True
+        )
+        constant(self, "medians", medians[0], dtype)
+        constant(self, "shortfall_steps", _SHORTFALL_STEPS, dtype)
+
+    def forward(
+        self, code: Tensor, x: Tensor, gumbel: Tensor | None, situation: Situation | None = None
+    ) -> Tensor:
+        """The change to `x`. `code` and `gumbel` may have a leading axis of draws."""
+        moves, allowed, row = self.read(x, situation or Situation.unknown(x))
+        logits = self.logits(row, code, allowed)
+        if gumbel is not None:
+            logits = logits + _NOISE_SCALE * gumbel
+        with torch.no_grad():
+            best = logits.new_full((*logits.shape[:-1], self.n_features), -torch.inf)
+            best.scatter_reduce_(-1, self.owner.expand_as(logits), logits, "amax")
+            chosen = (logits == best[..., self.owner]).to(logits)
+        if logits.requires_grad:  # straight through the choice
+            weights = logits.exp()
+            soft = weights / self.by_feature(weights)[..., self.owner]
+            chosen = chosen + (soft - soft.detach())
+
+        change = x.new_zeros((*logits.shape[:-1], x.shape[-1])).index_add(
+            -1, self.column, chosen * moves
+        )
+        # A level that comes on switches the row's own off.
+        leaves = nn.functional.pad(1 - chosen[..., self.is_stay], (0, 1))
+        return change - leaves[..., self.feature_of_column] * x.nan_to_num()
+
+    def read(self, x: Tensor, situation: Situation) -> tuple[Tensor, Tensor, Tensor]:
+        """For each row: what each entry would add, whether it may, and the hidden state."""
+        cells = x[:, self.column]
+        known = torch.where(cells.isnan(), self.medians[self.column], cells)
+        moves = torch.where(self.is_shift | self.is_level, self.value, self.value - known)
+        # A missing number is told from a filled one by its change, which so must not be 0.
+        moves = (moves + 1e-12 * cells.isnan()) * ~self.is_stay
+        room = torch.where(moves > 0, situation.up[:, self.column], -situation.down[:, self.column])
+        does_nothing = (
+            (moves == 0) | (self.is_level & (cells == 1)) | (self.is_shift & cells.isnan())
+        )
+        allowed = self.is_stay | ((room > 0) & ~does_nothing)
+
+        is_free = self.by_feature(allowed.to(x)) > 1
+        shortfall = (situation.shortfall[:, None] / self.shortfall_steps).clamp(0, 2) - 1
+        inputs = torch.cat([self.embed(x), 2 * is_free.to(x) - 2, shortfall], 1)
+        return moves, allowed, self.mix(self.read_row(inputs).relu())
+
+    def logits(self, row: Tensor, code: Tensor, allowed: Tensor) -> Tensor:
+        hidden = (row + self.read_code(code)).relu()
+        logits = (
+            2 * self.head(hidden + self.hidden(hidden).relu()) + _STAY_HEAD_START * self.is_stay
+        )
+        return torch.where(allowed, logits.clamp(-_LARGEST_LOGIT, _LARGEST_LOGIT), _FORBIDDEN)
+
+    def encode_answer(self, row: Tensor, matches: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean and the log-variance of a solved answer's latent code."""
+        shares = matches / self.by_feature(matches)[:, self.owner] * ~self.is_stay
+        hidden = (row + 20 * self.read_answer(shares)).relu()
+        mean, log_variance = self.posterior(hidden).chunk(2, -1)
+        return mean, log_variance.clamp(-8, 2)
+
+    def by_feature(self, by_entry: Tensor) -> Tensor:
+        totals = by_entry.new_zeros((*by_entry.shape[:-1], self.n_features))
+        return totals.index_add(-1, self.owner, by_entry)

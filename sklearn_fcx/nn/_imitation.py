@@ -1,0 +1,82 @@
+"""The loss of a generator that learns from solved answers.
+
+It is a conditional VAE's: encode the answer, decode it from the row, and keep the code near what
+the row alone predicts. FCX's own terms act on draws from that prediction, as they do without
+answers. Two latent coordinates are given rather than encoded. The first says how bold an answer is.
+Answers never reach the top of the last, so there the causal term has draws of its own to shape.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ._choosing import ChoosingDecoder
+from ._loss import Batch, FCXLoss
+from ._vae import FCX_VAE
+
+_TERMS_EVERY = 3  # steps; FCX's terms take longer than all the rest of one
+_TERMS_ROWS = 48
+_TERMS_WEIGHT = 0.05
+_KL_WEIGHT = 0.7
+_KL_WARM_UP = 0.3
+_IMITATED_CAUSAL_SHARE = 0.85
+
+
+@dataclass(frozen=True, kw_only=True)
+class SolvedBatch(Batch):
+    matches: Tensor  # by entry of the menu: how well it does what the answer does
+    least_boldness: Tensor  # from 0 to 1
+    most_boldness: Tensor
+
+
+class ImitationLoss(nn.Module):
+    def __init__(self, terms: FCXLoss) -> None:
+        super().__init__()
+        self.terms = terms
+        self.progress = 1.0
+        self._step = 0
+        self._latest_terms: dict[str, Tensor] = {}
+
+    def prepare(self, examples: Batch) -> Batch:
+        return self.terms.prepare(examples)
+
+    def of_batch(self, module: FCX_VAE, batch: SolvedBatch) -> tuple[Tensor, dict[str, Tensor]]:
+        """The weighted total, and each of FCX's terms unweighted."""
+        surprise, kl = self._evidence(module, batch)
+        total = surprise + _KL_WEIGHT * min(1.0, 0.1 + self.progress / _KL_WARM_UP) * kl
+        if self._step % _TERMS_EVERY == 0:
+            weighted, each = self.terms.of_batch(module, batch[:_TERMS_ROWS])
+            total = total + _TERMS_EVERY * _TERMS_WEIGHT * weighted
+            self._latest_terms = {name: value.detach() for name, value in each.items()}
+        self._step += 1
+        return total, self._latest_terms | {"kl": kl}
+
+    def _evidence(self, module: FCX_VAE, batch: SolvedBatch) -> tuple[Tensor, Tensor]:
+        """Minus the log-likelihood of the answers, and the KL divergence of their codes."""
+        decoder = module.decoder_mean
+        assert isinstance(decoder, ChoosingDecoder)
+        goal = module._design.goal_input(batch.goal).to(batch.x)
+        prior_mean, prior_variance = module.encoder(torch.cat([batch.x, goal], 1))
+        _, allowed, row = decoder.read(batch.x, batch.situation)
+        mean, log_variance = decoder.encode_answer(row, batch.matches)
+
+        options: dict[str, Any] = {"generator": module._generator, "dtype": torch.float32}
+        noise = torch.randn(mean.shape, **options).to(mean)
+        shares = torch.rand(2, len(mean), **options).to(mean)
+        boldness = torch.lerp(batch.least_boldness, batch.most_boldness, shares[0])
+        noise[:, -1] = torch.special.ndtri((_IMITATED_CAUSAL_SHARE * shares[1]).clamp(min=1e-4))
+        noise[:, 0] = torch.special.ndtri(boldness.clamp(1e-4, 1 - 1e-4))
+        is_given = torch.zeros(mean.shape[1], dtype=torch.bool, device=mean.device)
+        is_given[[0, -1]] = True
+        given = prior_mean + prior_variance.sqrt() * noise
+        code = torch.where(is_given, given, mean + (log_variance / 2).exp() * noise)
+
+        weights = decoder.logits(row, torch.cat([code, goal], 1), allowed).exp()
+        likelihood = decoder.by_feature(weights * batch.matches) / decoder.by_feature(weights)
+        spread = (log_variance.exp() + (mean - prior_mean) ** 2) / prior_variance
+        kl = 0.5 * (spread - 1 - log_variance + prior_variance.log()) * ~is_given
+        return -(likelihood + 1e-12).log().sum(1).mean(), kl.sum(1).mean()
