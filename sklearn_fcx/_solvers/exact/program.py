@@ -13,6 +13,7 @@ Sum = dict[int, float]  # a weight for each variable in it
 _MOST_NODES = (
     2000  # a bound on nodes gives the same result on any machine, and one on time does not
 )
+_CLOSED_GAP = 1e-5
 _SOLVED = 0
 _INFEASIBLE = 2
 
@@ -21,6 +22,7 @@ _INFEASIBLE = 2
 class Result:
     x: np.ndarray | None
     lower_bound: float  # infinite if there is no solution, and NaN if nothing is known
+    stopped_short: bool = False  # of its bound, with nodes to spare
 
 
 class Program:
@@ -51,8 +53,9 @@ class Program:
 
     def solve(self) -> Result:
         result = self._run(presolve=True)
-        if result.lower_bound == np.inf:
-            # HiGHS's presolve has been seen to call a feasible program infeasible.
+        # HiGHS's presolve has been seen to call a feasible program infeasible, and to call one
+        # solved while its solution is still above its bound.
+        if result.lower_bound == np.inf or result.stopped_short:
             return self._run(presolve=False)
         return result
 
@@ -76,7 +79,8 @@ class Program:
         bound = result.get("mip_dual_bound")
         if bound is None or not np.isfinite(bound):
             bound = result.fun if result.status == _SOLVED else np.nan
-        return Result(result.x, float(bound))
+        stopped_short = result.status == _SOLVED and result.fun > bound + _CLOSED_GAP
+        return Result(result.x, float(bound), stopped_short)
 
 
 def add_to(total: Sum, more: Sum, factor: float = 1.0) -> None:
