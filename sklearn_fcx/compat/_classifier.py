@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import io
+import math
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from .._messages import check_number
 from .._storage.files import write_atomically
 from ..nn._layers import linear
 from ._prepare import Folder, prepared_file
@@ -18,6 +21,8 @@ _STEPS, _BATCH = 2000, 512
 
 class BlackBox(nn.Module):
     """Two linear layers, of width 10 and with no activation, that give two logits.
+
+    It also loads the authors' checkpoints, in which the layers are called ``predict_net``.
 
     Parameters
     ----------
@@ -35,9 +40,22 @@ class BlackBox(nn.Module):
         """The logits of each encoded row."""
         return self.layers(x)
 
+    def _load_from_state_dict(
+        self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any
+    ) -> None:
+        theirs = f"{prefix}predict_net."
+        for key in [key for key in state_dict if key.startswith(theirs)]:
+            state_dict[key.replace(theirs, f"{prefix}layers.", 1)] = state_dict.pop(key)
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
+
 
 def train_blackbox(
-    dataset_name: str, base_data_dir: Folder, base_model_dir: Folder, *, random_state: int = 0
+    dataset_name: str,
+    base_data_dir: Folder = "../data/",
+    base_model_dir: Folder = "../models/",
+    epochs: int | None = None,
+    *,
+    random_state: int = 0,
 ) -> BlackBox:
     """Train the classifier on a prepared data set, and save its weights as ``<name>.pth``.
 
@@ -45,8 +63,10 @@ def train_blackbox(
     ----------
     dataset_name : str
         As given to :func:`prepare_datasets`.
-    base_data_dir, base_model_dir : str or path
+    base_data_dir, base_model_dir : str or path, default="../data/" and "../models/"
         Where the data lies, and where to write.
+    epochs : int, default=None
+        Passes over the rows, in batches of 512. ``None`` takes 2,000 batches.
     random_state : int, default=0
         Seeds the weights and the batches.
 
@@ -60,8 +80,11 @@ def train_blackbox(
     generator = torch.Generator().manual_seed(random_state)
     model = BlackBox(rows.shape[1] - 1, generator=generator)
     optimizer = torch.optim.Adam(model.parameters())
-    for step in range(_STEPS):
-        optimizer.param_groups[0]["lr"] = 0.02 * (1 - step / _STEPS)
+    n_steps = _STEPS
+    if epochs is not None:
+        n_steps = check_number("epochs", epochs, 1, whole=True) * math.ceil(len(rows) / _BATCH)
+    for step in range(n_steps):
+        optimizer.param_groups[0]["lr"] = 0.02 * (1 - step / n_steps)
         batch = rows[torch.randint(len(rows), (_BATCH,), generator=generator)]
         nn.functional.cross_entropy(model(batch[:, :-1]), batch[:, -1].long()).backward()
         optimizer.step()
@@ -78,7 +101,7 @@ def load_blackbox(dataset_name: str, base_model_dir: Folder, width: int) -> Blac
             "base_data_dir, base_model_dir) first."
         )
     model = BlackBox(width, generator=torch.Generator())
-    model.load_state_dict(torch.load(path, weights_only=True))
+    model.load_state_dict(torch.load(path, map_location="cpu", weights_only=True))
     return model.eval()
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -23,6 +23,8 @@ from ..nn._loss import Batch, Guidance, PublishedLoss, Weights
 from ..nn._net import Batches
 from ..nn._vae import Draws
 
+Classifier = Callable[[Tensor], Tensor]
+
 
 def compute_loss(
     model: FCX_VAE,
@@ -33,7 +35,7 @@ def compute_loss(
     validity_reg: float,
     margin: float,
     adj_matrix: Any,
-    pred_model: nn.Module,
+    pred_model: Classifier,
     *,
     causal_weight: float = 5.0,
 ) -> Tensor:
@@ -44,7 +46,8 @@ def compute_loss(
     model : FCX_VAE
         The network.
     model_out : dict
-        What ``model(x, target_label)`` returned.
+        What ``model(x, target_label)`` returned. Its ``x_pred`` may leave out the immutable
+        columns, which come last.
     x : Tensor of shape (n_rows, width)
         The encoded rows.
     target_label : Tensor of shape (n_rows,)
@@ -54,8 +57,8 @@ def compute_loss(
     validity_reg, margin : float
         The weight of the validity hinge, and the lead that it asks for.
     adj_matrix : array of shape (width, width), or None
-        Positive where two encoded columns are linked.
-    pred_model : torch.nn.Module
+        Positive where two encoded columns are linked. It too may leave out the immutable ones.
+    pred_model : torch.nn.Module or callable
         The classifier, from encoded rows to logits. It is left as it is.
     causal_weight : float, default=5.0
         The weight of the causal term.
@@ -68,6 +71,9 @@ def compute_loss(
     weights = _weights(validity_reg, margin, causal_weight)
     loss = _criterion(model, x, normalise_weights, weights, adj_matrix, pred_model, lambda *_: 0)
     decoded = torch.stack(model_out["x_pred"])
+    if decoded.shape[-1] == model._n_mutable:
+        immutable = x[:, model._n_mutable :].expand(len(decoded), -1, -1)
+        decoded = torch.cat([decoded, immutable], -1)
     code = torch.stack(model_out["z"])
     draws = Draws(
         mean=model_out["em"],
@@ -116,7 +122,7 @@ def train_constraint_loss(
     epochs: int = 1000,
     batch_size: int = 1024,
     adj_matrix: Any = None,
-    pred_model: nn.Module | None = None,
+    pred_model: Classifier | None = None,
     *,
     feature: Any = "age",
     cause: Any = None,
@@ -202,19 +208,23 @@ def _criterion(
     ranges: Mapping[Any, Any],
     weights: Weights,
     adjacency: Any,
-    classifier: nn.Module | None,
+    classifier: Classifier | None,
     penalty: Any,
 ) -> PublishedLoss:
     if classifier is None:
         raise ValueError("pred_model is None. Pass the classifier, such as train_blackbox returns.")
-    wrapper, width = TorchBlackBox(classifier), x.shape[1]
+    wrapper = TorchBlackBox(classifier if isinstance(classifier, nn.Module) else nn.Identity())
+    frozen = wrapper._frozen() if isinstance(classifier, nn.Module) else classifier
+    width = x.shape[1]
     links = np.zeros((width, width)) if adjacency is None else np.asarray(adjacency)
+    if links.shape == (model._n_mutable, model._n_mutable):
+        links = np.pad(links, (0, width - model._n_mutable))
     if links.shape != (width, width):
         raise ValueError(f"adj_matrix has the shape {links.shape}. Expected {(width, width)}.")
     price = np.ones(width)
     for column, (low, high) in ranges.items():
         price[int(column)] = high - low
-    frozen, linked = wrapper._frozen(), signed_links(links > 0, x.detach().cpu().numpy())
+    linked = signed_links(links > 0, x.detach().cpu().numpy())
 
     def logits(rows: Tensor) -> Tensor:
         return wrapper._logits(frozen(rows.flatten(0, -2)).reshape(*rows.shape[:-1], -1))

@@ -127,3 +127,35 @@ def test_the_constraint_finds_its_column_by_name_and_holds_it_up(small):
     assert classifier.weight.grad is None
     with pytest.raises(ValueError, match="unknown feature 'age'"):
         compat.train_constraint_loss(*arguments, pred_model=classifier)
+
+
+def test_the_authors_classifier_checkpoints_load(tmp_path):
+    ours = compat.BlackBox(4)
+    theirs = {k.replace("layers", "predict_net"): v for k, v in ours.state_dict().items()}
+    torch.save(theirs, tmp_path / "adult.pth")
+    loaded = _classifier.load_blackbox("adult", tmp_path, 4)
+    assert torch.equal(loaded(torch.ones(2, 4)), ours(torch.ones(2, 4)))
+
+
+def test_the_classifier_has_default_folders_and_epochs(tmp_path, monkeypatch):
+    for folder in ("data", "notebooks"):
+        (tmp_path / folder).mkdir()
+    make_law().to_csv(tmp_path / "data" / "bar_pass_prediction.csv")
+    monkeypatch.chdir(tmp_path / "notebooks")
+    compat.prepare_datasets("law")
+    short, longer = (compat.train_blackbox("law", epochs=n).layers[0].weight for n in (1, 3))
+    assert not torch.equal(short, longer)
+    assert (tmp_path / "models" / "law.pth").is_file()
+
+
+def test_compute_loss_takes_a_function_and_the_mutable_columns_alone(small):
+    d, x, classifier = small
+    vae = FCX_VAE(4, 2, d, mc_samples=2)
+    goal = torch.ones(len(x))
+    out = vae(x, goal)
+    links = np.zeros((4, 4))
+    links[0, 1] = 1
+    whole = compat.compute_loss(vae, out, x, goal, {}, 20, 0.3, links, classifier)
+    out["x_pred"] = [draw[:, :2] for draw in out["x_pred"]]
+    part = compat.compute_loss(vae, out, x, goal, {}, 20, 0.3, links[:2, :2], classifier.forward)
+    assert part.item() == pytest.approx(whole.item())
