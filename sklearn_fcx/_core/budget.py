@@ -14,6 +14,16 @@ class Budget:
         self._further_option = further_option
         self._reserve = reserve
         self.spent = np.zeros(n_rows, int)
+        self._spent_before = np.zeros(n_rows, int)
+
+    @property
+    def total(self) -> np.ndarray:
+        return self._spent_before + self.spent
+
+    def renew(self) -> None:
+        """Allow as much again, for another search."""
+        self._spent_before += self.spent
+        self.spent = np.zeros_like(self.spent)
 
     def charge(self, sources: np.ndarray, price: int) -> None:
         self.spent += price * np.bincount(sources, minlength=len(self.spent))

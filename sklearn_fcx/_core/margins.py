@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..._core.compiled import compiled
-from ..._core.reading import RawGoals
+from .compiled import compiled
+from .reading import RawGoals
 
 _TIE = 1e-11
 
@@ -26,6 +26,14 @@ def margin_of(raw: np.ndarray, line: int, goals: RawGoals, row: int) -> float:
     mean = total / n_others
     deviation = np.sqrt(max(squares / n_others - mean * mean, 0.0))
     return min(margin, mean - goals.caution[row] * deviation)
+
+
+@compiled(allocates=True)
+def margins_of(raw: np.ndarray, goals: RawGoals, rows: np.ndarray) -> np.ndarray:
+    margins = np.empty(len(raw))
+    for line in range(len(raw)):
+        margins[line] = margin_of(raw, line, goals, rows[line])
+    return margins
 
 
 @compiled(inline=True)

@@ -1,0 +1,73 @@
+"""Score candidates by the explained model and by the guides among the retrained ones."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from .._core.margins import margins_of
+from .._core.scoring import OpenModel, Scorer, Scores
+from .._tables.table import Table
+from .goals import Goal
+from .read_scoring import raw_goals
+from .retrained import Retrained, verdict_of
+
+_LARGEST_MARGIN = 10.0  # in logits; one model that is certain must not outweigh the rest
+
+
+@dataclass
+class RobustScorer(Scorer):
+    """Passes what `own` passes, if the guides' mean margin is `caution` deviations above zero."""
+
+    own: Scorer
+    retrained: Retrained
+    goal: Goal
+    table: Table
+    aims: np.ndarray
+    caution: float
+
+    def __post_init__(self) -> None:
+        self.price = self.own.price
+        self.takes_model_rows = self.own.takes_model_rows
+        self.is_decisive = self.own.is_decisive
+
+    def score(self, outcomes: np.ndarray, sources: np.ndarray) -> Scores:
+        own = self.own.score(outcomes, sources)
+        cautious = self.cautious_margin(outcomes, sources)
+        return Scores(own.valid & (cautious >= 0), np.minimum(own.margin, cautious))
+
+    def decide(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        return self.own.decide(outcomes, sources) & (self.cautious_margin(outcomes, sources) >= 0)
+
+    def stricter(self) -> Scorer | None:
+        own = self.own.stricter()
+        return None if own is None else replace(self, own=own)
+
+    def opened(self) -> OpenModel | None:
+        return self._open_model
+
+    def cautious_margin(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        model = self._open_model
+        if model is not None:
+            margin = margins_of(model.raw_of(outcomes), model.goals, sources.astype(np.int64))
+            return margin / self.goal.profile.unit
+        frame = self.table.build(outcomes, sources)
+        margins = []
+        for guide in self.retrained.guides:
+            verdict = verdict_of(guide, self.goal, frame, self.aims[sources])
+            # A regressor's margin goes on rising past the far end of the interval.
+            margins.append(np.where(verdict.valid, 1, -1) * np.abs(verdict.margin))
+        clipped = np.clip(margins, -_LARGEST_MARGIN, _LARGEST_MARGIN)
+        return clipped.mean(0) - self.caution * clipped.std(0)
+
+    @cached_property
+    def _open_model(self) -> OpenModel | None:
+        joint = self.retrained.joint
+        if joint is None or self.own.opened() is None:
+            return None
+        others = [self.goal.for_model(guide) for guide in self.retrained.guides]
+        goals = raw_goals(joint.parts, [self.goal, *others], self.aims)
+        caution = np.full(len(self.aims), self.caution)
+        return OpenModel(joint.reading, joint.cuts, goals._replace(caution=caution))
