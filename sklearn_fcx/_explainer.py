@@ -59,6 +59,12 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         The probability that ``target`` must reach. With ``None``, ``predict`` decides.
     headroom : float, default=0.0
         Answers clear the target by this much probability, or prediction units for a regressor.
+    robustness : float, default=None
+        Prefer answers that this share of retrained models would accept too, such as 0.9. Where
+        there is none, the most robust valid answer is returned. See :doc:`/robustness`.
+    retrained : "auto", int or list of fitted models, default="auto"
+        How many clones of the model ``fit`` refits on bootstrap samples of ``(X, y)``, or the
+        models themselves. ``"auto"`` is none without ``robustness``, and 40 or more with it.
     fill_missing : bool, default=False
         Whether an answer may supply a value that is missing.
     categorical_features : list, default=None
@@ -118,7 +124,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
     device : str, default="cpu"
         Where to train. Explaining always runs on the CPU.
     n_jobs : int, default=None
-        joblib workers that share the chunks of a large query.
+        joblib workers that share the refits, and the chunks of a large query.
     verbose : int, default=0
         1 shows progress bars.
     random_state : int, RandomState or None, default=None
@@ -138,6 +144,8 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         True where the column's feature follows the row's.
     effects_ : dict
         For the effect of each ``Follows`` rule, a dict of its causes' slopes, given or learned.
+    retrained_ : list
+        The retrained models.
     solver_ : str
         The solver in use.
     classes_ : ndarray or None
@@ -173,6 +181,8 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         target: Any = None,
         threshold: float | None = None,
         headroom: float = 0.0,
+        robustness: float | None = None,
+        retrained: Any = "auto",
         fill_missing: bool = False,
         categorical_features: Any = None,
         ordinal_features: Any = None,
@@ -210,6 +220,8 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         self.target = target
         self.threshold = threshold
         self.headroom = headroom
+        self.robustness = robustness
+        self.retrained = retrained
         self.fill_missing = fill_missing
         self.categorical_features = categorical_features
         self.ordinal_features = ordinal_features
@@ -251,7 +263,8 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         X : DataFrame or array of shape (n_samples, n_features)
             Rows like those that the model was trained on; pandas or polars.
         y : array of shape (n_samples,), default=None
-            Only checks the model, and names the classes of a function or torch module.
+            Checks the model, names the classes of a function or torch module, and is what
+            clones are retrained on.
         blackbox : estimator, torch module or callable, default=None
             Takes precedence over the constructor's.
 
@@ -275,6 +288,8 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         self.history_ = result.history
         self.causal_graph_ = result.causal_graph
         self.effects_ = effects_of(result.state, as_rule_list(self.constraints))
+        retrained = result.state.retrained
+        self.retrained_ = list(retrained.estimators) if retrained else []
         classes = result.state.model.profile.classes
         self.classes_ = pd.Series(classes).to_numpy() if classes else None
         record_columns(self, result.state.schema.columns)
@@ -398,7 +413,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         DataFrame
             By ``position`` and ``rank``: ``valid`` (with no headroom), ``prediction``,
             ``probability``, ``cost``, ``n_changes``, ``plausible``, ``feasible``, and ``broken``,
-            a tuple that names each rule that fails.
+            a tuple that names each rule that fails; with retrained models, ``survival`` too.
         """
         task = self._task(X, self._settings_for_call(constraints, costs), records=True)
         if isinstance(changes, Mapping):
@@ -455,6 +470,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         *,
         constraints: Any = None,
         costs: Any = None,
+        retrained: Any = None,
     ) -> Self:
         """Read a file written by :meth:`save`.
 
@@ -469,12 +485,14 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
             They are checked against the saved ones.
         costs : dict, default=None
             Likewise, the costs that are or hold functions.
+        retrained : list of fitted models, default=None
+            Needed if the explainer had any: its ``retrained_``, which the file does not hold.
 
         Returns
         -------
         FCXCounterfactualExplainer
         """
-        params, result = saving.load(path, blackbox, constraints, costs)
+        params, result = saving.load(path, blackbox, constraints, costs, retrained)
         return cls(blackbox, **params)._adopt(result, blackbox)
 
     def _task(self, X: Any, settings: ExplainSettings | None = None, records: bool = False) -> Task:
@@ -543,15 +561,16 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         return super().set_params(**params)
 
     def __sklearn_clone__(self) -> Self:
-        # The usual clone would un-fit the model.
+        # The usual clone would un-fit the models.
         params = self.get_params()
-        params["blackbox"] = None
+        params.update(blackbox=None, retrained="auto")
         bare = type(self)(**params)
         for name in ("_sklearn_output_config", "_metadata_request"):
             if hasattr(self, name):
                 setattr(bare, name, getattr(self, name))
         copy = BaseEstimator.__sklearn_clone__(bare)
         copy.blackbox = self.blackbox
+        copy.retrained = self.retrained
         return copy
 
     def __sklearn_tags__(self) -> Tags:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from numbers import Integral, Real
 from typing import Any
 
 import joblib
@@ -25,6 +26,7 @@ _TRAINING = (
     "causal_graph",
     "n_proposals",
     "n_examples",
+    "retrained",
     "architecture",
     "latent_dim",
     "mc_samples",
@@ -58,6 +60,7 @@ def explain_settings(estimator: Any) -> ExplainSettings:
         target=estimator.target,
         threshold=estimator.threshold,
         headroom=check_number("headroom", estimator.headroom, 0),
+        robustness=_check_robustness(estimator.robustness),
         rules=rules,
         costs=costs,
         feature_ranges=estimator.feature_ranges,
@@ -109,6 +112,7 @@ def training_settings(estimator: Any) -> TrainingSettings:
         n_examples=None
         if _is_auto(n_examples)
         else check_number("n_examples", n_examples, 0, whole=True),
+        retrained=_check_retrained(estimator.retrained),
         latent_dim=count("latent_dim"),
         mc_samples=count("mc_samples"),
         batch_size=count("batch_size"),
@@ -147,6 +151,28 @@ def _check_plausibility(value: Any) -> float | None:
     if value is not None and check_number("plausibility", value, 0, above=True) > 1:
         raise ValueError(f"plausibility is {value}. Give a quantile, such as 0.95, or None.")
     return value
+
+
+def _check_robustness(value: Any) -> float | None:
+    is_share = isinstance(value, Real) and 0 < float(value) < 1
+    if value is not None and not is_share:
+        raise ValueError(
+            f"robustness is {brief(value)}. Give a share above 0 and below 1, such as 0.9, or None."
+        )
+    return value
+
+
+def _check_retrained(value: Any) -> int | list[Any] | None:
+    if _is_auto(value):
+        return None
+    if isinstance(value, list | tuple):
+        return list(value)
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 0:
+        raise ValueError(
+            f"retrained is {brief(value)}. Give 'auto', a number of refits, or a list of fitted "
+            "models."
+        )
+    return int(value)
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from .._core.density import USUAL_QUANTILE, Plausibility
 from .._core.scoring import Scorer
 from .._models.goals import Verdict
 from .._models.readers.read import ReadModel, agrees
+from .._models.robust_scoring import RobustScorer
 from .._models.scoring import ask, price_of_asking
 from .._solvers.problem import Problem
 from .._tables.table import Table
@@ -75,10 +76,31 @@ class Chunk:
         """How many logits each row is from its goal."""
         return np.clip(-self.before.margin, 0, _LARGEST_SHORTFALL)
 
-    def scorer(self, reads: bool) -> Scorer:
-        """With `reads`, for the rows that are read."""
+    @property
+    def caution(self) -> float | None:
+        """What the share asked for takes; None without `robustness`."""
+        share = self.request.settings.robustness
+        retrained = self.fitted.retrained
+        return None if share is None or retrained is None else retrained.caution_for(share)
+
+    def scorer(self, reads: bool, caution: float | None = None) -> Scorer:
+        """With `reads`, for the rows that are read. With a caution, the guides have a say."""
         make = self.request.reading_scorer if reads else None
-        return (make or self.request.scorer)(self.table, self.aims)
+        own = (make or self.request.scorer)(self.table, self.aims)
+        retrained = self.fitted.retrained
+        if caution is None or retrained is None:
+            return own
+        return RobustScorer(own, retrained, self.request.goal, self.table, self.aims, caution)
+
+    def survival(
+        self, frame: pd.DataFrame, sources: np.ndarray, were_guided: bool = False
+    ) -> np.ndarray:
+        """The share of retrained models that accept finished rows; NaN if there are none."""
+        retrained = self.fitted.retrained
+        if retrained is None:
+            return np.full(len(frame), np.nan)
+        were_guided |= self.request.settings.robustness is not None
+        return retrained.survival(self.request.goal, frame, self.aims[sources], were_guided)
 
     def is_read(self) -> np.ndarray:
         """The rows on which the reading can be trusted: it covers them, and scores them right."""
@@ -95,6 +117,10 @@ class Chunk:
         if not scorer.takes_model_rows:
             effort = max(budget.first_option, USUAL_BUDGET)
             budget = Budget(len(self.table), effort, effort, reserve=0)
+        margin = self.before.margin
+        if isinstance(scorer, RobustScorer) and len(margin):
+            each = np.arange(len(margin))
+            margin = np.minimum(margin, scorer.cautious_margin(self.table.origin, each))
         heeds_plausibility = self.request.settings.plausibility is not None
         return Problem(
             features=self.fitted.schema.features,
@@ -103,7 +129,7 @@ class Chunk:
             scorer=scorer,
             budget=budget,
             plausibility=self.plausibility if heeds_plausibility else None,
-            margin=self.before.margin,
+            margin=margin,
             accepted=self._accepted,
             seed=self.fitted.seed,
         )

@@ -9,11 +9,14 @@ import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
+from .._core.arrays import Candidates
+from .._core.features import changed_cells
 from .._tables.table import Table
 from .annotation import annotate
 from .attempts import Results
 from .chunk import Chunk
 from .request import FittedState, Request
+from .verification import Verified
 from .workers import run_parts
 
 _CHUNK_CELLS = 16_000_000  # rows x features x budget
@@ -29,6 +32,7 @@ class Outcome:
     details: pd.DataFrame
     closest: pd.DataFrame
     actions: np.ndarray  # the person's own part in each answer, as a candidate matrix
+    cell_costs: np.ndarray  # of the same shape
     model_rows: np.ndarray  # by row
     annotations: pd.DataFrame | None
 
@@ -48,13 +52,13 @@ class Engine:
         if len(table) > size:
             results = run_parts(self.explain_chunk, parts, settings.n_jobs)
         if not settings.verbose:
-            return _joined(list(results))
+            return joined(list(results))
         outcomes = []
         with tqdm(total=len(table), desc="Explaining", unit="row") as bar:
             for outcome in results:
                 outcomes.append(outcome)
                 bar.update(len(outcome.status))
-        return _joined(outcomes)
+        return joined(outcomes)
 
     @property
     def chunk_size(self) -> int:
@@ -70,28 +74,44 @@ class Engine:
         chunk.rules.refuse_positions()
         results = Results(chunk)
         results.solve_all()
-
-        actions = results.actions()
-        status = np.full(len(table), "not_found", object)
-        status[results.impossible & self.fitted.model.profile.repeatable] = "impossible"
-        status[actions.sources] = "found"
-        status[~chunk.needs_change] = "already_target"
-        missed = np.flatnonzero(chunk.needs_change & (status != "found"))
-        closest = table.frame.iloc[:0]
-        if len(missed):
-            closest = table.build(chunk.rules.outcomes(results.closest[missed], missed)[0], missed)
-        return Outcome(
-            status=status,
-            answers=_stacked([part.answers for part in results.verified]),
-            details=_stacked([part.details for part in results.verified]),
-            closest=closest.set_axis(pd.Index(table.positions[missed], name="position")),
-            actions=actions.values,
-            model_rows=chunk.budget.spent.copy(),
-            annotations=annotate(chunk, actions) if self.request.settings.annotate else None,
-        )
+        return outcome_of(chunk, results.merged(), results.impossible, results.closest)
 
 
-def _joined(parts: list[Outcome]) -> Outcome:
+def outcome_of(
+    chunk: Chunk, found: Verified, impossible: np.ndarray, nearest: np.ndarray
+) -> Outcome:
+    """`impossible` and `nearest`, the actions that came closest, are by row."""
+    table = chunk.table
+    actions = found.actions
+    status = np.full(len(table), "not_found", object)
+    status[impossible & chunk.fitted.model.profile.repeatable] = "impossible"
+    status[actions.sources] = "found"
+    status[~chunk.needs_change] = "already_target"
+    missed = np.flatnonzero(chunk.needs_change & (status != "found"))
+    closest = table.frame.iloc[:0]
+    if len(missed):
+        closest = table.build(chunk.rules.outcomes(nearest[missed], missed)[0], missed)
+    return Outcome(
+        status=status,
+        answers=found.answers,
+        details=found.details.assign(survival=chunk.survival(found.answers, actions.sources)),
+        closest=closest.set_axis(pd.Index(table.positions[missed], name="position")),
+        actions=actions.values,
+        cell_costs=_cell_costs(chunk, actions),
+        model_rows=chunk.budget.total,
+        annotations=annotate(chunk, actions) if chunk.request.settings.annotate else None,
+    )
+
+
+def _cell_costs(chunk: Chunk, actions: Candidates) -> np.ndarray:
+    at, features = np.nonzero(changed_cells(actions.values, chunk.table.origin[actions.sources]))
+    prices = chunk.cost.of_cells(actions.sources[at], features, actions.values[at, features])
+    costs = np.zeros(actions.values.shape)
+    costs[at, features] = prices
+    return costs
+
+
+def joined(parts: list[Outcome]) -> Outcome:
     annotations = [part.annotations for part in parts if part.annotations is not None]
     return Outcome(
         status=np.concatenate([part.status for part in parts]),
@@ -100,6 +120,7 @@ def _joined(parts: list[Outcome]) -> Outcome:
         closest=_stacked([part.closest for part in parts]),
         model_rows=np.concatenate([part.model_rows for part in parts]),
         actions=np.concatenate([part.actions for part in parts]),
+        cell_costs=np.concatenate([part.cell_costs for part in parts]),
         annotations=pd.concat(annotations) if annotations else None,
     )
 

@@ -109,6 +109,8 @@ class Trial:
             "feasible": ~is_broken.any(1),
             "broken": pd.Series([tuple(texts[line]) for line in is_broken], dtype=object).array,
         }
+        if chunk.fitted.retrained is not None:
+            columns["survival"] = chunk.survival(self.after.frame, self._each)
         return pd.DataFrame(columns, self.index)
 
     def _passive_changes(self) -> dict[str, np.ndarray]:

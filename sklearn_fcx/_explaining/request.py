@@ -19,6 +19,8 @@ from .._models.asking import Model
 from .._models.goals import Goal, make_goal
 from .._models.read_scoring import ReadingScorer
 from .._models.readers.read import ReadModel
+from .._models.retrained import Retrained
+from .._models.retraining import require_enough
 from .._models.scoring import AskingScorer
 from .._solvers.direct.solver import DirectSolver
 from .._solvers.exact.solver import ExactSolver
@@ -59,6 +61,7 @@ class FittedState:
     shares: tuple[Shares, ...]  # by feature
     slopes: dict[tuple[Any, ...], dict[Any, Any]]  # learned for Follows, by (effect, *causes)
     seed: int
+    retrained: Retrained | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +71,7 @@ class ExplainSettings:
     target: Any
     threshold: float | None
     headroom: float
+    robustness: float | None
     rules: list[Rule]
     feature_ranges: Any
     fill_missing: bool
@@ -122,6 +126,9 @@ def make_request(
     solver = solver_name(fitted, settings.solver)
     if solver == "exact":
         _require_exact_rules(rules)
+    if solver == "exact" and settings.robustness is not None:
+        raise ValueError("solver='exact' does not support robustness. Use solver='direct'.")
+    require_enough(len(fitted.retrained.estimators) if fitted.retrained else 0, settings.robustness)
     asking, reading = _scorers(fitted, goal, solver)
     usual_budget = _usual_budget(rules)
     return Request(

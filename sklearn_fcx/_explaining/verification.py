@@ -22,6 +22,25 @@ class Verified:
     details: pd.DataFrame
     actions: Candidates
 
+    def without(self, sources: np.ndarray) -> Verified:
+        return self._take(np.flatnonzero(~np.isin(self.actions.sources, sources)))
+
+    @staticmethod
+    def join(parts: list[Verified]) -> Verified:
+        # An empty frame may have other dtypes, which would spread to the rest.
+        filled = [part for part in parts if len(part.actions)] or parts[:1]
+        if len(filled) == 1:
+            return filled[0]
+        joined = Verified(
+            pd.concat([part.answers for part in filled]),
+            pd.concat([part.details for part in filled]),
+            Candidates.join([part.actions for part in filled]),
+        )
+        return joined._take(np.argsort(joined.actions.sources, kind="stable"))
+
+    def _take(self, at: np.ndarray) -> Verified:
+        return Verified(self.answers.iloc[at], self.details.iloc[at], self.actions[at])
+
 
 def verify(chunk: Chunk, found: Answers) -> Verified:
     """Keep the answers that pass, and measure them as they are returned."""

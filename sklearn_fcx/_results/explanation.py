@@ -34,7 +34,8 @@ class Explanation(Record):
         With the same index: ``cost``, ``n_changes``, ``prediction``, ``probability`` and
         ``probability_before`` (of the target; NaN if the model has none), ``plausible``,
         ``optimal`` (proved to have the lowest objective, plausible points first),
-        ``prediction_before``, and ``lower_bound`` (on the objective; NaN if none is known).
+        ``prediction_before``, ``lower_bound`` (on the objective; NaN if none is known), and
+        ``survival`` (the share of retrained models that accept it; NaN without any).
     changes : DataFrame
         A row for each changed cell: ``position``, ``rank``, ``feature``, ``before``, ``after``.
     closest : DataFrame
@@ -100,7 +101,7 @@ class Explanation(Record):
 
         Parameters
         ----------
-        by : column name or array of shape (n_rows,), default=None
+        by : column name, array of shape (n_rows,), or a list of several, default=None
             The groups. A Series must have the rows' index. Missing values form a group.
 
         Returns

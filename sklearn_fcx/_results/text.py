@@ -48,7 +48,14 @@ def describe(explanation: Record, position: int, rank: int | str, wording: Wordi
 
 
 def _caveats(explanation: Record, option: pd.Series) -> list[str]:
-    return [] if option["plausible"] else ["Note: the result is unlike the training rows"]
+    notes = [] if option["plausible"] else ["Note: the result is unlike the training rows"]
+    share = explanation._context.robustness
+    if share is not None and option["survival"] < share:
+        notes.append(
+            f"Note: about {option['survival']:.0%} of retrained models would accept this, "
+            f"short of the {share:.0%} asked for"
+        )
+    return notes
 
 
 def outcome_text(option: pd.Series) -> str:

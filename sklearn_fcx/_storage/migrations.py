@@ -10,6 +10,7 @@ import numpy as np
 from .._core.features import as_typed
 from .._core.shares import learn_shares
 from .._tables.numbers import decimal_places, listed_values, storage_of
+from .._training.calibration import UNCALIBRATED
 
 
 def upgrade(document: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
@@ -20,7 +21,8 @@ def upgrade(document: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
 
 def _from_format_1(document: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
     """What format 2 learns from all training rows is learned here from those that were kept."""
-    document.update(costs={}, cost_outputs={}, slopes={})
+    document.update(costs={}, cost_outputs={}, slopes={}, n_retrained=0)
+    arrays["calibration"] = UNCALIBRATED
     arrays.update({f"menu.{name}": np.zeros(0) for name in ("feature", "kind", "value")})
     schema = document["schema"]
     features = []

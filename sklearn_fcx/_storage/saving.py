@@ -20,12 +20,14 @@ from .._core.shares import Shares
 from .._explaining.pricing import as_cost_dict
 from .._explaining.proposals import Proposer
 from .._explaining.request import FittedState
-from .._messages import brief_error, warn
+from .._messages import brief, brief_error, warn
 from .._models.asking import Model
 from .._models.outputs import ModelProfile
 from .._models.profiling import recognise_model
 from .._models.readers.read import with_reading
+from .._models.retrained import set_up
 from .._tables.table import Table
+from .._training.calibration import UNCALIBRATED
 from .._training.fitting import FitResult, make_preprocessor
 from ..constraints._ruleset import as_rule_list
 from ..nn import FCX_VAE
@@ -38,6 +40,7 @@ from .rules import as_record, cost_outputs, restore_costs, restore_rules, rule_o
 FORMAT = "sklearn_fcx.explainer"
 VERSION = 2
 _PASSED_AGAIN = ("blackbox", "constraints", "costs")
+_A_LIST = "a list"  # in place of the models
 _CHECKED_ROWS = 2000
 _NO_MENU = Menu(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
 _NETWORK = ("data_size", "encoded_size", "architecture", "n_goals", "mc_samples")
@@ -64,6 +67,7 @@ def save(path: str | os.PathLike[str], params: dict[str, Any], result: FitResult
         "immutable": module.d._encoding.immutable,
         "network": {name: getattr(module, name) for name in _NETWORK},
         "seed": state.seed,
+        "n_retrained": len(state.retrained.estimators) if state.retrained else 0,
         "history": result.history,
         "probe": result.probe,
     }
@@ -75,6 +79,7 @@ def save(path: str | os.PathLike[str], params: dict[str, Any], result: FitResult
         "combinations": state.combinations,
         "causal_graph": result.causal_graph.to_numpy(),
         "probe_scores": result.probe_scores,
+        "calibration": state.retrained.calibration if state.retrained else UNCALIBRATED,
         **{f"menu.{name}": array for name, array in vars(module._menu or _NO_MENU).items()},
         **{f"shares.{j}": np.array([s.points, s.shares]) for j, s in enumerate(state.shares)},
         **{f"density.{name}": getattr(state.density, name) for name in _DENSITY},
@@ -93,13 +98,15 @@ def _plain_params(params: dict[str, Any]) -> dict[str, Any]:
         )
     plain = {name: value for name, value in params.items() if name not in _PASSED_AGAIN}
     plain["device"] = str(params["device"])
+    if isinstance(params["retrained"], list | tuple):
+        plain["retrained"] = _A_LIST
     if not np.isscalar(params["random_state"]):
         plain["random_state"] = None
     return plain
 
 
 def load(
-    path: str | os.PathLike[str], blackbox: Any, constraints: Any, costs: Any
+    path: str | os.PathLike[str], blackbox: Any, constraints: Any, costs: Any, retrained: Any
 ) -> tuple[dict[str, Any], FitResult]:
     arrays = _read(Path(path))
     document = decode(json.loads(arrays["document"].tobytes()))
@@ -110,7 +117,9 @@ def load(
     rules = restore_rules(document["rules"], document["rule_outputs"], given, probe)
     costs = restore_costs(document["costs"], document["cost_outputs"], costs, probe)
     model = _recognise(blackbox, document["protocol"], probe, arrays["probe_scores"])
-    model, read = with_reading(model, rebuilt_rows(probe, arrays["density.values"]))
+    sample = rebuilt_rows(probe, arrays["density.values"])
+    model, read = with_reading(model, sample)
+    others = _retrained_again(retrained, document["n_retrained"])
     module = _load_network(document, arrays)
     density = {name: arrays[f"density.{name}"] for name in _DENSITY}
     state = FittedState(
@@ -124,6 +133,7 @@ def load(
         shares=tuple(Shares(*arrays[f"shares.{j}"]) for j in range(len(schema.features))),
         slopes=document["slopes"],
         seed=document["seed"],
+        retrained=set_up(others, model, read, sample, arrays["calibration"]) if others else None,
     )
     names = list(schema.columns)
     result = FitResult(
@@ -134,7 +144,21 @@ def load(
         probe=probe.frame,
         probe_scores=arrays["probe_scores"],
     )
-    return document["params"] | {"constraints": rules or None, "costs": costs or None}, result
+    params = document["params"] | {"constraints": rules or None, "costs": costs or None}
+    if params.get("retrained") == _A_LIST:
+        params["retrained"] = others
+    return params, result
+
+
+def _retrained_again(given: Any, n_saved: int) -> list[Any]:
+    if given is not None and not isinstance(given, list | tuple):
+        raise ValueError(f"retrained is {brief(given)}. Give a list of fitted models.")
+    if n_saved and not given:
+        raise ValueError(
+            f"This explainer had {n_saved} retrained models, which the file does not hold. Store "
+            "explainer.retrained_ beside your model, and pass it: load(..., retrained=models)."
+        )
+    return list(given or ())
 
 
 def rebuilt_rows(probe: Table, kept: np.ndarray) -> Table:

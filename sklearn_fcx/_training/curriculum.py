@@ -23,6 +23,7 @@ _SOLVED_PER_STEP = 3  # of a short training
 _SOLVING_WORK = 2.4e7  # candidates times features, so that wide tables solve fewer rows
 _FEATURES_IN_A_CALL = 20  # what a candidate costs, in features, however few it has
 _CANDIDATES_PER_FEATURE = 45  # what a search spends on a row, about
+_ROBUST_SLOWDOWN = 3
 _SPARE_SHARE = 0.15  # of the rows, for the goals other than the fitted one
 _MOST_SPARE_GOALS = 12
 
@@ -40,6 +41,8 @@ def n_rows_to_solve(given: int | None, chunk: Chunk, n_steps: int | None) -> int
     n_features = chunk.table.origin.shape[1]
     n_candidates = min(_CANDIDATES_PER_FEATURE * n_features, chunk.request.first_budget)
     n_rows = min(_MOST_SOLVED, _SOLVING_WORK / (n_candidates * (n_features + _FEATURES_IN_A_CALL)))
+    if chunk.caution is not None:
+        n_rows /= _ROBUST_SLOWDOWN
     if n_steps is not None:
         n_rows = min(n_rows, _SOLVED_PER_STEP * n_steps)
     return int(n_rows) if n_rows >= _FEWEST_SOLVED else 0

@@ -135,7 +135,7 @@ def _working(chunk: Chunk, candidates: Candidates) -> tuple[Candidates, np.ndarr
     for reads in (True, False):
         at = np.flatnonzero(feasible & (is_read == reads) & (objective > 0))
         if len(at):
-            scores = chunk.scorer(reads).score(outcomes[at], sources[at])
+            scores = chunk.scorer(reads, chunk.caution).score(outcomes[at], sources[at])
             margin[at] = scores.margin
             valid[at] = scores.valid
 

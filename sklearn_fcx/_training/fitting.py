@@ -18,6 +18,8 @@ from .._explaining.request import ExplainSettings, FittedState, make_request, ma
 from .._models.asking import Model
 from .._models.profiling import profile_model
 from .._models.readers.read import ReadModel, with_reading
+from .._models.retrained import set_up
+from .._models.retraining import refit, require_enough, usual_number
 from .._tables.forms import Form, read_training
 from .._tables.groups import DeclaredGroup
 from .._tables.per_row import PerRowReader
@@ -30,6 +32,7 @@ from ..nn import FCX_VAE
 from ..nn._loss import TERMS
 from ..nn._net import FCXNet
 from ..preprocessing import FCXPreprocessor
+from .calibration import UNCALIBRATED, calibrate
 from .causal import as_adjacency_frame, feature_graph
 from .sanity import check_ranges, warn_if_at_odds, warn_if_probabilities
 from .settings import TrainingSettings
@@ -68,7 +71,13 @@ def fit(
     model, read = with_reading(model, trial)
     state = _learn_table(table, model, read, explaining.rules, rng)
     rules = make_rules(state, explaining)
-    engine = Engine(state, make_request(state, explaining, rules, PerRowReader(frame)))
+    per_row = PerRowReader(frame)
+    # Retraining takes long, so all else is checked first.
+    make_request(state, replace(explaining, robustness=None), rules, per_row)
+    others = _retrained_models(blackbox, model, table, labels, training, explaining)
+    if others:
+        state = replace(state, retrained=set_up(others, model, read, trial, UNCALIBRATED))
+    engine = Engine(state, make_request(state, explaining, rules, per_row))
     warn_if_probabilities(model, trial.frame)
     if labels is not None:
         has_threshold = explaining.threshold is not None
@@ -76,6 +85,9 @@ def fit(
 
     encoding = Encoding(table.schema.features, rules.facts.without_action())
     check_ranges(table.schema, encoding)
+    if state.retrained is not None:
+        calibrated = replace(state.retrained, calibration=calibrate(engine, trial))
+        state = replace(state, retrained=calibrated)
     engine = replace(engine, fitted=replace(state, seed=int(rng.integers(2**31))))
     net, edges = _train(engine, table, encoding, training)
     module = net.module_
@@ -91,6 +103,33 @@ def fit(
         causal_graph=as_adjacency_frame(edges, table.schema),
         probe=probe,
         probe_scores=model.scores(probe),
+    )
+
+
+def _retrained_models(
+    blackbox: Any,
+    model: Model,
+    table: Table,
+    labels: np.ndarray | None,
+    training: TrainingSettings,
+    explaining: ExplainSettings,
+) -> list[Any]:
+    given = training.retrained
+    if isinstance(given, list):
+        return given
+    n_models = usual_number(explaining.robustness) if given is None else given
+    require_enough(n_models, explaining.robustness)
+    if not n_models:
+        return []
+    return refit(
+        blackbox,
+        model,
+        table,
+        labels,
+        n_models,
+        rng=training.rng.spawn(1)[0],
+        n_jobs=explaining.n_jobs,
+        verbose=training.verbose,
     )
 
 

@@ -19,6 +19,7 @@ class TrainingSettings:
     weights: Weights
     n_proposals: int
     n_examples: int | None  # None chooses by the table and the length of training
+    retrained: int | list[Any] | None  # None chooses by `robustness`
     latent_dim: int
     mc_samples: int
     batch_size: int

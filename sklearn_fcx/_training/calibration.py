@@ -1,0 +1,38 @@
+"""Find out, on training rows, how much survival each caution buys."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtr
+
+from .._explaining.attempts import Results
+from .._explaining.engine import Engine
+from .._explaining.request import for_training
+from .._models.retrained import TRIED_CAUTIONS
+from .._models.retraining import FEWEST_TO_SPLIT
+from .._tables.table import Table
+
+UNCALIBRATED = ndtr(TRIED_CAUTIONS)  # what would hold if a search could not overfit its guides
+_N_ROWS = 96
+_FEWEST_ANSWERS = 5
+
+
+def calibrate(engine: Engine, sample: Table) -> np.ndarray:
+    """The judges' mean survival of the answers found at each caution."""
+    retrained = engine.fitted.retrained
+    if retrained is None or len(retrained.estimators) < FEWEST_TO_SPLIT:
+        return UNCALIBRATED
+    engine = replace(engine, request=for_training(engine.fitted, engine.request))
+    needy = np.flatnonzero(engine.bind(sample).needs_change)[:_N_ROWS]
+    calibration = UNCALIBRATED.copy()
+    for place, caution in enumerate(TRIED_CAUTIONS):
+        chunk = engine.bind(sample.take(needy))
+        results = Results(chunk)
+        results.solve(np.flatnonzero(chunk.needs_change), caution)
+        found = results.merged()
+        if len(found.actions) >= _FEWEST_ANSWERS:
+            survival = chunk.survival(found.answers, found.actions.sources, were_guided=True)
+            calibration[place] = survival.mean()
+    return calibration
