@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.pipeline import Pipeline
 
 from ._core.features import changed_cells
 from ._explainer import FCXCounterfactualExplainer
 from ._explaining.judging import Trial
+from ._explaining.quality import mean_score
 
-__all__ = ["evaluate"]
+__all__ = ["evaluate", "scorer"]
 
 
 def evaluate(explainer: FCXCounterfactualExplainer, X: Any, counterfactuals: Any) -> pd.Series:
@@ -76,6 +78,62 @@ def evaluate(explainer: FCXCounterfactualExplainer, X: Any, counterfactuals: Any
         "diversity": _diversity(changed, sources),
     }
     return pd.Series(figures, dtype=float)
+
+
+def scorer(estimator: Any, X: Any, y: Any = None) -> dict[str, float]:
+    """Measure an explainer in one pass; pass it as ``scoring=`` to a search or ``cross_validate``.
+
+    A search ranks every figure as if higher were better, so choose by ``refit="score"`` or by a
+    function; :doc:`/tuning` shows one.
+
+    Parameters
+    ----------
+    estimator : FCXCounterfactualExplainer, or a Pipeline that ends in one
+        Fitted.
+    X : DataFrame or array
+        The rows. Only those that need a change count.
+    y : None
+        Ignored.
+
+    Returns
+    -------
+    dict
+        The explainer's ``score``; the share ``solved``; the mean ``cost``, ``changes``,
+        ``plausible`` and ``survival`` of the answers; and ``model_rows``, how many rows the model
+        was shown for each row that needs a change. A mean of nothing is NaN.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sklearn_fcx import FCXCounterfactualExplainer
+    >>> from sklearn_fcx.metrics import scorer
+    >>> X = pd.DataFrame({"hours": [10, 20, 30, 40, 50]})
+    >>> explainer = FCXCounterfactualExplainer(target=1, plausibility=None, max_epochs=5)
+    >>> figures = scorer(explainer.fit(X, blackbox=lambda rows: rows["hours"] >= 35), X)
+    >>> figures["solved"], figures["cost"]
+    (1.0, 1.5)
+    """
+    while isinstance(estimator, Pipeline):
+        X = estimator[:-1].transform(X) if len(estimator) > 1 else X
+        estimator = estimator[-1]
+    if not isinstance(estimator, FCXCounterfactualExplainer):
+        raise TypeError(
+            f"scorer cannot measure a {type(estimator).__name__}. Give an "
+            "FCXCounterfactualExplainer, or a Pipeline that ends in one."
+        )
+    task = estimator._task(X)
+    outcome = task.run()
+    needy = outcome.status != "already_target"
+    figures = {
+        "score": mean_score(task, outcome),
+        "solved": pd.Series(outcome.status[needy] == "found").mean(),
+        "cost": outcome.details["cost"].mean(),
+        "changes": outcome.details["n_changes"].mean(),
+        "plausible": outcome.details["plausible"].mean(),
+        "model_rows": pd.Series(outcome.model_rows[needy]).mean(),
+        "survival": outcome.details["survival"].mean(),
+    }
+    return {name: float(value) for name, value in figures.items()}
 
 
 def _diversity(changed: np.ndarray, sources: np.ndarray) -> float:

@@ -1,8 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
 
-from sklearn_fcx.constraints import Derived, NonDecreasing
+from sklearn_fcx import metrics
+from sklearn_fcx.constraints import Derived, Immutable, NonDecreasing
 from sklearn_fcx.metrics import evaluate
 from tests.helpers import at_least, fit, grid
 
@@ -53,3 +57,20 @@ def test_a_stale_derived_column_is_pointed_out():
     explainer = fit(X, lambda X: X["a"] > 5, constraints=rules)
     with pytest.warns(UserWarning, match="Derived columns 'twice' do not follow"):
         assert evaluate(explainer, X[:1], X[:1].assign(a=6))["feasibility"] == 0
+
+
+def test_the_scorer_measures_a_pipeline_in_a_search():
+    X = grid(a=range(10), b=range(3)).sample(frac=1, random_state=0)
+    shown = []
+    model = at_least(lambda rows: shown.append(len(rows)) or rows["a"], 6)
+    explainer = fit(X, model).set_params(blackbox=model)
+    shown.clear()
+    figures = metrics.scorer(explainer, X[X["a"] < 6])
+    assert figures["model_rows"] == pytest.approx(sum(shown) / 18)
+    assert figures["score"] == pytest.approx(explainer.score(X))
+    assert [figures[name] for name in ("solved", "cost", "changes")] == pytest.approx([1, 1.4, 1])
+
+    pipeline = Pipeline([("same", FunctionTransformer()), ("fcx", explainer)])
+    choices = {"fcx__constraints": [[Immutable("a")], None]}
+    search = GridSearchCV(pipeline, choices, scoring=metrics.scorer, refit="solved", cv=2).fit(X)
+    assert search.cv_results_["mean_test_solved"].tolist() == [0, 1]
