@@ -12,7 +12,7 @@ from tests.helpers import ROOT
 
 # Each part may import only those on earlier lines.
 LAYERS = [
-    ["_messages"],
+    ["_messages", "_version"],
     ["_core"],
     ["_tables", "_solvers", "nn"],
     ["preprocessing", "constraints", "costs", "_models"],

@@ -22,7 +22,13 @@ def as_json(explanation: Record) -> str:
         {"position": i, "label": _plain(label), "status": status, "counterfactuals": options[i]}
         for i, (label, status) in enumerate(explanation.status.items())
     ]
+    closest = explanation.closest
+    for row in rows:
+        row["closest"] = None
+    for position, *cells in closest.astype(object).itertuples(name=None):
+        rows[position]["closest"] = _plain(dict(zip(closest.columns, cells, strict=True)))
     document = {"version": JSON_VERSION, "condition": str(explanation._context.goal), "rows": rows}
+    document |= _plain(explanation._context.terms)
     return json.dumps(document, ensure_ascii=False, allow_nan=False)
 
 
@@ -51,7 +57,9 @@ def _changes_by_answer(explanation: Record) -> dict[tuple[int, int], list[dict[s
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, tuple):
+    if isinstance(value, dict):
+        return {str(key): _plain(part) for key, part in value.items()}
+    if isinstance(value, tuple | list):
         return [_plain(part) for part in value]
     if pd.isna(value):
         return None

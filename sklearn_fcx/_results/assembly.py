@@ -9,9 +9,11 @@ import pandas as pd
 
 from .._core.features import changed_cells
 from .._explaining.engine import Outcome
+from .._explaining.request import solver_name
 from .._explaining.task import Task
 from .._tables.dtypes import in_dtypes_of
 from .._tables.table import read_matrix
+from .._version import __version__
 from .explanation import Explanation
 from .record import Context
 
@@ -25,8 +27,11 @@ def assemble(task: Task, outcome: Outcome) -> Explanation:
     names = query.columns.tolist()
     context = Context(
         goal=task.engine.request.goal,
+        robustness=task.engine.request.settings.robustness,
         features={names[c]: feature for feature in schema.features for c in feature.columns},
         follows=~cells.acted[cells.answer, cells.feature],
+        change_costs=cells.costs(outcome.cell_costs),
+        terms=_terms(task),
         own_values=cells.own_values(names),
     )
     return Explanation(
@@ -39,6 +44,23 @@ def assemble(task: Task, outcome: Outcome) -> Explanation:
         annotations=_annotated(changes, cells.feature, outcome.annotations),
         _context=context,
     )
+
+
+def _terms(task: Task) -> dict[str, Any]:
+    request = task.engine.request
+    settings = request.settings
+    weights = zip(task.table.schema.features, request.weights.tolist(), strict=True)
+    return {
+        "rules": [repr(rule) for rule in settings.rules],
+        "costs": {str(name): repr(cost) for name, cost in settings.costs.items()},
+        "solver": solver_name(task.engine.fitted, settings.solver),
+        "package_version": __version__,
+        "feature_weights": {
+            str(feature.name): weight for feature, weight in weights if weight != 1
+        },
+        "change_cost": settings.change_cost,
+        "robustness": settings.robustness,
+    }
 
 
 class _ChangedCells:
@@ -82,6 +104,12 @@ class _ChangedCells:
             "after": pd.Series(after, dtype=object),
         }
         return pd.DataFrame(columns)
+
+    def costs(self, by_feature: np.ndarray) -> np.ndarray:
+        """The two columns of a switch within a one-hot group share its cost."""
+        n_cells = np.zeros(by_feature.shape)
+        np.add.at(n_cells, (self.answer, self.feature), 1)
+        return by_feature[self.answer, self.feature] / n_cells[self.answer, self.feature]
 
     def own_values(self, names: list[Any]) -> dict[tuple[int, int], dict[Any, float]]:
         own: dict[tuple[int, int], dict[Any, float]] = {}

@@ -26,12 +26,16 @@ def as_html(explanation: Record) -> str:
     head = "".join(_cell(t, "th") for t in ("row", "rank", "feature", "before", "after", "outcome"))
     n_more = len(explanation.status) - n_shown
     more = f"<p>{n_more} more rows are in <code>to_frame()</code>.</p>" if n_more else ""
-    # The classes keep notebooks from reading dollar signs as mathematics.
-    return (
-        f'<div class="tex2jax_ignore mathjax_ignore"><p>{escape(headline(explanation))}</p>'
+    table = (
         f'<table style="border-collapse:collapse"><thead><tr>{head}</tr></thead>'
-        f"<tbody>{''.join(lines)}</tbody></table>{more}</div>"
+        f"<tbody>{''.join(lines)}</tbody></table>"
     )
+    return in_notebook(headline(explanation), table + more)
+
+
+def in_notebook(text: str, html: str) -> str:
+    # The classes keep notebooks from reading dollar signs as mathematics.
+    return f'<div class="tex2jax_ignore mathjax_ignore"><p>{escape(text)}</p>{html}</div>'
 
 
 def _positions_to_show(explanation: Record) -> np.ndarray:

@@ -21,8 +21,11 @@ class Context:
     """What the views need to know besides the tables. Columns go by the query's names."""
 
     goal: Goal
+    robustness: float | None
     features: dict[Any, Feature]
     follows: np.ndarray  # for each line of `changes`: nothing of it is the person's own action
+    change_costs: np.ndarray  # for each line of `changes`
+    terms: dict[str, Any]  # what the answers were found under, as plain values
     # Where an effect has an action of its own too: by position and rank, each one's value without
     # the part that follows.
     own_values: dict[tuple[int, int], dict[Any, float]]

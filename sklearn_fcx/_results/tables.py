@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._messages import unknown
+from .groups import groups_of
 from .record import Record, actions_of
 
 
@@ -30,34 +30,6 @@ def flat_frame(explanation: Record) -> pd.DataFrame:
 
 def _unused(name: str, taken: pd.Index) -> str:
     return _unused(name + "_", taken) if name in taken else name
-
-
-def groups_of(explanation: Record, by: Any) -> tuple[np.ndarray, pd.Index]:
-    """Each row's group as a code, and the groups' names."""
-    groups = _read_groups(explanation, by)
-    codes, names = pd.factorize(groups, sort=True, use_na_sentinel=False)
-    return codes, pd.Index(names, name=groups.name)
-
-
-def _read_groups(explanation: Record, by: Any) -> pd.Series:
-    original = explanation.original
-    if by is None:
-        return pd.Series("all", index=range(len(original)), dtype=object)
-    if np.ndim(by) == 0:
-        if by not in original.columns:
-            raise unknown("column", by, original.columns, "by")
-        by = original[by]
-    if isinstance(by, pd.Series) and not by.index.equals(original.index):
-        raise ValueError(
-            "by is a Series whose index differs from the rows'. Align it with by.loc[X.index], "
-            "or pass by.to_numpy() to match by position."
-        )
-    if np.shape(by) != (len(original),):
-        raise ValueError(
-            f"by has the shape {np.shape(by)}, for {len(original)} rows. Give one column name, "
-            "or one group for each row."
-        )
-    return pd.Series(by).reset_index(drop=True)
 
 
 def best_details(explanation: Record) -> pd.DataFrame:

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from .._results.explanation import Explanation
+from .._results.groups import groups_of
 from .._results.record import changes_of, options_of
-from .._results.tables import best_details, change_shares, groups_of
+from .._results.tables import best_details, change_shares
 from .._results.text import outcome_text, title
 from .._results.values import shown, shown_ends
 from ._display import BLUE, GREY, LITERAL, Display
