@@ -1,0 +1,98 @@
+"""Choose a few actions: start from the rows' own answers, then improve one action at a time."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._core.arrays import Candidates
+from .._core.features import changed_cells
+from ._actions import Action, Move, Taker, ways_to_say
+
+_UNSERVED = 1e7  # as a cost, so that serving one more row beats any saving
+_ROUNDS = 8
+_MOST_VALUES = 12  # tried for one feature and kind of move
+_MOST_MOVES = 150
+
+
+def choose(taker: Taker, answers: Candidates, n_actions: int) -> list[Action]:
+    """`answers` are those of the taker's own rows."""
+    pool, moves = _from_answers(taker, answers)
+    if not pool:
+        return []
+    nobody = np.full(len(taker.rows), _UNSERVED)
+    known = dict(zip(pool, taker.objectives(pool, nobody), strict=True))
+    chosen: list[Action] = []
+    for _ in range(n_actions):
+        chosen.append(_best(known, _served(known, chosen, nobody)))
+
+    for _ in range(_ROUNDS):
+        before = list(chosen)
+        for place, action in enumerate(before):
+            others = _served(known, chosen[:place] + chosen[place + 1 :], nobody)
+            near = _variations(action, moves)
+            # These figures are whole only where they beat the other actions, so they are not kept.
+            trials = dict(zip(near, taker.objectives(near, others), strict=True))
+            best = _best({action: known[action]} | trials | known, others)
+            if best not in known:
+                known[best] = taker.objectives([best], nobody)[0]
+            chosen[place] = best
+        if chosen == before:
+            break
+    return _by_use(list(dict.fromkeys(chosen)), known)
+
+
+def _from_answers(taker: Taker, answers: Candidates) -> tuple[list[Action], list[Move]]:
+    """Each answer as actions, by its ends and by its amounts, and the moves to vary them with."""
+    table = taker.chunk.table
+    pool: list[Action] = []
+    for source, after in zip(answers.sources, answers.values, strict=True):
+        before = table.origin[source]
+        ways = [
+            ways_to_say(int(j), table.schema.features[j], before[j], after[j])
+            for j in np.flatnonzero(changed_cells(after, before))
+        ]
+        by_ends = tuple(way[0] for way in ways)
+        pool += [by_ends, tuple(way[-1] for way in ways)]
+        pool += [_with(by_ends, way[-1]) for way in ways]
+    return list(dict.fromkeys(pool)), _common_moves(pool)
+
+
+def _common_moves(pool: list[Action]) -> list[Move]:
+    """For the features and kinds most used, moves spread from the smallest to the largest."""
+    by_kind: dict[tuple[int, str], list[Move]] = {}
+    for move in (move for action in pool for move in action):
+        by_kind.setdefault((move.feature, move.kind), []).append(move)
+    moves = []
+    for used in sorted(by_kind.values(), key=len, reverse=True):
+        distinct = sorted(set(used))
+        places = np.unique(np.linspace(0, len(distinct) - 1, _MOST_VALUES).round().astype(int))
+        moves += [distinct[place] for place in places]
+    return moves[:_MOST_MOVES]
+
+
+def _with(action: Action, move: Move) -> Action:
+    return tuple(sorted([move, *(own for own in action if own.feature != move.feature)]))
+
+
+def _variations(action: Action, moves: list[Move]) -> list[Action]:
+    """The action with one move added, altered or dropped."""
+    shorter = [action[:i] + action[i + 1 :] for i in range(len(action)) if len(action) > 1]
+    return list(dict.fromkeys([*shorter, *(_with(action, move) for move in moves)]))
+
+
+def _served(
+    known: dict[Action, np.ndarray], actions: list[Action], nobody: np.ndarray
+) -> np.ndarray:
+    return np.min([nobody, *(known[action] for action in actions)], axis=0)
+
+
+def _best(objectives: dict[Action, np.ndarray], others: np.ndarray) -> Action:
+    """The action that adds most to the others. Of equals, the shortest, and then the first."""
+    return min(objectives, key=lambda a: (np.minimum(objectives[a], others).sum().round(6), len(a)))
+
+
+def _by_use(actions: list[Action], known: dict[Action, np.ndarray]) -> list[Action]:
+    """The most taken first, and none that nobody takes."""
+    table = np.array([known[action] for action in actions])
+    n_rows = np.bincount(table.argmin(0)[np.isfinite(table.min(0))], minlength=len(actions))
+    return [actions[place] for place in np.argsort(-n_rows, kind="stable") if n_rows[place]]

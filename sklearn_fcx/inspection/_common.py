@@ -1,0 +1,247 @@
+"""A few actions that serve many rows."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._core.arrays import Candidates
+from .._core.features import Feature
+from .._explainer import FCXCounterfactualExplainer
+from .._explaining.task import Task
+from .._messages import check_number
+from .._results.assembly import assemble
+from .._results.html import in_notebook
+from .._results.values import shown
+from ._actions import BY, SET, UP_TO, Action, Move, Taker
+from ._assigning import NO_ACTION, assign
+from ._choosing import choose
+
+_SCREENED_ROWS = 20_000  # in which to look for rows that need a change
+_CHOSEN_ON = 400
+_SOLVED = 200  # of those, for their own answers
+
+
+def common_actions(
+    explainer: FCXCounterfactualExplainer,
+    X: Any,
+    n_actions: int = 3,
+    *,
+    constraints: Any = None,
+    costs: Any = None,
+) -> CommonActions:
+    """Find a few actions that serve as many rows as possible, and then as cheaply as possible.
+
+    An action moves numbers by an amount, or up or down to a value, and sets levels. A row takes
+    its cheapest action that the model, the rules and any ``robustness`` accept, plausible or not.
+    It takes an action whole, but for what it already meets. The actions are chosen on up to 400
+    rows, by a local search that proves nothing, and are then offered to all.
+
+    Parameters
+    ----------
+    explainer : FCXCounterfactualExplainer
+        Fitted.
+    X : DataFrame or array
+        The rows.
+    n_actions : int, default=3
+        The most actions. One that no row would take is left out.
+    constraints, costs : default=None
+        As in ``explain``.
+
+    Returns
+    -------
+    CommonActions
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sklearn_fcx import FCXCounterfactualExplainer
+    >>> from sklearn_fcx.inspection import common_actions
+    >>> X = pd.DataFrame({"hours": [10, 20, 30, 40, 50]})
+    >>> explainer = FCXCounterfactualExplainer(target=1, plausibility=None, max_epochs=5)
+    >>> explainer = explainer.fit(X, blackbox=lambda rows: rows["hours"] >= 35)
+    >>> print(common_actions(explainer, X).describe())
+    3 of the 3 rows that need a change are served, at a mean cost of 1.50.
+    Action 0, for 3 rows:
+    - Raise hours to at least 35
+    """
+    n_actions = check_number("n_actions", n_actions, 1, whole=True)
+    if not isinstance(explainer, FCXCounterfactualExplainer):
+        raise TypeError(
+            f"explainer is a {type(explainer).__name__}. Give a fitted FCXCounterfactualExplainer; "
+            "of a Pipeline, pipeline[-1], with pipeline[:-1].transform(X)."
+        )
+    source = _Source(copy.copy(explainer), constraints, costs)
+    task = source.task(X)
+    return _result(source, task, _choose_on_a_sample(task, n_actions))
+
+
+@dataclass(frozen=True)
+class _Source:
+    """All that the actions were offered under."""
+
+    explainer: FCXCounterfactualExplainer
+    constraints: Any
+    costs: Any
+
+    def task(self, X: Any) -> Task:
+        settings = self.explainer._settings_for_call(self.constraints, self.costs)
+        return self.explainer._task(X, settings, records=True)
+
+
+def _choose_on_a_sample(task: Task, n_actions: int) -> list[Action]:
+    engine = task.engine
+    order = np.random.default_rng(engine.fitted.seed).permutation(len(task.table))
+    screened = order[:_SCREENED_ROWS]
+    needy = screened[engine.bind(task.table.take(screened)).needs_change][:_CHOSEN_ON]
+    if not len(needy):
+        return []
+    sample = task.table.take(needy)
+    outcome = engine.run(sample.take(slice(_SOLVED)))
+    answers = Candidates(np.flatnonzero(outcome.status == "found"), outcome.actions)
+    return choose(Taker(engine.bind(sample)), answers, n_actions)
+
+
+def _result(source: _Source, task: Task, actions: list[Action]) -> CommonActions:
+    outcome, taken = assign(task, actions)
+    explanation = assemble(task, outcome)
+    n_needy = int((outcome.status != "already_target").sum())
+    features = task.table.schema.features
+    lines = [
+        (number, features[move.feature].name, move.kind, _value(move, features[move.feature]))
+        for number, action in enumerate(actions)
+        for move in action
+    ]
+    moves = pd.DataFrame(lines, columns=["action", "feature", "kind", "value"], dtype=object)
+    assignment = pd.Series(taken, task.query.index, "Int64", name="action")
+    return CommonActions(
+        actions=moves.astype({"action": int}),
+        assignment=assignment.mask(taken == NO_ACTION),
+        counterfactuals=explanation.counterfactuals,
+        details=explanation.details,
+        coverage=len(explanation.details) / n_needy if n_needy else np.nan,
+        cost=float(explanation.details["cost"].mean()),
+        _n_needy=n_needy,
+        _sentences=[[_sentence(m, features[m.feature]) for m in action] for action in actions],
+        _moves=actions,
+        _source=source,
+    )
+
+
+def _value(move: Move, feature: Feature) -> Any:
+    return float(move.value) if feature.is_number else feature.levels[int(move.value)]
+
+
+def _sentence(move: Move, feature: Feature) -> str:
+    name = feature.name
+    value = shown(_value(move, feature))
+    if move.kind == BY:
+        return f"{'Raise' if move.value > 0 else 'Lower'} {name} by {shown(abs(move.value))}"
+    if move.kind == SET:
+        is_none = feature.allows_none and move.value == len(feature.columns)
+        return f"Switch off {name}" if is_none else f"Set {name} to {value}"
+    if move.kind == UP_TO:
+        return f"Raise {name} to at least {value}"
+    return f"Lower {name} to at most {value}"
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class CommonActions:
+    """A few actions, and who takes which, as returned by :func:`common_actions`.
+
+    Attributes
+    ----------
+    actions : DataFrame
+        A row for each part of an action: ``action`` (its number), ``feature``, ``kind`` (``"by"``,
+        ``"up to"``, ``"down to"`` or ``"set"``) and ``value``.
+    assignment : Series
+        Indexed like ``X``: each row's action, or missing if it needs none or none serves it.
+    counterfactuals, details : DataFrame
+        As in :class:`~sklearn_fcx.Explanation`. ``details["plausible"]`` says which are realistic.
+    coverage : float
+        The share served, of the rows that need a change.
+    cost : float
+        The mean over the rows served.
+    """
+
+    actions: pd.DataFrame
+    assignment: pd.Series
+    counterfactuals: pd.DataFrame
+    details: pd.DataFrame
+    coverage: float
+    cost: float
+    _n_needy: int
+    _sentences: list[list[str]]
+    _moves: list[Action]
+    _source: _Source
+
+    def summary(self) -> pd.DataFrame:
+        """Sum up each action.
+
+        Returns
+        -------
+        DataFrame
+            By action: its ``description``, the ``n_rows`` that take it, their ``share`` of the
+            rows that need a change, and their mean ``cost``, ``plausible`` and ``survival``.
+        """
+        numbers = pd.RangeIndex(len(self._moves), name="action")
+        taken = self.assignment.dropna().to_numpy(int)
+        n_rows = np.bincount(taken, minlength=len(numbers))
+        columns = {
+            "description": ["; ".join(sentences) for sentences in self._sentences],
+            "n_rows": n_rows,
+            "share": n_rows / max(self._n_needy, 1),
+        }
+        means = self.details[["cost", "plausible", "survival"]].astype(float).groupby(taken).mean()
+        return pd.DataFrame(columns, numbers).join(means)
+
+    def describe(self) -> str:
+        """Put the actions into plain sentences.
+
+        Returns
+        -------
+        str
+        """
+        lines = [self._headline()]
+        for number, n_rows in self.summary()["n_rows"].items():
+            lines.append(f"Action {number}, for {n_rows} row{'s' * (n_rows != 1)}:")
+            lines += [f"- {sentence}" for sentence in self._sentences[number]]
+        return "\n".join(lines)
+
+    def apply(self, X_new: Any, *, constraints: Any = None, costs: Any = None) -> CommonActions:
+        """Offer the same actions to other rows.
+
+        Parameters
+        ----------
+        X_new : DataFrame or array
+            The rows.
+        constraints, costs : default=None
+            In place of those given to :func:`common_actions`. They are needed again if those held
+            a Series or array, which belongs to the first rows.
+
+        Returns
+        -------
+        CommonActions
+        """
+        source = self._source
+        if constraints is not None:
+            source = replace(source, constraints=constraints)
+        if costs is not None:
+            source = replace(source, costs=costs)
+        return _result(source, source.task(X_new), self._moves)
+
+    def _headline(self) -> str:
+        served = f"{len(self.details)} of the {self._n_needy} rows that need a change are served"
+        return served + (f", at a mean cost of {self.cost:.2f}." if len(self.details) else ".")
+
+    def __repr__(self) -> str:
+        return f"CommonActions({len(self._moves)} actions; {self._headline().rstrip('.')})"
+
+    def _repr_html_(self) -> str:
+        with pd.option_context("display.max_colwidth", None):
+            table = self.summary().dropna(axis=1, how="all").to_html(float_format="{:.2f}".format)
+        return in_notebook(self._headline(), table)
