@@ -6,5 +6,17 @@ and ``figure_``.
 
 from ._answers import ChangesDisplay, CostDisplay, OptionsDisplay
 from ._generator import LatentDisplay, LossDisplay
+from ._inspection import AuditDisplay, CommonActionsDisplay, ImportanceDisplay
+from ._survival import SurvivalDisplay
 
-__all__ = ["ChangesDisplay", "CostDisplay", "LatentDisplay", "LossDisplay", "OptionsDisplay"]
+__all__ = [
+    "AuditDisplay",
+    "ChangesDisplay",
+    "CommonActionsDisplay",
+    "CostDisplay",
+    "ImportanceDisplay",
+    "LatentDisplay",
+    "LossDisplay",
+    "OptionsDisplay",
+    "SurvivalDisplay",
+]

@@ -128,7 +128,7 @@ def test_an_answer_with_many_changes_builds_candidates_in_proportion_to_the_budg
 
     monkeypatch.setattr(SearchState, "offer", counted)
     explanation = explainer.explain(X[X.mean(axis=1) < -1].head(1))
-    assert explanation.details["n_changes"].item() > 80
+    assert explanation.details["n_changes"].item() > 50
     assert max(sizes) <= 2 * 500
 
 

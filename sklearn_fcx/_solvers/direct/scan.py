@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.compiled import compiled
+from ..._core.margins import margin_of
 from ..._core.reading import LEAF, NUMBER, WORD, RawGoals, Reading, next_node, term
-from .margins import margin_of
 
 # The 64 powers of two leave different remainders by 67, so a remainder names a bit.
 _BIT_OF_REMAINDER = np.zeros(67, np.int64)
