@@ -12,6 +12,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
+from sklearn.utils import check_random_state
 
 from sklearn_fcx import FCXCounterfactualExplainer, FCXPreprocessor
 from sklearn_fcx import constraints as c
@@ -121,6 +122,7 @@ def best_objectives(rows, accepted, mad):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_family_is_read_and_solved_exactly(name, monkeypatch):
+    check_random_state(None).seed(0)  # for the steps that take no seed of their own
     task, make = MODELS[name]
     X, y = training(task)
     model = make().fit(X, y)

@@ -16,6 +16,8 @@ from .best_first import Effort, search_rows
 from .conditions import tabulate
 
 _EFFORT = Effort(patience=4, patience_if_lost=150, most_scans=400)
+# A scan of many models takes as many times longer, and a long search only overfits them.
+_JOINT_EFFORT = Effort(patience=2, patience_if_lost=30, most_scans=40)
 _MOVES_AT_ONCE = 1_000_000
 _EVEN_MOVES = 400  # a row, shared among the numbers whose exact value matters
 _MOST_EVEN_MOVES = 24  # for one number, each way
@@ -53,6 +55,8 @@ class DirectSolver(SearchSolver):
         if state.admit is None:
             most = min(_PROOF_WORK // max(len(model.reading.roots), 1), _LONGEST_PROOF)
             try_to_prove(state, positions[~is_open[positions]], most)
+            if not knows_every_rule:  # the search was blind, and listing costs no model rows
+                try_to_prove(state, positions[~state.proved[positions]], np.inf)
             state.ask()
 
 
@@ -97,7 +101,7 @@ def _search(
         moves.towards(known),
         moves.value,
         moves.price,
-        _EFFORT,
+        _EFFORT if goals.low.shape[1] == 1 else _JOINT_EFFORT,
     )
     values = moves.value[kept].reshape(-1, known.shape[1])
     return Candidates(np.repeat(positions, kept.shape[1]), values)

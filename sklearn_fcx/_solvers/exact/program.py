@@ -22,6 +22,7 @@ _INFEASIBLE = 2
 class Result:
     x: np.ndarray | None
     lower_bound: float  # infinite if there is no solution, and NaN if nothing is known
+    objective: float = np.inf
     stopped_short: bool = False  # of its bound, with nodes to spare
 
 
@@ -52,12 +53,13 @@ class Program:
         return sum(abs(weight) * self._tops[variable] for variable, weight in total.items())
 
     def solve(self) -> Result:
-        result = self._run(presolve=True)
-        # HiGHS's presolve has been seen to call a feasible program infeasible, and to call one
-        # solved while its solution is still above its bound.
-        if result.lower_bound == np.inf or result.stopped_short:
-            return self._run(presolve=False)
-        return result
+        """HiGHS's presolve has been seen to call a feasible program infeasible, and to stop short
+        of the optimum. So a second run, without it, may overrule the first."""
+        first = self._run(presolve=True)
+        second = self._run(presolve=False)
+        is_refuted = second.objective < first.lower_bound - _CLOSED_GAP
+        is_unproved = first.lower_bound == np.inf or first.stopped_short
+        return second if is_refuted or is_unproved else first
 
     def _run(self, presolve: bool) -> Result:
         lines = np.repeat(np.arange(len(self._sums)), [len(total) for total in self._sums])
@@ -79,8 +81,9 @@ class Program:
         bound = result.get("mip_dual_bound")
         if bound is None or not np.isfinite(bound):
             bound = result.fun if result.status == _SOLVED else np.nan
-        stopped_short = result.status == _SOLVED and result.fun > bound + _CLOSED_GAP
-        return Result(result.x, float(bound), stopped_short)
+        objective = np.inf if result.x is None else result.fun
+        stopped_short = result.status == _SOLVED and objective > bound + _CLOSED_GAP
+        return Result(result.x, float(bound), objective, stopped_short)
 
 
 def add_to(total: Sum, more: Sum, factor: float = 1.0) -> None:
