@@ -81,7 +81,7 @@ def test_one_hot_groups_stay_whole_behind_a_preprocessor(loans):
 def test_grid_search_runs_in_two_processes_with_a_forest_pipeline(loans):
     forest = encoded(RandomForestClassifier(10, random_state=0)).fit(*loans)
     grid = {"validity_weight": [0.0, 5.0], "latent_dim": [2, 4]}
-    explainer = quick(forest, refine=False, max_epochs=40)
+    explainer = quick(forest, refine=False, max_epochs=40, n_examples=0)
     search = GridSearchCV(explainer, grid, cv=2, n_jobs=2, error_score="raise").fit(*loans)
     assert search.best_params_["validity_weight"] == 5.0
     assert search.best_estimator_.blackbox is forest

@@ -19,6 +19,7 @@ _PLAIN_SHIFTS = np.array([-2, -1, -0.5, 0.5, 1, 2])  # in MADs, for what only th
 # How far, as a share of a move, an entry may fall short of it or pass it and still count for it.
 _SHORT_TOLERANCE = 0.01
 _LONG_TOLERANCE = 0.08
+_LEAST_MATCH = 1e-6
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,9 @@ class Menu:
         # The nearest entry always counts in full.
         starts = np.flatnonzero(self.kind == STAY)
         nearest = np.minimum.reduceat(miss, starts, axis=1)[:, np.cumsum(self.kind == STAY) - 1]
-        return np.exp(nearest - miss).astype(np.float32)
+        matches = np.exp(nearest - miss)
+        # Tiny floats would make training several times slower.
+        return np.where(matches < _LEAST_MATCH, 0, matches).astype(np.float32)
 
 
 def learn_menu(

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from .._core.encoding import Encoding
-from .._core.menu import BY, STAY, Menu
+from .._core.menu import BY, STAY, TO, Menu
 from ._layers import Embedding, constant, linear
 
 _HIDDEN = 128
@@ -17,6 +17,7 @@ _STAY_HEAD_START = 3.0  # in logits
 _LARGEST_LOGIT = 25.0
 _FORBIDDEN = -60.0
 _NOISE_SCALE = 0.6  # of the Gumbel noise; the latent code does most of the varying
+_UNUSED_TEMPERATURE = 4.0  # keeps a gradient for the numbers that no solved answer moves
 _SHORTFALL_STEPS = (0.05, 0.15, 0.4, 1.0, 2.0, 4.0, 8.0)  # in logits
 
 
@@ -43,6 +44,8 @@ class ChoosingDecoder(nn.Module):
     is_shift: Tensor
     is_level: Tensor
     feature_of_column: Tensor  # one-hot columns only; the others point past the last feature
+    temperature: Tensor  # by entry: of the softmax that gradients pass through
+    belongs_to: Tensor  # (n_entries, n_features)
     medians: Tensor
     shortfall_steps: Tensor
 
@@ -82,6 +85,9 @@ class ChoosingDecoder(nn.Module):
         for place, j in enumerate(menu.feature[menu.kind == STAY].tolist()):
             if self._encoding.features[j].is_categorical:
                 feature_of_column[self._encoding.slices[j]] = place
+        is_used = np.isin(owner, owner[menu.kind == TO])
+        constant(self, "temperature", np.where(is_used, 1, _UNUSED_TEMPERATURE), dtype)
+        constant(self, "belongs_to", owner[:, None] == np.arange(self.n_features), dtype)
         constant(self, "owner", owner, torch.long)
         constant(self, "column", first_column + is_level * menu.value, torch.long)
         constant(self, "value", np.where(is_level, 1, value), dtype)
@@ -108,7 +114,7 @@ class ChoosingDecoder(nn.Module):
             best.scatter_reduce_(-1, self.owner.expand_as(logits), logits, "amax")
             chosen = (logits == best[..., self.owner]).to(logits)
         if logits.requires_grad:  # straight through the choice
-            weights = logits.exp()
+            weights = (logits / self.temperature).exp()
             soft = weights / self.by_feature(weights)[..., self.owner]
             chosen = chosen + (soft - soft.detach())
 
@@ -121,16 +127,17 @@ class ChoosingDecoder(nn.Module):
 
     def read(self, x: Tensor, situation: Situation) -> tuple[Tensor, Tensor, Tensor]:
         """For each row: what each entry would add, whether it may, and the hidden state."""
-        cells = x[:, self.column]
-        known = torch.where(cells.isnan(), self.medians[self.column], cells)
+        cells = x.index_select(1, self.column)
+        is_missing = cells.isnan()
+        known = torch.where(is_missing, self.medians[self.column], cells)
         moves = torch.where(self.is_shift | self.is_level, self.value, self.value - known)
         # A missing number is told from a filled one by its change, which so must not be 0.
-        moves = (moves + 1e-12 * cells.isnan()) * ~self.is_stay
-        room = torch.where(moves > 0, situation.up[:, self.column], -situation.down[:, self.column])
-        does_nothing = (
-            (moves == 0) | (self.is_level & (cells == 1)) | (self.is_shift & cells.isnan())
-        )
-        allowed = self.is_stay | ((room > 0) & ~does_nothing)
+        moves = (moves + 1e-12 * is_missing) * ~self.is_stay
+        may_rise = (situation.up > 0).index_select(1, self.column)
+        may_fall = (situation.down < 0).index_select(1, self.column)
+        has_room = torch.where(moves > 0, may_rise, may_fall)
+        does_nothing = (moves == 0) | (self.is_level & (cells == 1)) | (self.is_shift & is_missing)
+        allowed = self.is_stay | (has_room & ~does_nothing)
 
         is_free = self.by_feature(allowed.to(x)) > 1
         shortfall = (situation.shortfall[:, None] / self.shortfall_steps).clamp(0, 2) - 1
@@ -146,11 +153,10 @@ class ChoosingDecoder(nn.Module):
 
     def encode_answer(self, row: Tensor, matches: Tensor) -> tuple[Tensor, Tensor]:
         """The mean and the log-variance of a solved answer's latent code."""
-        shares = matches / self.by_feature(matches)[:, self.owner] * ~self.is_stay
+        shares = matches / (self.by_feature(matches) @ self.belongs_to.T) * ~self.is_stay
         hidden = (row + 20 * self.read_answer(shares)).relu()
         mean, log_variance = self.posterior(hidden).chunk(2, -1)
         return mean, log_variance.clamp(-8, 2)
 
     def by_feature(self, by_entry: Tensor) -> Tensor:
-        totals = by_entry.new_zeros((*by_entry.shape[:-1], self.n_features))
-        return totals.index_add(-1, self.owner, by_entry)
+        return by_entry @ self.belongs_to

@@ -56,7 +56,7 @@ def test_fitted_attributes_describe_the_training(explainer):
 def test_the_feasibility_term_keeps_raw_draws_within_the_rules():
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 2)), columns=["age", "pay"])
     model = at_least(lambda X: X["pay"] - 3 * X["age"], 0)
-    params = {"constraints": [NonDecreasing("age")], "max_epochs": 100}
+    params = {"constraints": [NonDecreasing("age")], "max_epochs": 100, "n_examples": 0}
     shares = [
         draws_of(fit(X, model, feasibility_weight=weight, **params), X)[0].feasible.mean()
         for weight in (0, "auto")
@@ -64,14 +64,17 @@ def test_the_feasibility_term_keeps_raw_draws_within_the_rules():
     assert shares[1] > max(shares[0], 0.9)
 
 
-def test_the_causal_term_makes_an_effect_follow_with_the_sign_of_the_data():
+# Where solved answers teach the generator, they leave 15% of its draws to the causal term.
+@pytest.mark.parametrize(("n_examples", "gain"), [(0, 0.2), (150, 0.05)])
+def test_the_causal_term_makes_an_effect_follow_with_the_sign_of_the_data(n_examples, gain):
     cause, noise = np.random.default_rng(0).normal(size=(2, 500))
     X = pd.DataFrame({"cause": cause, "effect": -cause + 0.3 * noise})
     model, shares = at_least(lambda X: 4 * X["cause"], 2), []
+    params = {"lof_weight": 0, "max_epochs": 120, "n_examples": n_examples}
     for graph in (None, [("cause", "effect")]):
-        _, moves = draws_of(fit(X, model, causal_graph=graph, lof_weight=0, max_epochs=120), X)
+        _, moves = draws_of(fit(X, model, causal_graph=graph, **params), X)
         shares.append(np.mean(moves[:, 1] < -0.5 * np.abs(moves[:, 0])))
-    assert shares[1] > shares[0] + 0.2
+    assert shares[1] > shares[0] + gain
 
 
 def test_the_published_architecture_trains_and_gives_verified_answers(loans, model, rejected):
