@@ -17,6 +17,7 @@ from sklearn.model_selection import FixedThresholdClassifier
 from sklearn_fcx import FCXCounterfactualExplainer
 from sklearn_fcx import constraints as c
 from sklearn_fcx._storage import saving as _saving
+from sklearn_fcx.costs import Linear
 from tests.helpers import ROOT, answer, at_least, boost, changed, fit, grid
 
 load = FCXCounterfactualExplainer.load
@@ -61,6 +62,18 @@ def test_a_file_of_format_1_still_opens():
     assert answer(explainer, {"a": 1, "b": 2, "job": "cook"}) == {"a": 4, "b": 8, "job": "pilot"}
     draws = changed(explainer, refine=False).explain(grid(a=range(5), b=[0], job=["cook"]))
     assert draws.status.eq("found").all()
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_file_of_format_2_still_opens():
+    """It has a decoder that chooses, a cost, a learned slope and retrained models."""
+    explainer = load(FIXTURE.with_name("explainer-v2.safetensors"), MODEL, retrained=[MODEL] * 4)
+    assert explainer.costs == {"a": Linear(up=3, per=1)}
+    assert explainer.effects_ == {"b": {"a": pytest.approx(2)}}
+    assert explainer.robustness == 0.7
+    assert answer(explainer, {"a": 1, "b": 2, "job": "cook"}) == {"a": 4, "b": 8, "job": "pilot"}
+    draws = changed(explainer, refine=False).explain(grid(a=range(4), b=[0], job=["cook"]))
+    assert draws.counterfactuals["a"].tolist() == [4] * 4
 
 
 @pytest.mark.filterwarnings("ignore:These columns are never changed")
