@@ -14,6 +14,7 @@ BY = "by"
 UP_TO = "up to"
 DOWN_TO = "down to"
 SET = "set"
+FILL = "fill"
 _CELLS_AT_ONCE = 2_000_000
 
 
@@ -26,12 +27,14 @@ class Move(NamedTuple):
 Action = tuple[Move, ...]  # in the order of the features
 
 
-def ways_to_say(j: int, feature: Feature, before: float, after: float) -> list[Move]:
+def ways_to_say(j: int, feature: Feature, step: float, before: float, after: float) -> list[Move]:
     """The moves that make this change in this cell. The first names its end."""
+    if np.isnan(before):
+        return [Move(j, FILL, after)]
     if feature.is_number:
-        to_value = Move(j, DOWN_TO if after < before else UP_TO, after)
-        amount = round(after - before, 10)
-        return [to_value] if np.isnan(before) else [to_value, Move(j, BY, amount)]
+        n_steps = np.sign(after - before) * np.ceil(round(abs(after - before) / step, 6))
+        by_amount = Move(j, BY, round(n_steps * step, 10))
+        return [Move(j, DOWN_TO if after < before else UP_TO, after), by_amount]
     old, new = _heights(feature, np.array([before, after]))
     return [Move(j, UP_TO if new > old else DOWN_TO if new < old else SET, after)]
 
@@ -108,8 +111,9 @@ class Taker:
     def _wanted(self, move: Move, origin: np.ndarray) -> np.ndarray:
         if move.kind == BY:
             return origin + move.value
+        if move.kind == FILL:
+            return np.where(np.isnan(origin), move.value, origin)
         feature = self.chunk.table.schema.features[move.feature]
         ahead = _heights(feature, origin) - _heights(feature, np.array([move.value]))
         is_there = {UP_TO: ahead >= 0, DOWN_TO: ahead <= 0, SET: origin == move.value}[move.kind]
-        stays_missing = np.isnan(origin) & ~self.chunk.rules.limits.free[self.rows, move.feature]
-        return np.where(is_there | stays_missing, origin, move.value)
+        return np.where(is_there | np.isnan(origin), origin, move.value)

@@ -9,6 +9,7 @@ from .._core.features import changed_cells
 from ._actions import Action, Move, Taker, ways_to_say
 
 _UNSERVED = 1e7  # as a cost, so that serving one more row beats any saving
+_MOVE_PRICE = 0.005  # in mean cost, so that no move is there for the sake of a trifle
 _ROUNDS = 8
 _MOST_VALUES = 12  # tried for one feature and kind of move
 _MOST_MOVES = 150
@@ -44,11 +45,12 @@ def choose(taker: Taker, answers: Candidates, n_actions: int) -> list[Action]:
 def _from_answers(taker: Taker, answers: Candidates) -> tuple[list[Action], list[Move]]:
     """Each answer as actions, by its ends and by its amounts, and the moves to vary them with."""
     table = taker.chunk.table
+    steps = taker.chunk.rules.limits.grid.step
     pool: list[Action] = []
     for source, after in zip(answers.sources, answers.values, strict=True):
         before = table.origin[source]
         ways = [
-            ways_to_say(int(j), table.schema.features[j], before[j], after[j])
+            ways_to_say(int(j), table.schema.features[j], steps[j], before[j], after[j])
             for j in np.flatnonzero(changed_cells(after, before))
         ]
         by_ends = tuple(way[0] for way in ways)
@@ -87,8 +89,12 @@ def _served(
 
 
 def _best(objectives: dict[Action, np.ndarray], others: np.ndarray) -> Action:
-    """The action that adds most to the others. Of equals, the shortest, and then the first."""
-    return min(objectives, key=lambda a: (np.minimum(objectives[a], others).sum().round(6), len(a)))
+    """The action that adds most to the others; of equals, the first."""
+
+    def total(action: Action) -> float:
+        return np.minimum(objectives[action], others).mean() + _MOVE_PRICE * len(action)
+
+    return min(objectives, key=total)
 
 
 def _by_use(actions: list[Action], known: dict[Action, np.ndarray]) -> list[Action]:

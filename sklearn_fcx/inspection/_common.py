@@ -17,7 +17,7 @@ from .._messages import check_number
 from .._results.assembly import assemble
 from .._results.html import in_notebook
 from .._results.values import shown
-from ._actions import BY, SET, UP_TO, Action, Move, Taker
+from ._actions import BY, FILL, SET, UP_TO, Action, Move, Taker
 from ._assigning import NO_ACTION, assign
 from ._choosing import choose
 
@@ -141,6 +141,8 @@ def _sentence(move: Move, feature: Feature) -> str:
     value = shown(_value(move, feature))
     if move.kind == BY:
         return f"{'Raise' if move.value > 0 else 'Lower'} {name} by {shown(abs(move.value))}"
+    if move.kind == FILL:
+        return f"Supply {name}, if it is missing, as {value}"
     if move.kind == SET:
         is_none = feature.allows_none and move.value == len(feature.columns)
         return f"Switch off {name}" if is_none else f"Set {name} to {value}"
@@ -157,7 +159,7 @@ class CommonActions:
     ----------
     actions : DataFrame
         A row for each part of an action: ``action`` (its number), ``feature``, ``kind`` (``"by"``,
-        ``"up to"``, ``"down to"`` or ``"set"``) and ``value``.
+        ``"up to"``, ``"down to"``, ``"set"``, or ``"fill"`` for missing cells) and ``value``.
     assignment : Series
         Indexed like ``X``: each row's action, or missing if it needs none or none serves it.
     counterfactuals, details : DataFrame

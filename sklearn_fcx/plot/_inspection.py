@@ -14,6 +14,7 @@ from .._results.values import shown
 from ..inspection import CommonActions, audit, feature_importance
 from ._display import BLUE, GREY, LITERAL, ORANGE, Display
 
+_COUNTED = {"declined": "rows", "found": "declined", "median_cost": "answers"}
 _AXES = {
     "declined": "share declined",
     "found": "share of the declined with an answer",
@@ -186,9 +187,8 @@ class AuditDisplay(Display):
         labels = []
         for name, n_rows, end in zip(table.index, table["n_rows"], low, strict=True):
             words = ", ".join(map(shown, name if isinstance(name, tuple) else [name]))
-            labels.append(
-                f"{words}\n{n_rows} rows{', too few for an interval' * bool(np.isnan(end))}"
-            )
+            too_few = f", too few {_COUNTED[self.measure]} for an interval" if np.isnan(end) else ""
+            labels.append(f"{words}\n{n_rows} rows{too_few}")
         ax.set_yticks(places, labels, **LITERAL)
         ax.set_ylim(max(len(table), 1) - 0.5, -0.5)
         ax.set_xlim(left=0)

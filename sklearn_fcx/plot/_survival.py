@@ -65,6 +65,6 @@ class SurvivalDisplay(Display):
                 label, (100 * survival, cost), (-6, 6), textcoords="offset points", ha="right"
             )
         ax.margins(0.12)
-        ax.set_ylim(bottom=0)
+        ax.set_ylim(0, 1.15 * ax.get_ylim()[1])
         ax.set(xlabel="retrained models that accept the answer (%)", ylabel="mean cost")
         ax.set_title("What each value of robustness costs")

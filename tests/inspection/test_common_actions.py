@@ -93,3 +93,9 @@ def test_users_text_stays_text():
     display = CommonActionsDisplay.from_actions(result)
     display.figure_.canvas.draw()
     assert r"$\bad{$" in display.ax_.get_yticklabels()[0].get_text()
+
+
+def test_filling_a_cell_is_an_action_of_its_own():
+    rows = pd.DataFrame({"a": [*range(10), np.nan, np.nan]})
+    explainer = fit(rows, lambda X: (X["a"] >= 9).astype(float), fill_missing=True)
+    assert moves(common_actions(explainer, rows)) == {("a", "up to", 9), ("a", "fill", 9)}
