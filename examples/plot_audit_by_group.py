@@ -1,4 +1,9 @@
-"""Among those turned down, are women offered a way out as often, and as cheaply, as men?"""
+"""
+Do women fare as well as men?
+=============================
+
+Among those turned down, who is offered a way out, and how cheaply?
+"""
 
 import matplotlib.pyplot as plt
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -8,7 +13,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn_fcx import FCXCounterfactualExplainer, FCXPreprocessor
 from sklearn_fcx.constraints import Immutable, MaxStep
 from sklearn_fcx.datasets import load_adult
-from sklearn_fcx.plot import CostDisplay
+from sklearn_fcx.inspection import audit
+from sklearn_fcx.plot import AuditDisplay
 
 adult = load_adult()
 X, audited, y, _ = train_test_split(
@@ -29,7 +35,7 @@ explainer = FCXCounterfactualExplainer(
 # Read the costs together with the shares: a group can look cheap because its hard cases
 # have no answer at all.
 explanation = explainer.explain(audited)
-print(explanation.summary(by="gender").round(2).to_string())
+print(audit(explanation, by="gender", random_state=0).round(2).T)
 
-CostDisplay.from_explanation(explanation, by="gender")
+AuditDisplay.from_explanation(explanation, by="gender", measure="found")
 plt.show()

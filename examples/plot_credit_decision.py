@@ -1,4 +1,9 @@
-"""A loan needs an 80% chance of being good. What are a declined applicant's three best options?"""
+"""
+What are a declined applicant's best options?
+=============================================
+
+A loan needs an 80% chance of being good. Find three ways to get there.
+"""
 
 import matplotlib.pyplot as plt
 from sklearn.linear_model import LogisticRegression
@@ -10,7 +15,6 @@ from sklearn_fcx.constraints import (
     Allowed,
     MaxStep,
     Mutable,
-    NonDecreasing,
     NonIncreasing,
     Range,
     Step,
@@ -31,12 +35,12 @@ more_savings = {
     "500 to 999 DM": ["1000 DM or more"],
 }
 rules = [
-    Mutable("amount", "duration_months", "checking", "savings", "other_debtors", "employed"),
+    Mutable("amount", "duration_months", "checking", "savings", "other_debtors"),
     NonIncreasing("amount", "duration_months"),
     Step("amount", 100),
     Range("duration_months", low=6),
-    NonDecreasing("employed"),
-    MaxStep("employed", up=1),
+    MaxStep("amount", down=lambda rows: 0.4 * rows["amount"]),
+    Step("duration_months", 3),
     Allowed(
         "checking",
         {"overdrawn": ["under 200 DM", "200 DM or more"], "under 200 DM": ["200 DM or more"]},
@@ -54,9 +58,19 @@ explainer = FCXCounterfactualExplainer(
 
 declined = applicants[model.predict_proba(applicants)[:, 1] < 0.8].head(5)
 explanation = explainer.explain(declined, n_counterfactuals=3)
-words = {"amount": "the loan", "duration_months": "its term in months"}
-for rank in explanation.details.loc[0].index:
-    print(explanation.describe(position=0, rank=rank, labels=words))
+letter = explanation.describe(
+    position=0,
+    rank="all",
+    formats={"amount": "DM {:,.0f}", "duration_months": "{} months"},
+    templates={
+        "amount": "Borrow {after} instead of {before}",
+        "duration_months": "Repay over {after} instead of {before}",
+        "checking": "Bring your current account to {after}",
+        "savings": "Build up savings of {after}",
+        "other_debtors": "Name a guarantor",
+    },
+)
+print(letter)
 
 OptionsDisplay.from_explanation(explanation, position=0)
 plt.show()

@@ -1,4 +1,9 @@
-"""Where in its latent space does the generator make draws that obey the rules?"""
+"""
+Which of the generator's draws obey the rules?
+==============================================
+
+A map of its latent space, with and without the feasibility term.
+"""
 
 import matplotlib.pyplot as plt
 from sklearn.linear_model import LogisticRegression

@@ -1,4 +1,9 @@
-"""How do I explain a torch module?"""
+"""
+How do I explain a torch module?
+================================
+
+Wrap it with its preprocessor, and pass it like any other model.
+"""
 
 import matplotlib.pyplot as plt
 import torch

@@ -1,4 +1,9 @@
-"""What would it take for these people to be predicted a high income?"""
+"""
+What would it take to be predicted a high income?
+=================================================
+
+From a fitted Pipeline to advice in plain sentences.
+"""
 
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -7,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from sklearn_fcx import FCXCounterfactualExplainer
-from sklearn_fcx.constraints import Allowed, Immutable, MaxStep, Range
+from sklearn_fcx.constraints import Allowed, Follows, MaxStep, Mutable, Range
 from sklearn_fcx.datasets import load_adult
 
 # Any fitted model will do. Pass the whole Pipeline, and the advice comes in raw units.
@@ -23,14 +28,28 @@ model = make_pipeline(encoder, HistGradientBoostingClassifier(random_state=0)).f
 # The rest keep the advice to things that one could really say to a person.
 rules = [
     *adult.constraints,
-    Immutable("marital_status"),
-    MaxStep("age", up=10),
-    Range("hours_per_week", high=60),
-    Allowed("workclass", ["Private", "Government", "Self-Employed"]),
+    Mutable("education", "hours_per_week", "occupation"),
+    MaxStep("education", up=3),
+    Follows("age", {"education": 2}),  # years pass as education rises
+    MaxStep("hours_per_week", down=0, up=15),
+    Range("hours_per_week", high=55),
     Allowed("occupation", ["Blue-Collar", "Professional", "Sales", "Service", "White-Collar"]),
 ]
+# From the lowest up, in steps of about two years. An inner list ties levels.
+schooling = [
+    "School",
+    "HS-grad",
+    ["Some-college", "Assoc"],
+    "Bachelors",
+    "Masters",
+    ["Prof-school", "Doctorate"],
+]
 explainer = FCXCounterfactualExplainer(
-    target=1, constraints=rules, ordinal_features=adult.ordinal_features, random_state=0, verbose=1
+    target=1,
+    constraints=rules,
+    ordinal_features={"education": schooling},
+    random_state=0,
+    verbose=1,
 ).fit(X, y, model)
 
 rejected = X_new[model.predict(X_new) == 0].head(6)

@@ -22,6 +22,7 @@ PAGES = [
 @pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
 def test_an_example_prints_and_draws(script, capsys):
+    plt.close("all")
     runpy.run_path(str(script))
     assert capsys.readouterr().out
     assert len(plt.get_fignums()) == script.name.startswith("plot_")
