@@ -103,6 +103,7 @@ def test_to_json_follows_its_schema(explanation):
         "label": "cy",
         "status": "impossible",
         "counterfactuals": [],
+        "closest": explanation.closest.loc[2].to_dict(),
     }
     option = document["rows"][0]["counterfactuals"][0]
     assert list(option)[7:10] == ["optimal", "changes", "prediction_before"]
