@@ -61,7 +61,11 @@ class Trainer:
         n_solved = n_rows_to_solve(settings.n_examples, chunk, n_steps) * self._recipe.uses_examples
         curriculum = make_curriculum(chunk, n_solved, encoding, self._rng) if n_solved else None
         self.menu = None if curriculum is None else curriculum.menu
+        self._most_batches: int | None = None
         if curriculum is not None:
+            if n_steps is not None:
+                # Examples far outnumber the rows, and must not multiply the length asked for.
+                self._most_batches = math.ceil(max(n_steps, _IMITATION_STEPS) / self._n_epochs)
             self._examples = curriculum.examples
             steps_per_epoch = math.ceil(len(self._examples) / settings.batch_size)
             self._n_epochs = settings.max_epochs or math.ceil(_IMITATION_STEPS / steps_per_epoch)
@@ -97,7 +101,9 @@ class Trainer:
             total=self._n_epochs, desc="Training", unit="epoch", disable=not settings.verbose
         )
         with bar:
-            net.train_on(self._examples, self._recipe.schedule, self._relabel, bar.update)
+            net.train_on(
+                self._examples, self._recipe.schedule, self._relabel, bar.update, self._most_batches
+            )
         return net
 
     def _guide(self) -> torch.nn.Module:

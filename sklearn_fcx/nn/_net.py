@@ -26,15 +26,22 @@ class Schedule:
 class Batches:
     """Shuffles, and slices whole tensors, which is quicker than a DataLoader."""
 
-    def __init__(self, dataset: Batch, batch_size: int, generator: torch.Generator | None) -> None:
+    def __init__(
+        self,
+        dataset: Batch,
+        batch_size: int,
+        generator: torch.Generator | None,
+        most_batches: int | None = None,
+    ) -> None:
         self.dataset = dataset
         self.generator = generator
         # Even sizes, because BatchNorm cannot take a last batch of one.
-        self.n_batches = max(1, min(math.ceil(len(dataset) / batch_size), len(dataset) // 2))
+        self._n_parts = max(1, min(math.ceil(len(dataset) / batch_size), len(dataset) // 2))
+        self.n_batches = min(self._n_parts, most_batches or self._n_parts)
 
     def __iter__(self) -> Iterator[tuple[Batch, Tensor]]:
         order = torch.randperm(len(self.dataset), generator=self.generator)
-        for rows in order.tensor_split(self.n_batches):
+        for rows in order.tensor_split(self._n_parts)[: self.n_batches]:
             yield self.dataset[rows], rows
 
 
@@ -57,8 +64,11 @@ class FCXNet(NeuralNet):
         schedule: Schedule,
         before_step: Callable[[float], None],
         after_epoch: Callable[[], Any],
+        most_batches: int | None = None,
     ) -> None:
-        batches = Batches(examples.to(self.device), self.batch_size, self.module._generator)
+        batches = Batches(
+            examples.to(self.device), self.batch_size, self.module._generator, most_batches
+        )
         n_steps = self.max_epochs * batches.n_batches
         self._run = _Run(batches, schedule, n_steps, before_step, after_epoch)
         try:

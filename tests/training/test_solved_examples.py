@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from sklearn_fcx import FCXCounterfactualExplainer
+from sklearn_fcx._training.trainer import Trainer
 from sklearn_fcx.constraints import Immutable
 from tests.helpers import fit
 
@@ -44,6 +45,14 @@ def test_the_draws_serve_under_a_rule_that_training_did_not_see(explainer, froze
 def test_the_draws_serve_the_other_class(explainer):
     accepted = X[cliffs(X) == 1].dropna()[:30]
     assert explainer.explain(accepted, target=0).status.eq("found").mean() > 0.9
+
+
+def test_many_examples_do_not_multiply_the_length_of_training(monkeypatch):
+    steps = []
+    monkeypatch.setattr(Trainer, "_relabel", lambda _, progress: steps.append(progress))
+    monkeypatch.setattr("sklearn_fcx._training.trainer._IMITATION_STEPS", 40)
+    fit(X, cliffs, max_epochs=5, n_examples=300)
+    assert len(steps) == 40
 
 
 def test_a_loaded_generator_draws_the_same(explainer, tmp_path):
