@@ -19,6 +19,15 @@ from .report import publish
 
 MOST_TRAINING_ROWS = 10_000  # with label 0, for the published network
 N_QUERIES = 300
+OURS = ["data", "rule", "method", "solved", "cost", "plausible", "shared cost"]
+THEIRS = [
+    "data",
+    "rule",
+    "soft validity",
+    "feasibility",
+    "continuous proximity",
+    "categorical proximity",
+]
 
 
 def prepare(name, folder):
@@ -118,7 +127,9 @@ def main():
         }
         for name, source in sources.items():
             lines += compare(name, source, folder)
-            publish("fcx-results.md", "published", pd.DataFrame(lines).replace("nan", "-"))
+    table = pd.DataFrame(lines).replace("nan", "-")
+    publish("fcx-results.md", "published", table[OURS])
+    publish("fcx-results.md", "authors", table.loc[table["method"] == "published", THEIRS])
 
 
 if __name__ == "__main__":

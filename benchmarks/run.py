@@ -6,10 +6,17 @@ import pandas as pd
 
 from .peers import compare
 from .report import publish
-from .studies import generator_ablation, scaling, survival
+from .studies import fitting, generator_ablation, optimum, portfolio, scaling, survival
 from .tasks import TABLES, load_task
 
-STUDIES = {"peers": compare, "generator": generator_ablation, "retraining": survival}
+STUDIES = {
+    "peers": compare,
+    "generator": generator_ablation,
+    "optimum": optimum,
+    "portfolio": portfolio,
+    "fit": fitting,
+    "retraining": survival,
+}
 
 
 def main():

@@ -1,4 +1,4 @@
-"""What the generator adds, what survives retraining, and how explaining scales."""
+"""The studies of docs/benchmarks.md that need no other tool. Each yields the lines of a table."""
 
 import copy
 import resource
@@ -9,6 +9,11 @@ from multiprocessing import get_context
 
 import numpy as np
 from sklearn.base import clone
+
+from sklearn_fcx.inspection import common_actions
+
+BUDGETS = [40, 100, 200, 400, "auto", 5000]
+HEADROOMS = [0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4]
 
 
 def with_params(explainer, **params):
@@ -26,36 +31,99 @@ def counted(explainer, rows, with_generator=True):
 
 
 def generator_ablation(name, task, explainer):
-    rows = task.rejected[:200]
-    for budget in (100, 400, "auto"):
-        limited = with_params(explainer, max_evaluations=budget)
-        costs, spent = counted(limited, rows)
-        plain_costs, plain_spent = counted(limited, rows, with_generator=False)
+    """For each budget, also the model rows that the search alone needs to cost as little."""
+    rows = task.rejected[:100]
+    asking = with_params(explainer, solver="search")
+    alone = [counted(with_params(asking, max_evaluations=n), rows, False) for n in BUDGETS]
+    for budget in (40, 200, "auto"):
+        costs, spent = counted(with_params(asking, max_evaluations=budget), rows)
+        plain_costs, plain_spent = alone[BUDGETS.index(budget)]
         both = costs.index.intersection(plain_costs.index)
-        cost, plain_cost = costs[both].mean(), plain_costs[both].mean()
+        as_good = [
+            used
+            for other, used in alone
+            if len(other) >= len(costs) and other.reindex(costs.index).mean() <= 1.01 * costs.mean()
+        ]
         yield {
             "table": name,
             "budget": budget,
             "model rows": f"{spent:.0f} / {plain_spent:.0f}",
             "solved": f"{len(costs) / len(rows):.2f} / {len(plain_costs) / len(rows):.2f}",
-            "cost": f"{cost:.2f} / {plain_cost:.2f}",
-            "saving": f"{1 - cost / plain_cost:.0%}",
+            "cost": f"{costs[both].mean():.2f} / {plain_costs[both].mean():.2f}",
+            "rows to match": f"{min(as_good):.0f}" if as_good else f"over {alone[-1][1]:.0f}",
         }
 
 
 def survival(name, task, explainer):
-    samples = [np.random.default_rng(seed).choice(len(task.X), len(task.X)) for seed in range(3)]
+    samples = [np.random.default_rng(seed).choice(len(task.X), len(task.X)) for seed in range(10)]
     models = [clone(task.model).fit(task.X.iloc[at], task.y.iloc[at]) for at in samples]
-    for headroom in (0, 0.1, 0.2):
-        explanation = with_params(explainer, headroom=headroom).explain(task.rejected[:200])
+    robust = task.explainer(robustness=0.9, max_epochs=1)
+
+    def measured(each):
+        explanation = each.explain(task.rejected[:100])
         accepted = [model.predict(explanation.counterfactuals) == task.target for model in models]
+        solved = explanation.status.eq("found").mean()
+        return solved, explanation.details["cost"].mean(), np.mean(accepted)
+
+    by_headroom = {h: measured(with_params(explainer, headroom=h)) for h in HEADROOMS}
+    for share in (None, 0.8, 0.9):
+        solved, cost, held = measured(with_params(robust, robustness=share) if share else explainer)
+        enough = [h for h, figures in by_headroom.items() if figures[2] >= held]
+        headroom = min(enough, default=HEADROOMS[-1])
         yield {
             "table": name,
+            "robustness": str(share),
+            "solved, cost, survival": f"{solved:.2f}, {cost:.2f}, {held:.2f}",
             "headroom": headroom,
-            "solved": f"{explanation.status.eq('found').mean():.2f}",
-            "cost": f"{explanation.details['cost'].mean():.2f}",
-            "still accepted": f"{np.mean(accepted):.2f}",
+            "its solved, cost, survival": ", ".join(f"{v:.2f}" for v in by_headroom[headroom]),
         }
+
+
+def optimum(name, task, explainer):
+    rows = task.rejected[: 10 if name == "census" else 30]
+    cheapest = with_params(explainer, plausibility=None, change_cost=0)
+    exact = with_params(cheapest, solver="exact").explain(rows).details
+    line = {"table": name, "rows": len(rows), "proved": f"{exact['optimal'].mean():.2f}"}
+    for solver in ("direct", "search"):
+        costs = with_params(cheapest, solver=solver).explain(rows).details["cost"]
+        line[f"{solver} / exact"] = f"{costs.sum() / exact['cost'][costs.index].sum():.3f}"
+    yield line
+
+
+def portfolio(name, task, explainer):
+    cheapest = with_params(explainer, plausibility=None, change_cost=0)
+    half = min(len(task.rejected) // 2, 400)
+    start = time.perf_counter()
+    chosen = common_actions(cheapest, task.rejected[:half])
+    seconds = time.perf_counter() - start
+    other = chosen.apply(task.rejected[half : 2 * half])
+    line = {
+        "table": name,
+        "rows": half,
+        "coverage, cost": f"{chosen.coverage:.2f}, {chosen.cost:.2f}",
+        "on other rows": f"{other.coverage:.2f}, {other.cost:.2f}",
+        "seconds": f"{seconds:.1f}",
+        "for 100,000 rows": "-",
+    }
+    if name == "adult":
+        many = task.rejected.sample(100_000, replace=True, random_state=0)
+        start = time.perf_counter()
+        common_actions(cheapest, many)
+        line["for 100,000 rows"] = f"{time.perf_counter() - start:.1f}"
+    yield line
+
+
+def fitting(name, task, explainer):
+    shown = []
+
+    def asked(rows):
+        shown.append(len(rows))
+        return task.model.predict_proba(rows)
+
+    start = time.perf_counter()
+    replace(task, model=asked).explainer()
+    seconds = time.perf_counter() - start
+    yield {"table": name, "seconds": f"{seconds:.0f}", "model rows": f"{sum(shown):,}"}
 
 
 def _explain_alone(explainer, rows):

@@ -1,5 +1,7 @@
 """Turn off each loss term in turn, and measure the generator's raw draws."""
 
+import sys
+
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
@@ -51,19 +53,30 @@ def following(task, **params):
 
 def spread(runs, term):
     values = [run[term] for run in runs]
+    if len(values) == 1:
+        return f"{values[0]:.3f}"
     return f"{np.mean(values):.2f} ({min(values):.2f} to {max(values):.2f})"
 
 
-def main():
+def compare(studies, terms, seeds, **params):
     lines = []
-    studies = [(name, load_task(name), measure) for name in ("adult", "german")]
-    for name, task, run in [*studies, ("synthetic", linked_task(), following)]:
-        full = [run(task, random_state=seed) for seed in SEEDS]
-        for term in full[0]:
-            without = [run(task, random_state=seed, **{f"{term}_weight": 0}) for seed in SEEDS]
+    for name, task, run in studies:
+        full = [run(task, random_state=seed, **params) for seed in seeds]
+        for term in [term for term in full[0] if term in terms]:
+            off = params | {f"{term}_weight": 0}
+            without = [run(task, random_state=seed, **off) for seed in seeds]
             lines.append([term, name, MEASURES[term], spread(without, term), spread(full, term)])
-    columns = ["term", "table", "measure", "term off", "default weight"]
-    publish("fcx-results.md", "terms", pd.DataFrame(lines, columns=columns))
+    return pd.DataFrame(lines, columns=["term", "table", "measure", "term off", "default weight"])
+
+
+def main():
+    wanted = sys.argv[1:] or ["solved", "terms"]
+    studies = [(name, load_task(name), measure) for name in ("adult", "german")]
+    studies.append(("synthetic", linked_task(), following))
+    if "solved" in wanted:
+        publish("fcx-results.md", "solved", compare(studies, ["lof", "causal"], SEEDS[:1]))
+    if "terms" in wanted:
+        publish("fcx-results.md", "terms", compare(studies, MEASURES, SEEDS, n_examples=0))
 
 
 if __name__ == "__main__":
