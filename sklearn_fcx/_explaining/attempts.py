@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from .._core.arrays import Candidates
@@ -67,8 +65,7 @@ class Results:
         answers = solution.answers
         if isinstance(scorer, RobustScorer):
             # What was proved holds only among the points that the guides accept.
-            unknown = np.full(len(answers), np.nan)
-            answers = replace(answers, optimal=np.zeros(len(answers), bool), lower_bound=unknown)
+            answers = answers.unproved()
         else:
             self.impossible[positions] = solution.impossible[positions]
             self.closest[positions] = solution.closest[positions]

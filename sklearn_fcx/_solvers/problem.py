@@ -8,7 +8,7 @@ plausibility see the outcomes.
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -76,6 +76,11 @@ class Answers(Candidates):
     plausible: np.ndarray
     optimal: np.ndarray
     lower_bound: np.ndarray  # on the objective of any answer for that row; NaN if unknown
+
+    def unproved(self) -> Answers:
+        """The same answers, with no claim of a proof or a bound."""
+        unknown = np.full(len(self), np.nan)
+        return replace(self, optimal=np.zeros(len(self), bool), lower_bound=unknown)
 
 
 @dataclass(frozen=True)

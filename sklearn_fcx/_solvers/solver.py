@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from .._core.arrays import Candidates, best_within
@@ -64,10 +62,7 @@ class Solver:
             )
             self.improve(state, positions)
             answers = state.answers()
-            unknown = np.full(len(answers), np.nan)
             # What was proved holds only among the admitted points.
-            parts.append(
-                replace(answers, optimal=np.zeros(len(answers), bool), lower_bound=unknown)
-            )
+            parts.append(answers.unproved())
             positions = np.setdiff1d(positions, answers.sources)
         return Answers.join(parts)
