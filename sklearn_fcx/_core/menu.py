@@ -30,6 +30,16 @@ class Menu:
     kind: np.ndarray
     value: np.ndarray  # a raw number or amount, or a level's code
 
+    def applied(self, entries: np.ndarray, origin: np.ndarray) -> np.ndarray:
+        """Candidates: each line of `origin` after its line of `entries`."""
+        at, places = np.nonzero(self.kind[entries] != STAY)
+        taken = entries[at, places]
+        features = self.feature[taken]
+        start = np.where(self.kind[taken] == BY, origin[at, features], 0)
+        values = origin.copy()
+        values[at, features] = start + self.value[taken]
+        return values
+
     def matches(self, origin: np.ndarray, actions: np.ndarray, is_number: np.ndarray) -> np.ndarray:
         """(n_answers, n_entries): from 0 to 1, how well each entry does what an answer does."""
         before = origin[:, self.feature]

@@ -14,6 +14,7 @@ from .._core.encoding import Encoding
 from .._core.limits import Limits
 from ..nn import FCX_VAE
 from ..nn._choosing import ChoosingDecoder, Situation
+from .choices import choose_entries, last_layers
 
 _LEFT_ALONE = 1e-9  # of a column's range; a smaller move is the encoding's rounding error
 
@@ -44,6 +45,7 @@ class Proposer:
         precise = copy.deepcopy(module, shared_preprocessor).double().cpu().eval()
         if isinstance(precise.decoder_mean, ChoosingDecoder):
             precise.decoder_mean.set_constants(torch.float64)
+            return MenuProposer(precise, noise, gumbel)
         return cls(precise, noise, gumbel)
 
     def propose(
@@ -51,9 +53,7 @@ class Proposer:
     ) -> Proposals:
         """The draws of a row are adjacent."""
         encoding = self.module._encoding
-        x = torch.from_numpy(encoding.encode(limits.origin[positions]))
-        down, up = (torch.from_numpy(room[positions]) for room in encoding.room(limits))
-        situation = Situation(torch.tensor(shortfall), down, up)
+        x, situation = self._inputs(limits, positions, shortfall)
         noise = torch.tensor(self.noise)
         gumbel = torch.tensor(self.gumbel)
         with torch.no_grad():
@@ -61,6 +61,43 @@ class Proposer:
         sources = np.repeat(positions, len(self.noise))
         values = decode_draws(encoding, _by_row(draws.decoded), limits.origin[sources])
         return Proposals(sources, values, _by_row(draws.code))
+
+    def _inputs(
+        self, limits: Limits, positions: np.ndarray, shortfall: np.ndarray
+    ) -> tuple[torch.Tensor, Situation]:
+        encoding = self.module._encoding
+        x = torch.from_numpy(encoding.encode(limits.origin[positions]))
+        down, up = (torch.from_numpy(room[positions]) for room in encoding.room(limits))
+        return x, Situation(torch.tensor(shortfall), down, up)
+
+
+class MenuProposer(Proposer):
+    """The same draws of a network that chooses from a menu, several times sooner."""
+
+    def propose(
+        self, limits: Limits, positions: np.ndarray, goals: np.ndarray, shortfall: np.ndarray
+    ) -> Proposals:
+        module = self.module
+        decoder = module.decoder_mean
+        assert isinstance(decoder, ChoosingDecoder)
+        x, situation = self._inputs(limits, positions, shortfall)
+        with torch.no_grad():
+            goal = module._design.goal_input(torch.tensor(goals)).to(x)
+            mean, variance = module.encoder(torch.cat([x, goal], 1))
+            _, allowed, rows = decoder.read(x, situation)
+        codes = mean.numpy() + variance.sqrt().numpy() * self.noise
+        goal_by_draw = np.broadcast_to(goal.numpy(), (len(codes), *goal.shape))
+        conditioned = np.concatenate([codes, goal_by_draw], -1).transpose(1, 2, 0)
+        entries = choose_entries(
+            last_layers(decoder, self.gumbel[:, 0]),
+            rows.float().numpy(),
+            np.ascontiguousarray(conditioned, np.float32),
+            allowed.numpy(),
+        )
+        sources = np.repeat(positions, len(codes))
+        entries = entries.transpose(0, 2, 1).reshape(len(sources), decoder.n_features)
+        values = decoder.menu.applied(entries, limits.origin[sources])
+        return Proposals(sources, values, _by_row(torch.from_numpy(codes)))
 
 
 def _by_row(by_draw: torch.Tensor) -> np.ndarray:

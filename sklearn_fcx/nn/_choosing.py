@@ -13,10 +13,11 @@ from .._core.menu import BY, STAY, TO, Menu
 from ._layers import Embedding, constant, linear
 
 _HIDDEN = 128
-_STAY_HEAD_START = 3.0  # in logits
-_LARGEST_LOGIT = 25.0
+HEAD_GAIN = 2.0  # lets the logits move faster than the other layers
+STAY_HEAD_START = 3.0  # in logits
+LARGEST_LOGIT = 25.0
 _FORBIDDEN = -60.0
-_NOISE_SCALE = 0.6  # of the Gumbel noise; the latent code does most of the varying
+NOISE_SCALE = 0.6  # of the Gumbel noise; the latent code does most of the varying
 _UNUSED_TEMPERATURE = 4.0  # keeps a gradient for the numbers that no solved answer moves
 _SHORTFALL_STEPS = (0.05, 0.15, 0.4, 1.0, 2.0, 4.0, 8.0)  # in logits
 
@@ -108,7 +109,7 @@ class ChoosingDecoder(nn.Module):
         moves, allowed, row = self.read(x, situation or Situation.unknown(x))
         logits = self.logits(row, code, allowed)
         if gumbel is not None:
-            logits = logits + _NOISE_SCALE * gumbel
+            logits = logits + NOISE_SCALE * gumbel
         with torch.no_grad():
             best = logits.new_full((*logits.shape[:-1], self.n_features), -torch.inf)
             best.scatter_reduce_(-1, self.owner.expand_as(logits), logits, "amax")
@@ -146,10 +147,9 @@ class ChoosingDecoder(nn.Module):
 
     def logits(self, row: Tensor, code: Tensor, allowed: Tensor) -> Tensor:
         hidden = (row + self.read_code(code)).relu()
-        logits = (
-            2 * self.head(hidden + self.hidden(hidden).relu()) + _STAY_HEAD_START * self.is_stay
-        )
-        return torch.where(allowed, logits.clamp(-_LARGEST_LOGIT, _LARGEST_LOGIT), _FORBIDDEN)
+        hidden = hidden + self.hidden(hidden).relu()
+        logits = HEAD_GAIN * self.head(hidden) + STAY_HEAD_START * self.is_stay
+        return torch.where(allowed, logits.clamp(-LARGEST_LOGIT, LARGEST_LOGIT), _FORBIDDEN)
 
     def encode_answer(self, row: Tensor, matches: Tensor) -> tuple[Tensor, Tensor]:
         """The mean and the log-variance of a solved answer's latent code."""

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from sklearn_fcx import FCXCounterfactualExplainer
+from sklearn_fcx._explaining.proposals import MenuProposer, Proposer
 from sklearn_fcx._training.trainer import Trainer
 from sklearn_fcx.constraints import Immutable
 from tests.helpers import fit
@@ -45,6 +46,16 @@ def test_the_draws_serve_under_a_rule_that_training_did_not_see(explainer, froze
 def test_the_draws_serve_the_other_class(explainer):
     accepted = X[cliffs(X) == 1].dropna()[:30]
     assert explainer.explain(accepted, target=0).status.eq("found").mean() > 0.9
+
+
+def test_the_compiled_draws_are_those_of_the_network(explainer):
+    chunk = explainer._task(ROWS).bind()
+    compiled = chunk.fitted.proposer
+    in_torch = Proposer(compiled.module, compiled.noise, compiled.gumbel)
+    asked = (chunk.rules.limits, np.arange(len(ROWS)), np.arange(len(ROWS)) % 2, chunk.shortfall)
+    assert isinstance(compiled, MenuProposer)
+    np.testing.assert_allclose(compiled.propose(*asked).values, in_torch.propose(*asked).values)
+    np.testing.assert_allclose(compiled.propose(*asked).codes, in_torch.propose(*asked).codes)
 
 
 def test_many_examples_do_not_multiply_the_length_of_training(monkeypatch):
