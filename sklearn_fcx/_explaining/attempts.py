@@ -19,7 +19,7 @@ class Results:
 
     def __init__(self, chunk: Chunk) -> None:
         self._chunk = chunk
-        self._is_read = chunk.is_read()
+        self._is_read = chunk.is_read
         self._verified: list[Verified] = []
         self.impossible = np.zeros(len(chunk.table), bool)
         self.closest = chunk.table.origin.copy()
@@ -43,7 +43,8 @@ class Results:
         answered = [positions[:0]]
         if len(read):
             answered.append(self._attempt(self._chunk.scorer(True, caution), read))
-        if len(asked) or not self._verified:  # even no answers have their columns and dtypes
+        # Even with no rows there is one verification: it gives the columns, and asks the model.
+        if len(asked) or not self._verified:
             answered.append(self._attempt(self._chunk.scorer(False, caution), asked))
         return np.concatenate(answered)
 

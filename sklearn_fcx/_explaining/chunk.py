@@ -26,29 +26,64 @@ _MOST_ACCEPTED = 1000
 _NEAREST_IF_NONE_ACCEPTED = 20
 
 
-class Chunk:
-    """Arrays by row, and `sources`, count from the chunk's own first row."""
+class WrongPresumptionError(Exception):
+    """The model does not say of the rows what its reading does."""
 
-    def __init__(self, fitted: FittedState, request: Request, table: Table) -> None:
+
+class Chunk:
+    """Arrays by row, and `sources`, count from the chunk's own first row.
+
+    A call to a Pipeline takes longer than solving a row. So with `presumes`, the reading stands in
+    for the model until the first `verify`, which asks about the rows and their answers together.
+    """
+
+    def __init__(
+        self, fitted: FittedState, request: Request, table: Table, presumes: bool = False
+    ) -> None:
         self.fitted = fitted
         self.request = request
         self.table = table
         goal = request.goal
         price = price_of_asking(goal)
         self.budget = Budget(len(table), request.first_budget, request.further_budget, price)
-
-        model = fitted.model
-        if request.reading_scorer is None or model.profile.ask_predict or not len(table):
-            self.scores, self.labels = ask(model, goal, table.frame)
-        else:  # the `predict` of a model that can be read is known to take the best score
-            self.scores = model.scores(table.frame)
-            self.labels = goal.implied_labels(self.scores)
         self.budget.charge(np.arange(len(table)), price)
-        self.aims = goal.aims(self.scores, self.labels, table.positions)
-        self.before = goal.judge(self.scores, self.labels, self.aims, goal.headroom)
-        # Headroom is asked of answers, and does not make an accepted row need one.
-        self.needs_change = ~goal.judge(self.scores, self.labels, self.aims, 0.0).valid
         self._accepted_by_aim: dict[bytes, np.ndarray] = {}
+
+        is_covered, read_scores = self._read_rows()
+        self._is_presumed = presumes and len(table) > 0 and is_covered.all()
+        if self._is_presumed:
+            self._take_in(read_scores, goal.implied_labels(read_scores))
+        else:
+            self._take_in(*ask(fitted.model, goal, table.frame))
+
+        # The reading is trusted on the rows that it covers and scores right. Their margins are
+        # always its own, so that a presumption, which depends on the batch, changes no answer.
+        self.is_read = is_covered.copy()
+        self.margin = self.before.margin.copy()
+        if is_covered.any():
+            self.is_read[is_covered] = agrees(fitted.model, read_scores, self.scores[is_covered])
+            trusted = read_scores[self.is_read[is_covered]]
+            aims = self.aims[self.is_read]
+            verdict = goal.judge(trusted, goal.implied_labels(trusted), aims, goal.headroom)
+            self.margin[self.is_read] = verdict.margin
+
+    def _read_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """Which rows the reading covers, and its scores for those."""
+        read = self.fitted.read
+        if self.request.reading_scorer is None or not isinstance(read, ReadModel):
+            return np.zeros(len(self.table), bool), np.zeros((0, 1))
+        is_covered = read.covers(self.table)
+        return is_covered, read.scores(self.table.origin[is_covered])
+
+    def _take_in(self, scores: np.ndarray, labels: np.ndarray) -> None:
+        """Note what the model says of the rows as they are."""
+        goal = self.request.goal
+        self.scores = scores
+        self.labels = labels
+        self.aims = goal.aims(scores, labels, self.table.positions)
+        self.before = goal.judge(scores, labels, self.aims, goal.headroom)
+        # Headroom is asked of answers, and does not make an accepted row need one.
+        self.needs_change = ~goal.judge(scores, labels, self.aims, 0.0).valid
 
     @cached_property
     def cost(self) -> Cost:
@@ -74,7 +109,7 @@ class Chunk:
     @property
     def shortfall(self) -> np.ndarray:
         """How many logits each row is from its goal."""
-        return np.clip(-self.before.margin, 0, _LARGEST_SHORTFALL)
+        return np.clip(-self.margin, 0, _LARGEST_SHORTFALL)
 
     @property
     def caution(self) -> float | None:
@@ -102,22 +137,12 @@ class Chunk:
         were_guided |= self.request.settings.robustness is not None
         return retrained.survival(self.request.goal, frame, self.aims[sources], were_guided)
 
-    def is_read(self) -> np.ndarray:
-        """The rows on which the reading can be trusted: it covers them, and scores them right."""
-        read = self.fitted.read
-        if self.request.reading_scorer is None or not isinstance(read, ReadModel):
-            return np.zeros(len(self.table), bool)
-        trusted = read.covers(self.table)
-        scores = read.scores(self.table.origin[trusted])
-        trusted[trusted] = agrees(self.fitted.model, scores, self.scores[trusted])
-        return trusted
-
     def problem(self, scorer: Scorer) -> Problem:
         budget = self.budget
         if not scorer.takes_model_rows:
             effort = max(budget.first_option, USUAL_BUDGET)
             budget = Budget(len(self.table), effort, effort, reserve=0)
-        margin = self.before.margin
+        margin = self.margin
         if isinstance(scorer, RobustScorer) and len(margin):
             each = np.arange(len(margin))
             margin = np.minimum(margin, scorer.cautious_margin(self.table.origin, each))
@@ -146,9 +171,29 @@ class Chunk:
     def verify(self, frame: pd.DataFrame, sources: np.ndarray, headroom: bool = True) -> Verdict:
         """The last word on finished rows, which is always the user's own model's."""
         goal = self.request.goal
-        scores, labels = ask(self.fitted.model, goal, frame)
+        if self._is_presumed:
+            scores, labels = self._confirm_and_ask(frame)
+        else:
+            scores, labels = ask(self.fitted.model, goal, frame)
         self.budget.charge(sources, price_of_asking(goal))
         return goal.judge(scores, labels, self.aims[sources], goal.headroom if headroom else 0.0)
+
+    def _confirm_and_ask(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        model = self.fitted.model
+        n_rows = len(self.table)
+        own = self.table.frame
+        both = pd.concat([own, frame], ignore_index=True) if len(frame) else own
+        scores, labels = ask(model, self.request.goal, both)
+
+        presumed_aims = self.aims
+        presumed_needs = self.needs_change
+        holds = agrees(model, self.scores, scores[:n_rows]).all()
+        self._take_in(scores[:n_rows], labels[:n_rows])
+        self._is_presumed = False
+        holds &= (self.aims == presumed_aims).all() & (self.needs_change == presumed_needs).all()
+        if not holds:
+            raise WrongPresumptionError
+        return scores[n_rows:], labels[n_rows:]
 
     def _accepted(self, position: int) -> np.ndarray:
         """Training rows that reach a row's aim, inliers first, or else those that come nearest."""

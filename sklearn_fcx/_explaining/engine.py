@@ -14,7 +14,7 @@ from .._core.features import changed_cells
 from .._tables.table import Table
 from .annotation import annotate
 from .attempts import Results
-from .chunk import Chunk
+from .chunk import Chunk, WrongPresumptionError
 from .request import FittedState, Request
 from .verification import Verified
 from .workers import run_parts
@@ -70,11 +70,17 @@ class Engine:
         return Chunk(self.fitted, self.request, table)
 
     def explain_chunk(self, table: Table) -> Outcome:
-        chunk = self.bind(table)
-        chunk.rules.refuse_positions()
-        results = Results(chunk)
-        results.solve_all()
-        return outcome_of(chunk, results.merged(), results.impossible, results.closest)
+        try:
+            return _explain(Chunk(self.fitted, self.request, table, presumes=True))
+        except WrongPresumptionError:
+            return _explain(self.bind(table))
+
+
+def _explain(chunk: Chunk) -> Outcome:
+    chunk.rules.refuse_positions()
+    results = Results(chunk)
+    results.solve_all()
+    return outcome_of(chunk, results.merged(), results.impossible, results.closest)
 
 
 def outcome_of(

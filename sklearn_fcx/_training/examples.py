@@ -131,7 +131,7 @@ def _working(chunk: Chunk, candidates: Candidates) -> tuple[Candidates, np.ndarr
 
     margin = np.full(len(sources), -np.inf)
     valid = np.zeros(len(sources), bool)
-    is_read = chunk.is_read()[sources]
+    is_read = chunk.is_read[sources]
     for reads in (True, False):
         at = np.flatnonzero(feasible & (is_read == reads) & (objective > 0))
         if len(at):

@@ -52,7 +52,7 @@ class Taker:
     def __init__(self, chunk: Chunk) -> None:
         self.chunk = chunk
         self.rows = np.flatnonzero(chunk.needs_change)
-        self._is_read = chunk.is_read()
+        self._is_read = chunk.is_read
         self._scorers = {reads: chunk.scorer(reads, chunk.caution) for reads in (True, False)}
         self._columns: dict[Move, tuple[np.ndarray, np.ndarray]] = {}
 

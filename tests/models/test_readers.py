@@ -154,6 +154,26 @@ def boosted():
     return X[model.predict(X) == 0][:10], model, fit(X, model)
 
 
+def test_a_read_model_is_asked_once_about_the_rows_and_their_answers(boosted, monkeypatch):
+    rows, model, explainer = boosted
+    sizes = []
+    predict = model.predict
+    monkeypatch.setattr(model, "predict", lambda X: sizes.append(len(X)) or predict(X))
+    details = explainer.explain(rows).details
+    assert sizes == [2 * len(rows)]
+    assert details["probability_before"].tolist() == model.predict_proba(rows)[:, 1].tolist()
+
+
+def test_a_model_that_was_refitted_in_place_overrules_its_old_reading():
+    X, y = training("binary")
+    model = MODELS["histogram"][1]().fit(X, y)
+    explainer = fit(X, model)
+    model.fit(X, 1 - y)
+    explanation = explainer.explain(X[:20])
+    assert explanation.status.eq("already_target").tolist() == model.predict(X[:20]).tolist()
+    assert model.predict(explanation.counterfactuals).all()
+
+
 @pytest.mark.parametrize(
     "rule",
     [
