@@ -330,7 +330,8 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         DataFrame or array
             The same kind of table as ``X``, with its columns, index and dtypes.
         """
-        task = self._task(X)
+        self._check_fitted()
+        task = self._task(X, replace(explain_settings(self), reports_survival=False))
         outcome = task.run()
         n_missed = np.isin(outcome.status, ["impossible", "not_found"]).sum()
         if n_missed:

@@ -34,6 +34,8 @@ class Results:
             if chunk.request.settings.max_evaluations is None:
                 chunk.budget.renew()
             left = left[chunk.budget.spent[left] < chunk.budget.limit(rank=0)]
+            if not len(left):
+                return
             left = np.setdiff1d(left, self.solve(left, chunk.caution - step))
 
     def solve(self, positions: np.ndarray, caution: float | None) -> np.ndarray:

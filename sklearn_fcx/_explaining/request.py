@@ -84,6 +84,7 @@ class ExplainSettings:
     max_evaluations: int | None  # None lets the budget grow with the options
     n_options: int = 1
     annotate: bool = False
+    reports_survival: bool = True  # it takes a call to each retrained model
     n_jobs: int | None
     verbose: int
 
@@ -159,7 +160,7 @@ def for_training(fitted: FittedState, request: Request) -> Request:
     solver = solver_name(fitted, "auto")
     return replace(
         with_goal(fitted, request, request.goal),
-        settings=replace(request.settings, verbose=0),
+        settings=replace(request.settings, verbose=0, reports_survival=False),
         solver=SOLVERS[solver](),
         first_budget=_usual_budget(request.rules),
     )
