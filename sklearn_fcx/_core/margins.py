@@ -14,18 +14,10 @@ _TIE = 1e-11
 def margin_of(raw: np.ndarray, line: int, goals: RawGoals, row: int) -> float:
     """For one line of `raw`. With further models, their cautious margin must hold too."""
     margin = _one_model(raw, line, goals, row, 0)
-    n_others = goals.low.shape[1] - 1
-    if not n_others:
+    if goals.low.shape[1] == 1:
         return margin
-    total = 0.0
-    squares = 0.0
-    for model in range(1, n_others + 1):
-        other = _one_model(raw, line, goals, row, model)
-        total += other
-        squares += other * other
-    mean = total / n_others
-    deviation = np.sqrt(max(squares / n_others - mean * mean, 0.0))
-    return min(margin, mean - goals.caution[row] * deviation)
+    mean, deviation = _of_others(raw, line, goals, row)
+    return min(margin, mean - goals.caution[row] * max(deviation, goals.least_deviation[row]))
 
 
 @compiled(allocates=True)
@@ -34,6 +26,29 @@ def margins_of(raw: np.ndarray, goals: RawGoals, rows: np.ndarray) -> np.ndarray
     for line in range(len(raw)):
         margins[line] = margin_of(raw, line, goals, rows[line])
     return margins
+
+
+@compiled(allocates=True)
+def deviations_of(raw: np.ndarray, goals: RawGoals) -> np.ndarray:
+    """How much the further models disagree, where `raw` has a line for each row."""
+    deviations = np.empty(len(raw))
+    for row in range(len(raw)):
+        deviations[row] = _of_others(raw, row, goals, row)[1]
+    return deviations
+
+
+@compiled(inline=True)
+def _of_others(raw: np.ndarray, line: int, goals: RawGoals, row: int) -> tuple[float, float]:
+    """The mean and the standard deviation of the further models' margins."""
+    n_others = goals.low.shape[1] - 1
+    total = 0.0
+    squares = 0.0
+    for model in range(1, n_others + 1):
+        other = _one_model(raw, line, goals, row, model)
+        total += other
+        squares += other * other
+    mean = total / n_others
+    return mean, np.sqrt(max(squares / n_others - mean * mean, 0.0))
 
 
 @compiled(inline=True)

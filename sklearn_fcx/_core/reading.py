@@ -143,3 +143,4 @@ class RawGoals(NamedTuple):
     lead: float
     is_softmax: bool  # those two concern the softmax of the raw scores
     caution: np.ndarray  # by row: the models after the first must pass by this many deviations
+    least_deviation: np.ndarray  # by row: no deviation counts as less than this

@@ -74,4 +74,5 @@ def raw_goals(reads: list[ReadModel], goals: list[Goal], aims: np.ndarray) -> Ra
         lead=2.0 * goals[0].headroom,
         is_softmax=link.is_softmax,
         caution=np.zeros(len(aims)),
+        least_deviation=np.zeros(len(aims)),
     )

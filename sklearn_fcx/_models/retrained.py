@@ -24,6 +24,7 @@ from .scoring import ask
 # A *caution* is the number of standard deviations by which the guides' mean must pass.
 TRIED_CAUTIONS = np.array([0.5, 1.2, 1.9, 2.6])
 _MOST_GUIDES = 12
+_MOST_CUTS = 64  # of a number; the mean of many models is smooth, so more would only take time
 _MOST_CAUTION = 5.0
 _SUREST = 0.995
 _SPARE = 0.15  # of the allowed failures, since calibration rests on few rows and models
@@ -109,7 +110,8 @@ def _joint_reading(
             return None
         parts.append(part)
     by_feature = zip(*(part.cuts for part in parts), strict=True)
-    cuts = [np.unique(np.concatenate(own)) for own in by_feature]
+    every_cut = [np.unique(np.concatenate(own)) for own in by_feature]
+    cuts = [own[:: 1 + len(own) // _MOST_CUTS] for own in every_cut]
     return JointReading(parts, side_by_side([part.reading for part in parts]), cuts)
 
 

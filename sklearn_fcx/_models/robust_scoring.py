@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._core.margins import margins_of
+from .._core.margins import deviations_of, margins_of
 from .._core.scoring import OpenModel, Scorer, Scores
 from .._tables.table import Table
 from .goals import Goal
@@ -19,7 +19,11 @@ _LARGEST_MARGIN = 10.0  # in logits; one model that is certain must not outweigh
 
 @dataclass
 class RobustScorer(Scorer):
-    """Passes what `own` passes, if the guides' mean margin is `caution` deviations above zero."""
+    """Passes what `own` passes, if the guides' mean margin is `caution` deviations above zero.
+
+    A search would find the places where a few guides agree by chance. So they never count as
+    agreeing better than they do on the row itself, which no search has picked.
+    """
 
     own: Scorer
     retrained: Retrained
@@ -53,14 +57,23 @@ class RobustScorer(Scorer):
         if model is not None:
             margin = margins_of(model.raw_of(outcomes), model.goals, sources.astype(np.int64))
             return margin / self.goal.profile.unit
+        margins = self._asked_margins(outcomes, sources)
+        deviation = np.maximum(margins.std(0), self._asked_deviation_of_rows[sources])
+        return margins.mean(0) - self.caution * deviation
+
+    @cached_property
+    def _asked_deviation_of_rows(self) -> np.ndarray:
+        return self._asked_margins(self.table.origin, np.arange(len(self.table))).std(0)
+
+    def _asked_margins(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """(n_guides, n_candidates)"""
         frame = self.table.build(outcomes, sources)
         margins = []
         for guide in self.retrained.guides:
             verdict = verdict_of(guide, self.goal, frame, self.aims[sources])
             # A regressor's margin goes on rising past the far end of the interval.
             margins.append(np.where(verdict.valid, 1, -1) * np.abs(verdict.margin))
-        clipped = np.clip(margins, -_LARGEST_MARGIN, _LARGEST_MARGIN)
-        return clipped.mean(0) - self.caution * clipped.std(0)
+        return np.clip(margins, -_LARGEST_MARGIN, _LARGEST_MARGIN)
 
     @cached_property
     def _open_model(self) -> OpenModel | None:
@@ -69,5 +82,9 @@ class RobustScorer(Scorer):
             return None
         others = [self.goal.for_model(guide) for guide in self.retrained.guides]
         goals = raw_goals(joint.parts, [self.goal, *others], self.aims)
-        caution = np.full(len(self.aims), self.caution)
-        return OpenModel(joint.reading, joint.cuts, goals._replace(caution=caution))
+        model = OpenModel(joint.reading, joint.cuts, goals)
+        cautious = goals._replace(
+            caution=np.full(len(self.aims), self.caution),
+            least_deviation=deviations_of(model.raw_of(self.table.origin), goals),
+        )
+        return replace(model, goals=cautious)

@@ -12,7 +12,7 @@ from sklearn_fcx import FCXCounterfactualExplainer
 from sklearn_fcx.constraints import Immutable, MaxStep
 from sklearn_fcx.metrics import scorer
 from sklearn_fcx.plot import SurvivalDisplay
-from tests.helpers import at_least, changed, fit
+from tests.helpers import at_least, changed, fit, grid
 
 LINE = pd.DataFrame({"a": range(100)})
 LIMITS = np.random.default_rng(0).permutation(np.arange(40, 60))
@@ -57,6 +57,17 @@ def test_models_that_it_has_not_seen_accept_the_share_asked_for(linear, solver):
     assert fragile < 0.7 < 0.85 < held
     assert robust.details["survival"].mean() == pytest.approx(held, abs=0.08)
     assert not robust.details["optimal"].any()
+
+
+def test_a_place_where_only_the_guides_agree_is_not_taken_for_a_safe_one():
+    X = grid(a=range(100), b=[0, 1])
+
+    def model(limit, is_guide):
+        return at_least(lambda X: (X["a"] - np.where(is_guide & (X["b"] == 1), 50, limit)) / 10, 0)
+
+    models = [model(limit, is_guide) for limit in range(41, 61, 2) for is_guide in (True, False)]
+    explainer = fit(X, model(50, True), robustness=0.9, retrained=models, feature_weights={"b": 0})
+    assert explainer.explain({"a": 30, "b": 0}).details["survival"].item() >= 0.9
 
 
 def test_refits_differ_and_leave_the_model_alone(linear):
