@@ -41,7 +41,10 @@ class Menu:
         return values
 
     def matches(self, origin: np.ndarray, actions: np.ndarray, is_number: np.ndarray) -> np.ndarray:
-        """(n_answers, n_entries): from 0 to 1, how well each entry does what an answer does."""
+        """(n_answers, n_entries): how well each entry does what an answer does.
+
+        The entries of a feature add up to 1.
+        """
         before = origin[:, self.feature]
         after = actions[:, self.feature]
         reached = np.where(self.kind == BY, before + self.value, self.value)
@@ -55,10 +58,10 @@ class Menu:
             stays | (self.kind == STAY), np.where(stays & (self.kind == STAY), 0, np.inf), miss
         )
         miss = np.nan_to_num(miss, nan=1e9, posinf=1e9)
-        # The nearest entry always counts in full.
         starts = np.flatnonzero(self.kind == STAY)
-        nearest = np.minimum.reduceat(miss, starts, axis=1)[:, np.cumsum(self.kind == STAY) - 1]
-        matches = np.exp(nearest - miss)
+        owner = np.cumsum(self.kind == STAY) - 1
+        matches = np.exp(np.minimum.reduceat(miss, starts, axis=1)[:, owner] - miss)
+        matches /= np.add.reduceat(matches, starts, axis=1)[:, owner]
         # Tiny floats would make training several times slower.
         return np.where(matches < _LEAST_MATCH, 0, matches).astype(np.float32)
 

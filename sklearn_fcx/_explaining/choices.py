@@ -53,7 +53,7 @@ def choose_entries(
 ) -> np.ndarray:
     """The entry that each draw takes for each feature: (n_rows, n_mutable, n_draws).
 
-    `rows` and `allowed` come from `ChoosingDecoder.read`. `codes` is (n_rows, n_inputs, n_draws).
+    `rows` are from `ChoosingDecoder.row_state`, and `codes` is (n_rows, n_inputs, n_draws).
     """
     n_hidden = rows.shape[1]
     n_draws = codes.shape[2]

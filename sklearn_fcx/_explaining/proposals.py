@@ -84,7 +84,8 @@ class MenuProposer(Proposer):
         with torch.no_grad():
             goal = module._design.goal_input(torch.tensor(goals)).to(x)
             mean, variance = module.encoder(torch.cat([x, goal], 1))
-            _, allowed, rows = decoder.read(x, situation)
+            _, allowed, inputs = decoder.read(x, situation)
+            rows = decoder.row_state(inputs)
         codes = mean.numpy() + variance.sqrt().numpy() * self.noise
         goal_by_draw = np.broadcast_to(goal.numpy(), (len(codes), *goal.shape))
         conditioned = np.concatenate([codes, goal_by_draw], -1).transpose(1, 2, 0)

@@ -12,7 +12,8 @@ from .._core.encoding import Encoding
 from .._explaining.chunk import Chunk
 from .._explaining.proposals import decode_draws
 from ..nn import FCX_VAE
-from ..nn._imitation import ImitationLoss
+from ..nn._choosing import ChoosingDecoder
+from ..nn._imitation import ImitationLoss, read_once
 from ..nn._loss import Guidance
 from ..nn._net import FCXNet
 from .batches import make_examples, pair_with_goals
@@ -67,6 +68,7 @@ class Trainer:
                 # Examples far outnumber the rows, and must not multiply the length asked for.
                 self._most_batches = math.ceil(max(n_steps, _IMITATION_STEPS) / self._n_epochs)
             self._examples = curriculum.examples
+            self._surrogate_steps //= 2  # it only guides FCX's own terms
             steps_per_epoch = math.ceil(len(self._examples) / settings.batch_size)
             self._n_epochs = settings.max_epochs or math.ceil(_IMITATION_STEPS / steps_per_epoch)
 
@@ -86,7 +88,9 @@ class Trainer:
         )
         terms = self._recipe.loss(inputs)
         loss = terms if self.menu is None else ImitationLoss(terms)
-        self._examples = loss.prepare(self._examples)
+        self._examples = terms.prepare(self._examples)
+        if isinstance(module.decoder_mean, ChoosingDecoder):
+            self._examples = read_once(module.decoder_mean, self._examples)
         net = FCXNet(
             module,
             loss,

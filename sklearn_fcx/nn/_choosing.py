@@ -16,6 +16,7 @@ _HIDDEN = 128
 HEAD_GAIN = 2.0  # lets the logits move faster than the other layers
 STAY_HEAD_START = 3.0  # in logits
 LARGEST_LOGIT = 25.0
+_ANSWER_GAIN = 20.0  # an answer has few entries, which must still be heard beside the row
 _FORBIDDEN = -60.0
 NOISE_SCALE = 0.6  # of the Gumbel noise; the latent code does most of the varying
 _UNUSED_TEMPERATURE = 4.0  # keeps a gradient for the numbers that no solved answer moves
@@ -106,8 +107,8 @@ class ChoosingDecoder(nn.Module):
         self, code: Tensor, x: Tensor, gumbel: Tensor | None, situation: Situation | None = None
     ) -> Tensor:
         """The change to `x`. `code` and `gumbel` may have a leading axis of draws."""
-        moves, allowed, row = self.read(x, situation or Situation.unknown(x))
-        logits = self.logits(row, code, allowed)
+        moves, allowed, inputs = self.read(x, situation or Situation.unknown(x))
+        logits = torch.where(allowed, self.logits(self.row_state(inputs), code), _FORBIDDEN)
         if gumbel is not None:
             logits = logits + NOISE_SCALE * gumbel
         with torch.no_grad():
@@ -127,7 +128,7 @@ class ChoosingDecoder(nn.Module):
         return change - leaves[..., self.feature_of_column] * x.nan_to_num()
 
     def read(self, x: Tensor, situation: Situation) -> tuple[Tensor, Tensor, Tensor]:
-        """For each row: what each entry would add, whether it may, and the hidden state."""
+        """For each row: what each entry would add, whether it may, and the network's inputs."""
         cells = x.index_select(1, self.column)
         is_missing = cells.isnan()
         known = torch.where(is_missing, self.medians[self.column], cells)
@@ -142,19 +143,22 @@ class ChoosingDecoder(nn.Module):
 
         is_free = self.by_feature(allowed.to(x)) > 1
         shortfall = (situation.shortfall[:, None] / self.shortfall_steps).clamp(0, 2) - 1
-        inputs = torch.cat([self.embed(x), 2 * is_free.to(x) - 2, shortfall], 1)
-        return moves, allowed, self.mix(self.read_row(inputs).relu())
+        return moves, allowed, torch.cat([self.embed(x), 2 * is_free.to(x) - 2, shortfall], 1)
 
-    def logits(self, row: Tensor, code: Tensor, allowed: Tensor) -> Tensor:
+    def row_state(self, inputs: Tensor) -> Tensor:
+        return self.mix(self.read_row(inputs).relu())
+
+    def logits(self, row: Tensor, code: Tensor) -> Tensor:
+        """Of all entries, allowed or not."""
         hidden = (row + self.read_code(code)).relu()
         hidden = hidden + self.hidden(hidden).relu()
-        logits = HEAD_GAIN * self.head(hidden) + STAY_HEAD_START * self.is_stay
-        return torch.where(allowed, logits.clamp(-LARGEST_LOGIT, LARGEST_LOGIT), _FORBIDDEN)
+        bias = HEAD_GAIN * self.head.bias + STAY_HEAD_START * self.is_stay
+        logits = nn.functional.linear(HEAD_GAIN * hidden, self.head.weight, bias)
+        return nn.functional.hardtanh(logits, -LARGEST_LOGIT, LARGEST_LOGIT)
 
     def encode_answer(self, row: Tensor, matches: Tensor) -> tuple[Tensor, Tensor]:
         """The mean and the log-variance of a solved answer's latent code."""
-        shares = matches / (self.by_feature(matches) @ self.belongs_to.T) * ~self.is_stay
-        hidden = (row + 20 * self.read_answer(shares)).relu()
+        hidden = (row + _ANSWER_GAIN * self.read_answer(matches * ~self.is_stay)).relu()
         mean, log_variance = self.posterior(hidden).chunk(2, -1)
         return mean, log_variance.clamp(-8, 2)
 

@@ -21,6 +21,7 @@ from ._vae import FCX_VAE
 _TERMS_EVERY = 3  # steps; FCX's terms take longer than all the rest of one
 _TERMS_ROWS = 48
 _TERMS_WEIGHT = 0.05
+_READ_AT_ONCE = 1024
 _KL_WEIGHT = 0.7
 _KL_WARM_UP = 0.3
 _IMITATED_CAUSAL_SHARE = 0.85
@@ -33,6 +34,25 @@ class SolvedBatch(Batch):
     most_boldness: Tensor
 
 
+@dataclass(frozen=True, kw_only=True)
+class ReadBatch(SolvedBatch):
+    """With the decoder's reading of each row, which training does not change."""
+
+    allowed: Tensor
+    inputs: Tensor
+
+
+def read_once(decoder: ChoosingDecoder, examples: Batch) -> ReadBatch:
+    allowed = []
+    inputs = []
+    for rows in torch.arange(len(examples)).split(_READ_AT_ONCE):
+        batch = examples[rows]
+        _, own_allowed, own_inputs = decoder.read(batch.x, batch.situation)
+        allowed.append(own_allowed)
+        inputs.append(own_inputs)
+    return ReadBatch(**vars(examples), allowed=torch.cat(allowed), inputs=torch.cat(inputs))
+
+
 class ImitationLoss(nn.Module):
     def __init__(self, terms: FCXLoss) -> None:
         super().__init__()
@@ -41,10 +61,7 @@ class ImitationLoss(nn.Module):
         self._step = 0
         self._latest_terms: dict[str, Tensor] = {}
 
-    def prepare(self, examples: Batch) -> Batch:
-        return self.terms.prepare(examples)
-
-    def of_batch(self, module: FCX_VAE, batch: SolvedBatch) -> tuple[Tensor, dict[str, Tensor]]:
+    def of_batch(self, module: FCX_VAE, batch: ReadBatch) -> tuple[Tensor, dict[str, Tensor]]:
         """The weighted total, and each of FCX's terms unweighted."""
         surprise, kl = self._evidence(module, batch)
         total = surprise + _KL_WEIGHT * min(1.0, 0.1 + self.progress / _KL_WARM_UP) * kl
@@ -55,13 +72,13 @@ class ImitationLoss(nn.Module):
         self._step += 1
         return total, self._latest_terms | {"kl": kl}
 
-    def _evidence(self, module: FCX_VAE, batch: SolvedBatch) -> tuple[Tensor, Tensor]:
+    def _evidence(self, module: FCX_VAE, batch: ReadBatch) -> tuple[Tensor, Tensor]:
         """Minus the log-likelihood of the answers, and the KL divergence of their codes."""
         decoder = module.decoder_mean
         assert isinstance(decoder, ChoosingDecoder)
         goal = module._design.goal_input(batch.goal).to(batch.x)
         prior_mean, prior_variance = module.encoder(torch.cat([batch.x, goal], 1))
-        _, allowed, row = decoder.read(batch.x, batch.situation)
+        row = decoder.row_state(batch.inputs)
         mean, log_variance = decoder.encode_answer(row, batch.matches)
 
         options: dict[str, Any] = {"generator": module._generator, "dtype": torch.float32}
@@ -75,7 +92,7 @@ class ImitationLoss(nn.Module):
         given = prior_mean + prior_variance.sqrt() * noise
         code = torch.where(is_given, given, mean + (log_variance / 2).exp() * noise)
 
-        weights = decoder.logits(row, torch.cat([code, goal], 1), allowed).exp()
+        weights = decoder.logits(row, torch.cat([code, goal], 1)).exp() * batch.allowed
         likelihood = decoder.by_feature(weights * batch.matches) / decoder.by_feature(weights)
         spread = (log_variance.exp() + (mean - prior_mean) ** 2) / prior_variance
         kl = 0.5 * (spread - 1 - log_variance + prior_variance.log()) * ~is_given
