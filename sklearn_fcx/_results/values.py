@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -69,7 +70,19 @@ def amount(change: Change, feature: Feature) -> float | int:
     if np.isnan(size):
         return size
     decimals = _readable_decimals(change) if change.follows else feature.decimals
-    size = math.ceil(round(size * 10**decimals, 6)) / 10**decimals
+    return _rounded(size, decimals, math.ceil)
+
+
+def working_amounts(change: Change, feature: Feature) -> tuple[float | int, float | int]:
+    """The least and the greatest size of a number's change that works, both rounded inwards."""
+    sign = np.sign(rise(change, feature))
+    least, most = sorted(sign * (np.array([change.low, change.high]) - as_float(change.before)))
+    least = _rounded(max(least, 0), feature.decimals, math.ceil)
+    return least, max(least, _rounded(most, feature.decimals, math.floor))
+
+
+def _rounded(size: float, decimals: int, way: Callable[[float], int]) -> float | int:
+    size = way(round(size * 10**decimals, 6)) / 10**decimals
     return int(size) if size.is_integer() else size
 
 

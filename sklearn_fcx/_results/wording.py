@@ -13,7 +13,7 @@ import pandas as pd
 from .._core.features import Feature
 from .._messages import brief, brief_error, unknown
 from .record import Change
-from .values import amount, as_float, is_flag, rise, shown, shown_ends
+from .values import amount, as_float, is_flag, rise, shown, shown_ends, working_amounts
 
 _FIELDS = ("name", "before", "after", "amount")
 _DIRECTIONS = {1: "up", -1: "down"}
@@ -120,22 +120,27 @@ class Wording:
             return f"Switch off {off[0]}"
         return f"Switch from {off[0]} to {on[0]}" if off else f"Switch to {on[0]}"
 
-    def _from_template(self, change: Change) -> str | None:
+    def _template_key(self, change: Change) -> Any:
         directed = (change.feature, _DIRECTIONS.get(self._direction(change)))
-        key = directed if directed in self._templates else change.feature
+        return directed if directed in self._templates else change.feature
+
+    def _amount_text(self, change: Change, size: float) -> str:
+        has_words = isinstance(self._formats.get(change.feature), Mapping)
+        if has_words or not self._features[change.feature].is_number:
+            return shown(size)
+        return self._formatted(change.feature, size, shown(size))
+
+    def _from_template(self, change: Change) -> str | None:
+        key = self._template_key(change)
         if key not in self._templates:
             return None
-        feature = self._features[change.feature]
         before, after = self._ends(change)
-        size = amount(change, feature)
-        size_text = shown(size)
-        if feature.is_number and not isinstance(self._formats.get(change.feature), Mapping):
-            size_text = self._formatted(change.feature, size, size_text)
+        size = amount(change, self._features[change.feature])
         fields = {
             "name": self._name(change.feature),
             "before": _Field(change.before, before),
             "after": _Field(change.after, after),
-            "amount": _Field(size, size_text),
+            "amount": _Field(size, self._amount_text(change, size)),
         }
         try:
             return self._templates[key].format(**fields)
@@ -146,10 +151,20 @@ class Wording:
         """What the annotations say of an action, if there are any."""
         notes = [_ROLE_NOTES[change.role]] if change.role in _ROLE_NOTES else []
         if change.low < change.high and not is_flag(self._features[change.feature]):
-            low = self._range_end(change, change.low)
-            high = self._range_end(change, change.high)
-            notes.append(f"{low} to {high} works")
+            notes.append(self._range(change))
         return f" ({'; '.join(notes)})" if notes else ""
+
+    def _range(self, change: Change) -> str:
+        """The range that works, in the terms of the sentence that it follows."""
+        fields = _fields_of(self._templates.get(self._template_key(change), "{after}"))
+        if "amount" in fields and "after" not in fields and not pd.isna(change.before):
+            sizes = working_amounts(change, self._features[change.feature])
+            least, most = (self._amount_text(change, size) for size in sizes)
+            return f"{least} to {most} works"
+        low = self._range_end(change, change.low)
+        high = self._range_end(change, change.high)
+        subject = "" if "after" in fields else f"{self._name(change.feature)} at "
+        return f"{subject}{low} to {high} works"
 
     def _range_end(self, change: Change, end: float) -> str:
         value = int(end) if isinstance(change.after, int | np.integer) else end
@@ -170,11 +185,11 @@ class Wording:
         if is_directed and key[1] not in _DIRECTIONS.values():
             raise unknown("direction", key[1], _DIRECTIONS.values(), "templates")
         try:
-            fields = [field for _, field, _, _ in string.Formatter().parse(template)]
+            fields = _fields_of(template)
         except (ValueError, TypeError) as error:
             raise ValueError(f"templates[{key!r}] is no format string: {error}.") from None
         for field in fields:
-            if field is not None and field not in _FIELDS:
+            if field not in _FIELDS:
                 raise unknown("field", field, _FIELDS, f"templates[{key!r}]")
         feature = self._features[name]
         is_unordered = feature.kind == "category" and feature.tiers is None
@@ -183,6 +198,10 @@ class Wording:
                 f"templates[{key!r}] needs a direction or an amount, but {name!r} has no order. "
                 "Use {before} and {after}."
             )
+
+
+def _fields_of(template: str) -> list[str]:
+    return [field for _, field, _, _ in string.Formatter().parse(template) if field is not None]
 
 
 def _as_dict(given: Any, where: str) -> dict[Any, Any]:

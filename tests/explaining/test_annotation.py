@@ -40,3 +40,18 @@ def test_the_end_of_a_range_is_found_on_a_fine_grid():
     notes = explainer.explain(grid(a=[5, 50_000]), annotate=True).annotations
     assert notes["high"].item() == 77_777
     assert notes["low"].item() == pytest.approx(20_000, abs=0)
+
+
+@pytest.mark.parametrize(
+    ("template", "line"),
+    [
+        ("Pay off {amount}", "Pay off $15 ($15 to $25 works)"),
+        ("Pay off {amount}, leaving {after}", "Pay off $15, leaving $20 ($10 to $20 works)"),
+        ("Pay some off", "Pay some off (debt at $10 to $20 works)"),
+    ],
+)
+def test_a_range_is_worded_in_the_terms_of_its_template(template, line):
+    explainer = fit(grid(debt=range(40)), lambda X: X["debt"].between(10, 20))
+    explanation = explainer.explain({"debt": 35}, annotate=True)
+    text = explanation.describe(position=0, formats={"debt": "${}"}, templates={"debt": template})
+    assert text.splitlines()[1] == f"- {line}"
