@@ -27,7 +27,7 @@ from ._core.cost import CellCost, PerTier, PerUnit
 from ._core.features import Feature, LevelTable
 from ._core.shares import Shares
 from ._messages import brief, brief_error, unknown
-from ._tables.per_row import PerRowReader, Specification, is_per_row
+from ._tables.per_row import PerRowReader, Specification, is_per_row, shown_argument
 from ._tables.table import Table
 
 __all__ = ["Linear", "Percentile", "Transitions"]
@@ -218,6 +218,9 @@ class _Function(_Cost):
 
     def __init__(self, function: Callable[[np.ndarray, np.ndarray], Any]) -> None:
         self.function = function
+
+    def __repr__(self) -> str:
+        return shown_argument(self.function, longest=0)
 
     def _resolved(self, priced: _Priced, per_row: PerRowReader) -> _Cost:
         if not priced.feature.is_number:

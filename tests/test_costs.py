@@ -113,3 +113,11 @@ def test_the_generator_learns_under_the_costs():
 def test_a_bad_cost_is_named(jobs, make, message):
     with pytest.raises((ValueError, TypeError, RuntimeError), match=message):
         jobs.explain({"job": "clerk", "size": "S", "n": 0}, costs=make())
+
+
+def test_a_function_is_recorded_by_its_name():
+    def squared(before, after):
+        return (after - before) ** 2
+
+    explainer = fit(grid(a=range(9)), at_least(lambda X: X["a"], 5), costs={"a": squared})
+    assert '"costs": {"a": "squared"}' in explainer.explain({"a": 1}).to_json()
