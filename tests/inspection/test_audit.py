@@ -80,7 +80,9 @@ def test_several_keys_give_a_group_for_each_combination(explanation, by):
 def test_a_quantity_is_no_grouping(explanation):
     income = pd.Series(np.arange(160) / 7, name="income")
     with pytest.raises(ValueError, match=r"pd.qcut\(X\['income'\], 4\)"):
-        explanation.summary(income)
+        audit(explanation, income)
+    with pytest.warns(UserWarning, match=r"pd.qcut\(X\['income'\], 4\)"):
+        assert len(explanation.summary(income)) == 160
     assert len(explanation.summary(pd.qcut(income, 4))) == 4
 
 
