@@ -147,6 +147,22 @@ def test_a_family_is_read_and_solved_exactly(name, monkeypatch):
     assert details["optimal"].all()
 
 
+@pytest.mark.parametrize(("task", "target"), [("binary", 0), ("binary", 1), ("multiclass", 2)])
+def test_the_many_tied_votes_of_a_forest_do_not_stop_a_proof(task, target, monkeypatch):
+    X, y = training(task)
+    y = np.random.default_rng(0).permutation(y)  # so that the two trees often disagree
+    model = encoded(ensemble.RandomForestClassifier(2, random_state=0)).fit(X[:60], y[:60])
+    is_accepted = model.predict(SPACE) == target
+    rows = SPACE[~is_accepted].sample(12, random_state=0)
+    explainer = fit(X, model, target=target, constraints=RULES, solver="exact", max_epochs=1)
+    best = best_objectives(rows, SPACE[is_accepted], explainer.preprocessor_.mad_)
+    monkeypatch.setattr("sklearn_fcx._solvers.direct.solver.DirectSolver.improve", lambda *_: None)
+    monkeypatch.setattr("sklearn_fcx._solvers.exact.solver._MOST_TIES", 3)
+    details = explainer.explain(rows).details
+    np.testing.assert_allclose(details["cost"] + 0.1 * details["n_changes"], best[best < np.inf])
+    assert details["optimal"].all()
+
+
 @pytest.fixture(scope="module")
 def boosted():
     X, y = training("binary")

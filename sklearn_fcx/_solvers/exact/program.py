@@ -10,9 +10,7 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 
 Sum = dict[int, float]  # a weight for each variable in it
 
-_MOST_NODES = (
-    2000  # a bound on nodes gives the same result on any machine, and one on time does not
-)
+_MOST_NODES = 2000  # unlike a bound on time, this gives the same result on any machine
 _CLOSED_GAP = 1e-5
 _SOLVED = 0
 _INFEASIBLE = 2

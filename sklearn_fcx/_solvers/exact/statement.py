@@ -6,6 +6,8 @@ holds, and its solution is only a candidate, which is checked like any other.
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import logit
 
@@ -18,7 +20,20 @@ from .cells import Cell
 from .program import Program, Sum, add_to
 
 _SLACK = 1e-6  # keeps the known answer inside the bound
+_GOAL_SLACK = 1e-7  # keeps ties in, as only the model can decide them
 _CURVE_MOVES = 256  # each way, for a number whose cost is no straight line
+
+
+@dataclass(frozen=True)
+class _Lead:
+    """A part of the goal: a sum of raw scores that must be at least `low`."""
+
+    total: Sum
+    low: float
+
+    def of(self, x: np.ndarray) -> float:
+        """By how much a solution passes."""
+        return sum(weight * x[variable] for variable, weight in self.total.items()) - self.low
 
 
 class Statement:
@@ -28,6 +43,7 @@ class Statement:
         """`own_class` is the wanted class that is to win, where there are more than two."""
         self.program = Program()
         self._model = model
+        self._leads: list[_Lead] = []
         self._bound = bound + _SLACK
         relations, _ = problem.rules.relations()
         relations = [relation for relation in relations if relation.allowance[position] < np.inf]
@@ -52,9 +68,29 @@ class Statement:
             self.program.require_cheaper(self._bound)
 
     def rule_out(self, x: np.ndarray) -> None:
-        """Forbid this combination of moves."""
+        """Forbid a solution that the model has refused, and all that it must refuse likewise."""
+        vote = self._vote()
+        ties = [lead for lead in self._leads if lead.of(x) < vote / 2]
+        if len(ties) == 1:
+            # Votes add up exactly, so the model refuses every point with this tie.
+            lead = ties[0]
+            self.program.require(lead.total, low=lead.low + lead.of(x) + vote / 2)
+            return
         taken = {cell.takes[cell.move_in(x)]: 1.0 for cell in self.cells}
         self.program.require(taken, high=len(taken) - 1)
+
+    def _vote(self) -> float:
+        """What each leaf adds, in a forest whose leaves all add that or nothing; otherwise NaN."""
+        goals = self._model.goals
+        values = np.setdiff1d(self._model.reading.leaves, [0])
+        # Shares of several classes are compared in floats, where equal ties may end differently.
+        compares_shares = goals.wanted.shape[1] > 1 and (goals.lead or goals.threshold > 0)
+        return abs(values[0]) if len(values) == 1 and not compares_shares else np.nan
+
+    def _require_lead(self, total: Sum, low: float) -> None:
+        if low > -np.inf:
+            self._leads.append(_Lead(total, low))
+            self.program.require(total, low=low)
 
     def _state_relation(self, relation: Relation, allowance: float) -> None:
         total: Sum = {}
@@ -152,10 +188,9 @@ class Statement:
         goals = self._model.goals
         bias = self._model.reading.bias
         if len(raw) == 1:
-            low = goals.low[position, 0] - bias[0]
-            self.program.require(
-                raw[0], low - _SLACK / 10, goals.high[position, 0] - bias[0] + _SLACK / 10
-            )
+            negated = {variable: -weight for variable, weight in raw[0].items()}
+            self._require_lead(raw[0], goals.low[position, 0] - bias[0] - _GOAL_SLACK)
+            self._require_lead(negated, bias[0] - goals.high[position, 0] - _GOAL_SLACK)
             return
         wanted = goals.wanted[position]
         has_threshold = not np.isnan(goals.threshold)
@@ -163,7 +198,7 @@ class Statement:
             total: Sum = {}
             for k in np.flatnonzero(wanted):
                 add_to(total, raw[k])
-            self.program.require(total, low=goals.threshold - bias[wanted].sum())
+            self._require_lead(total, goals.threshold - bias[wanted].sum())
             return
         lead = 0.0 if goals.is_softmax else goals.lead
         if has_threshold:
@@ -172,4 +207,4 @@ class Statement:
         for rival in np.flatnonzero(~wanted):
             total = dict(raw[own_class])
             add_to(total, raw[rival], -1)
-            self.program.require(total, low=lead - bias[own_class] + bias[rival])
+            self._require_lead(total, lead - bias[own_class] + bias[rival])
