@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..._core.arrays import Candidates, best_within
+from ..._core.arrays import Candidates
+from ..._core.reading import RawGoals
 from ..._core.relations import Relation
 from ..._core.scoring import OpenModel
 from ..moves import list_moves
@@ -14,6 +15,7 @@ from ..search.rounds import SearchSolver
 from ..state import SearchState
 from .best_first import Effort, search_rows
 from .conditions import tabulate
+from .tightening import tightened
 
 _EFFORT = Effort(patience=4, patience_if_lost=150, most_scans=400)
 # A scan of many models takes as many times longer, and a long search only overfits them.
@@ -24,8 +26,6 @@ _MOST_EVEN_MOVES = 24  # for one number, each way
 _FEWEST_EVEN_MOVES = 4
 _PROOF_WORK = 10_000  # points times trees that a proof of an answer may take
 _LONGEST_PROOF = 525
-_MOST_TIGHTENED = 8
-_TIGHTENING_ROUNDS = 40
 
 
 class DirectSolver(SearchSolver):
@@ -37,16 +37,7 @@ class DirectSolver(SearchSolver):
             super().improve(state, positions)
             return
         relations, knows_every_rule = state.problem.rules.relations()
-        n_even = _n_even_moves(state, model, relations)
-        n_moves = (
-            sum(map(len, model.cuts)) + 2 * n_even.sum() + state.problem.limits.allowed.shape[1]
-        )
-        for part in np.array_split(positions, 1 + len(positions) * n_moves // _MOVES_AT_ONCE):
-            found = _search(state, model, relations, part, n_even)
-            state.offer(found)
-            if not model.has_trees:
-                state.offer(_tightened(state, found))
-        state.ask()
+        _CompiledSearch(state, model, relations).run(positions)
 
         # The compiled search knows nothing of plausibility, nor of rules that are no relations.
         is_open = (state.bound > state.cheapest.objective) | np.isinf(state.bound)
@@ -60,6 +51,64 @@ class DirectSolver(SearchSolver):
             state.ask()
 
 
+class _CompiledSearch:
+    """Runs `search_rows`, and gives what it finds to the state."""
+
+    def __init__(self, state: SearchState, model: OpenModel, relations: list[Relation]) -> None:
+        self._state = state
+        self._model = model
+        self._relations = relations
+        self._n_even = _n_even_moves(state, model, relations)
+
+    def run(self, positions: np.ndarray) -> None:
+        state = self._state
+        n_levels = state.problem.limits.allowed.shape[1]
+        n_moves = sum(map(len, self._model.cuts)) + 2 * self._n_even.sum() + n_levels
+        for part in np.array_split(positions, 1 + len(positions) * n_moves // _MOVES_AT_ONCE):
+            found = self._search(part)
+            state.offer(found)
+            if not self._model.has_trees:
+                state.offer(tightened(state.problem, found))
+        state.ask()
+
+    def _search(self, positions: np.ndarray) -> Candidates:
+        state = self._state
+        problem = state.problem
+        model = self._model
+        known = state.cheapest
+        bound = known.objective[positions]
+        admit = state.admit if isinstance(state.admit, DiffersFrom) else None
+        moves = list_moves(problem, model, positions, bound, self._n_even)
+        kept = search_rows(
+            model.reading,
+            self._goals(positions),
+            tabulate(problem, self._relations, admit, positions, moves),
+            positions,
+            bound,
+            moves.start,
+            moves.own,
+            moves.towards(known.values[positions]),
+            moves.value,
+            moves.price,
+            _EFFORT if model.goals.low.shape[1] == 1 else _JOINT_EFFORT,
+        )
+        values = moves.value[kept].reshape(-1, len(problem.features))
+        return Candidates(np.repeat(positions, kept.shape[1]), values)
+
+    def _goals(self, positions: np.ndarray) -> RawGoals:
+        """Even moves could step over a linear model's narrow interval, so its far end is lifted."""
+        model = self._model
+        goals = model.goals
+        if model.has_trees or len(model.reading.bias) > 1:
+            return goals
+        raw_now = model.raw_of(self._state.problem.origin[positions])[:, 0]
+        goes_up = raw_now < goals.low[positions, 0]
+        goals = goals._replace(low=goals.low.copy(), high=goals.high.copy())
+        goals.high[positions[goes_up]] = np.inf
+        goals.low[positions[~goes_up]] = -np.inf
+        return goals
+
+
 def _n_even_moves(state: SearchState, model: OpenModel, relations: list[Relation]) -> np.ndarray:
     """A number needs more moves than its thresholds if it has a weight, or is in a relation."""
     is_number = state.problem.limits.is_number
@@ -68,75 +117,3 @@ def _n_even_moves(state: SearchState, model: OpenModel, relations: list[Relation
     needs_more &= is_number
     each = _EVEN_MOVES // (2 * max(needs_more.sum(), 1))
     return needs_more * np.clip(each, _FEWEST_EVEN_MOVES, _MOST_EVEN_MOVES)
-
-
-def _search(
-    state: SearchState,
-    model: OpenModel,
-    relations: list[Relation],
-    positions: np.ndarray,
-    n_even: np.ndarray,
-) -> Candidates:
-    problem = state.problem
-    bound = state.cheapest.objective[positions]
-    known = state.cheapest.values[positions]
-    moves = list_moves(problem, model, positions, bound, n_even)
-    admit = state.admit if isinstance(state.admit, DiffersFrom) else None
-    goals = model.goals
-    if not model.has_trees and goals.wanted.shape[1] == 1 and goals.low.shape[1] == 1:
-        # Even moves could step over a narrow interval, so aim past its near end and tighten.
-        raw_now = model.raw_of(problem.origin[positions])[:, 0]
-        goals = goals._replace(low=goals.low.copy(), high=goals.high.copy())
-        goes_up = raw_now < goals.low[positions, 0]
-        goals.high[positions[goes_up]] = np.inf
-        goals.low[positions[~goes_up]] = -np.inf
-    kept = search_rows(
-        model.reading,
-        goals,
-        tabulate(problem, relations, admit, positions, moves),
-        positions,
-        bound,
-        moves.start,
-        moves.own,
-        moves.towards(known),
-        moves.value,
-        moves.price,
-        _EFFORT if goals.low.shape[1] == 1 else _JOINT_EFFORT,
-    )
-    values = moves.value[kept].reshape(-1, known.shape[1])
-    return Candidates(np.repeat(positions, kept.shape[1]), values)
-
-
-def _tightened(state: SearchState, found: Candidates) -> Candidates:
-    """For a linear model: each answer with one number taken back to the boundary, by bisection."""
-    problem = state.problem
-    limits = problem.limits
-    grid = limits.grid
-    found = found[problem.scorer.score(found.values, found.sources).margin > 0]
-    origin = limits.origin[found.sources]
-    at, features = np.nonzero((np.abs(found.values - origin) > 0) & limits.is_number)
-    cells = found.values[at, features]
-    # The numbers short of their limits are the ones that were bought last, and so go back first.
-    at_limit = (cells == limits.low[found.sources[at], features]) | (
-        cells == limits.high[found.sources[at], features]
-    )
-    price = problem.cost.of_cells(found.sources[at], features, cells)
-    chosen = best_within(at, np.where(at_limit, -price, -np.inf), _MOST_TIGHTENED)
-    tight = found[at[chosen]]
-    features = features[chosen]
-    each = np.arange(len(tight))
-
-    enough = grid.index(cells[chosen], features)
-    too_little = grid.index(origin[at[chosen], features], features)
-    for _ in range(_TIGHTENING_ROUNDS):
-        is_open = np.abs(enough - too_little) > 1
-        if not is_open.any():
-            break
-        middle = np.where(is_open, np.floor((enough + too_little) / 2), enough)
-        tight.values[each, features] = grid.value(middle, features)
-        scores = problem.scorer.score(tight.values, tight.sources)
-        passes = scores.valid | (scores.margin > 0)
-        enough = np.where(passes, middle, enough)
-        too_little = np.where(passes, too_little, middle)
-    tight.values[each, features] = grid.value(enough, features)
-    return tight
