@@ -17,13 +17,15 @@ from .features import Feature
 LEAF = -1  # in place of a node's feature
 NUMBER = -1  # in place of a node's line in `goes_left`
 WORD = 64  # levels in one entry of `goes_left`
+_CANDIDATES_AT_ONCE = 256  # they stay in the cache from tree to tree
 
 NODE = np.dtype(
     [
         ("threshold", np.float64),  # a number goes left if it is at most this
         ("feature", np.int32),
-        ("left", np.int32),  # of a leaf: its line in `leaves`
-        ("right", np.int32),
+        # Unsigned, so that compiled code need not check for an index from the end.
+        ("left", np.uint32),  # of a leaf: its line in `leaves`
+        ("right", np.uint32),
         ("levels", np.int32),  # where a category's bits start in `goes_left`
         ("missing_left", np.bool_),
     ],
@@ -57,7 +59,7 @@ def side_by_side(readings: Sequence[Reading]) -> Reading:
     n_nodes = n_words = n_leaves = n_outputs = 0
     for reading in readings:
         part = reading.nodes.copy()
-        part["left"] += np.where(part["feature"] == LEAF, n_leaves, n_nodes).astype(np.int32)
+        part["left"] += np.where(part["feature"] == LEAF, n_leaves, n_nodes).astype(np.uint32)
         part["right"] += n_nodes
         part["levels"][part["levels"] != NUMBER] += n_words
         nodes.append(part)
@@ -105,28 +107,41 @@ def term(terms: np.ndarray, start: int, is_number: bool, cell: float, output: in
 @compiled(allocates=True)
 def raw_scores(reading: Reading, values: np.ndarray) -> np.ndarray:
     """(n_candidates, n_outputs)"""
-    nodes = reading.nodes
-    goes_left = reading.goes_left
-    leaves = reading.leaves
-    terms = reading.terms
     raw = np.zeros((len(values), len(reading.bias)))
     for i in range(len(values)):
         for output in range(raw.shape[1]):
             raw[i, output] = reading.bias[output]
-        for j in range(values.shape[1] if len(reading.roots) == 0 else 0):
-            start = reading.term_start[j]
+    if len(reading.roots) == 0:
+        _add_terms(reading, values, raw)
+    for start in range(0, len(values), _CANDIDATES_AT_ONCE):
+        stop = start + _CANDIDATES_AT_ONCE
+        _add_leaves(reading, values[start:stop], raw[start:stop])
+    return raw
+
+
+@compiled
+def _add_terms(reading: Reading, values: np.ndarray, raw: np.ndarray) -> None:
+    for i in range(len(values)):
+        for j, start in enumerate(reading.term_start):
+            is_number = reading.is_number[j]
             for output in range(raw.shape[1]):
-                raw[i, output] += term(terms, start, reading.is_number[j], values[i, j], output)
-    # Tree by tree, similar candidates take the same branches, which the processor learns.
+                raw[i, output] += term(reading.terms, start, is_number, values[i, j], output)
+
+
+@compiled
+def _add_leaves(reading: Reading, values: np.ndarray, raw: np.ndarray) -> None:
+    """Tree by tree, similar candidates take the same branches, which the processor learns."""
+    nodes = reading.nodes
+    leaves = reading.leaves
     for tree, root in enumerate(reading.roots):
         first = reading.first_output[tree]
         for i in range(len(values)):
-            at = root
+            at = np.uint32(root)
             while nodes[at].feature != LEAF:
-                at = next_node(nodes, goes_left, at, values[i, nodes[at].feature])
+                cell = values[i, np.uint32(nodes[at].feature)]
+                at = next_node(nodes, reading.goes_left, at, cell)
             for k in range(leaves.shape[1]):
                 raw[i, first + k] += leaves[nodes[at].left, k]
-    return raw
 
 
 class RawGoals(NamedTuple):

@@ -120,11 +120,11 @@ def _walk_trees(scan: Scan, reading: Reading) -> None:
         for k in range(reading.leaves.shape[1]):
             scan.raw[0, output + k] += reading.leaves[own_leaf, k]
 
-        at = reading.roots[tree]
+        at = np.uint32(reading.roots[tree])
         while nodes[at].feature != LEAF:
-            j = nodes[at].feature
-            first = scan.first[j]
-            stop = scan.stop[j]
+            j = np.uint32(nodes[at].feature)
+            first = np.uint32(scan.first[j])
+            stop = np.uint32(scan.stop[j])
             if first < stop and scan.branched[j] != tree:
                 threshold = nodes[at].threshold
                 if nodes[at].levels != NUMBER:
@@ -137,11 +137,12 @@ def _walk_trees(scan: Scan, reading: Reading) -> None:
 
 
 @compiled(inline=True)
-def _descend(scan: Scan, reading: Reading, at: int, until: int) -> int:
+def _descend(scan: Scan, reading: Reading, start: int, until: int) -> np.uint32:
     """Follow the point from a node to a leaf, or to a node that tests the feature `until`."""
     nodes = reading.nodes
+    at = np.uint32(start)
     while nodes[at].feature != LEAF and nodes[at].feature != until:
-        at = next_node(nodes, reading.goes_left, at, scan.cells[nodes[at].feature])
+        at = next_node(nodes, reading.goes_left, at, scan.cells[np.uint32(nodes[at].feature)])
     return at
 
 
