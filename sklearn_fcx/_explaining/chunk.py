@@ -141,6 +141,8 @@ class Chunk:
         budget = self.budget
         if not scorer.takes_model_rows:
             effort = max(budget.first_option, USUAL_BUDGET)
+            if isinstance(scorer, RobustScorer):
+                effort //= 2  # each candidate takes many models, and more would only overfit them
             budget = Budget(len(self.table), effort, effort, reserve=0)
         margin = self.margin
         if isinstance(scorer, RobustScorer) and len(margin):

@@ -27,7 +27,7 @@ _MOST_GUIDES = 12
 _MOST_CUTS = 64  # of a number; the mean of many models is smooth, so more would only take time
 _MOST_CAUTION = 5.0
 _SUREST = 0.995
-_SPARE = 0.15  # of the allowed failures, since calibration rests on few rows and models
+_SPARE = 0.05  # of the allowed failures, since calibration rests on few rows and models
 
 
 @dataclass(frozen=True)

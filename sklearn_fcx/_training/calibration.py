@@ -15,7 +15,8 @@ from .._models.retraining import FEWEST_TO_SPLIT
 from .._tables.table import Table
 
 UNCALIBRATED = ndtr(TRIED_CAUTIONS)  # what would hold if a search could not overfit its guides
-_N_ROWS = 96
+_N_READ_ROWS = 256
+_N_ASKED_ROWS = 96  # each of their candidates goes to every guide
 _FEWEST_ANSWERS = 5
 
 
@@ -25,7 +26,8 @@ def calibrate(engine: Engine, sample: Table) -> np.ndarray:
     if retrained is None or len(retrained.estimators) < FEWEST_TO_SPLIT:
         return UNCALIBRATED
     engine = replace(engine, request=for_training(engine.fitted, engine.request))
-    needy = np.flatnonzero(engine.bind(sample).needs_change)[:_N_ROWS]
+    n_rows = _N_ASKED_ROWS if retrained.joint is None else _N_READ_ROWS
+    needy = np.flatnonzero(engine.bind(sample).needs_change)[:n_rows]
     calibration = UNCALIBRATED.copy()
     for place, caution in enumerate(TRIED_CAUTIONS):
         chunk = engine.bind(sample.take(needy))

@@ -19,7 +19,7 @@ from .tightening import tightened
 
 _EFFORT = Effort(patience=4, patience_if_lost=150, most_scans=400)
 # A scan of many models takes as many times longer, and a long search only overfits them.
-_JOINT_EFFORT = Effort(patience=1, patience_if_lost=10, most_scans=12)
+_JOINT_EFFORT = Effort(patience=1, patience_if_lost=10, most_scans=24)
 _MOVES_AT_ONCE = 1_000_000
 _EVEN_MOVES = 400  # a row, shared among the numbers whose exact value matters
 _MOST_EVEN_MOVES = 24  # for one number, each way
