@@ -24,7 +24,14 @@ _CHILDREN_A_FEATURE = 3
 _N_LEAPS = 3
 _LEAP_BISECTIONS = 14
 _IMPROVEMENT = 1e-9
+_REAL_GAIN = 0.002  # of the bound; less does not renew the patience
+_TURNS_A_SCAN = 20  # a turn may end without a scan, at a point that is old or breaks a rule
+_NO_BOUND = 1e6  # stands in for the best's cost, until there is one
+_RATE_STEP = 4.0  # between the rates at which one feature's children are chosen
+_HASH_FACTOR = 6364136223846793005  # any large odd number would do
 _STAYS = -1
+# The places in `Search.figures`. A compiled function can change an array, but not a field.
+_BOUND, _MISS_MARGIN, _MISS_OBJECTIVE = range(3)
 
 
 class Effort(NamedTuple):
@@ -94,7 +101,7 @@ def search_rows(
             kept[line],
             np.empty(3),
         )
-        search.figures[0] = bounds[line]
+        search.figures[_BOUND] = bounds[line]
         _search_row(search, scan, reading, goals, conditions, positions[line], known_moves, effort)
         for rank in range(N_KEPT + 1):
             for j in range(n_features):
@@ -113,17 +120,18 @@ def _search_row(
     known: np.ndarray,
     effort: Effort,
 ) -> None:
+    """Scan the row itself, a few leaps, the known answer, and then waiting points in turn."""
     figures = search.figures
     for rank in range(N_KEPT + 1):
         _copy(search.own, search.kept[rank])
-    figures[1] = -np.inf
+    figures[_MISS_MARGIN] = -np.inf
     n_scanned = 0
     n_waiting = 0
     last_gain = 0
     row_shortfall = 0.0
-    for turn in range(20 * effort.most_scans):
+    for turn in range(_TURNS_A_SCAN * effort.most_scans):
         point = search.scanned[n_scanned]
-        bound = figures[0]
+        bound = figures[_BOUND]
         if turn == 0:
             _copy(search.own, point)
         elif turn <= _N_LEAPS:
@@ -132,30 +140,30 @@ def _search_row(
         elif turn == _N_LEAPS + 1:
             _copy(known, point)
         else:
-            rate = _RATES[turn % len(_RATES)] * min(bound, 1e6) / row_shortfall
+            rate = _RATES[turn % len(_RATES)] * min(bound, _NO_BOUND) / row_shortfall
             if not _take_waiting(search, n_waiting, rate, point):
                 break
         if not mend(conditions, search.line, search.offset, point, scan.start, scan.price):
             continue
-        if not is_admitted(conditions, search.offset, point, search.own) or _is_old(
-            search, n_scanned
-        ):
+        if not is_admitted(conditions, search.offset, point, search.own):
+            continue
+        if _is_old(search, n_scanned):
             continue
 
         objective = _objective(scan, point)
         margin = scan_point(scan, reading, goals, row, point, bound - objective)
-        row_shortfall = max(row_shortfall, -margin, 1e-9) if turn == 0 else row_shortfall
+        if turn == 0:
+            row_shortfall = max(-margin, _IMPROVEMENT)
         _note(search, point, objective, margin)
         _take_valid_changes(search, scan, conditions, point, objective)
-        rate = min(figures[0], 1e6) / row_shortfall
+        rate = min(figures[_BOUND], _NO_BOUND) / row_shortfall
         n_waiting = _add_waiting(search, scan, n_scanned, objective, margin, rate, n_waiting)
         n_scanned += 1
 
-        if figures[0] < bound * 0.998:
+        if figures[_BOUND] < bound * (1 - _REAL_GAIN):
             last_gain = n_scanned
-        if n_scanned == effort.most_scans or n_scanned - last_gain > _patience(
-            search, known, effort
-        ):
+        patience = _patience(search, known, effort)
+        if n_scanned == effort.most_scans or n_scanned - last_gain > patience:
             break
 
 
@@ -176,7 +184,7 @@ def _objective(scan: Scan, point: np.ndarray) -> float:
 @compiled
 def _patience(search: Search, known: np.ndarray, effort: Effort) -> int:
     """An answer with more changes has more ways to be bettered."""
-    if search.figures[0] == np.inf:
+    if search.figures[_BOUND] == np.inf:
         return effort.patience_if_lost
     n_best = 0
     n_known = 0
@@ -192,7 +200,7 @@ def _is_old(search: Search, at: int) -> bool:
     """Whether the point in line `at` has been scanned before. It also notes the point's hash."""
     key = 0
     for move in search.scanned[at]:
-        key = (key + move + 1) * 6364136223846793005
+        key = (key + move + 1) * _HASH_FACTOR
         key ^= key >> 29
     search.keys[at] = key
     is_old = False
@@ -205,14 +213,17 @@ def _is_old(search: Search, at: int) -> bool:
 def _note(search: Search, point: np.ndarray, objective: float, margin: float) -> None:
     """Keep a point that obeys the conditions, if it is the best or the nearest miss."""
     figures = search.figures
-    if margin >= 0 and 0 < objective < figures[0] - _IMPROVEMENT:
-        figures[0] = objective
+    if margin >= 0 and 0 < objective < figures[_BOUND] - _IMPROVEMENT:
+        figures[_BOUND] = objective
         for rank in range(N_KEPT - 1, 0, -1):
             _copy(search.kept[rank - 1], search.kept[rank])
         _copy(point, search.kept[0])
-    elif margin < 0 and (margin > figures[1] or (margin == figures[1] and objective < figures[2])):
-        figures[1] = margin
-        figures[2] = objective
+    elif margin < 0 and (
+        margin > figures[_MISS_MARGIN]
+        or (margin == figures[_MISS_MARGIN] and objective < figures[_MISS_OBJECTIVE])
+    ):
+        figures[_MISS_MARGIN] = margin
+        figures[_MISS_OBJECTIVE] = objective
         _copy(point, search.kept[N_KEPT])
 
 
@@ -229,7 +240,7 @@ def _take_valid_changes(
             move = middle + step if middle + step < scan.stop[j] else scan.stop[j] - 1 - step
             if (
                 scan.margin[move] >= 0
-                and rest + scan.price[move] < search.figures[0] - _IMPROVEMENT
+                and rest + scan.price[move] < search.figures[_BOUND] - _IMPROVEMENT
             ):
                 point[j] = move
                 obeys = broken_relation(conditions, search.line, search.offset, point) < 0
@@ -254,9 +265,10 @@ def _add_waiting(
     for j in range(len(point)):
         rest = objective - scan.price[point[j]]
         previous = point[j]
+        # The first kind counts only the price, and so undoes the change if there is one.
         for kind in range(_CHILDREN_A_FEATURE + 1):
-            own_rate = 0.0 if kind == 0 else rate * 4.0 ** (kind - 2)
-            best = _best_move(scan, j, point[j], margin, own_rate, search.figures[0] - rest)
+            own_rate = 0.0 if kind == 0 else rate * _RATE_STEP ** (kind - 2)
+            best = _best_move(scan, j, point[j], margin, own_rate, search.figures[_BOUND] - rest)
             if kind == 0 and np.isnan(scan.value[search.own[j]]):
                 best = search.own[j]  # not scanned, so its margin is only a guess
                 scan.margin[best] = min(margin, 0) - scan.price[point[j]] / rate
@@ -316,7 +328,7 @@ def _take_waiting(search: Search, n_waiting: int, rate: float, point: np.ndarray
     lowest = np.inf
     for at in range(n_waiting):
         rank = _rank(search, at, rate)
-        if rank < lowest and search.objective[at] <= search.figures[0] + _IMPROVEMENT:
+        if rank < lowest and search.objective[at] <= search.figures[_BOUND] + _IMPROVEMENT:
             best = at
             lowest = rank
     if best == _STAYS:

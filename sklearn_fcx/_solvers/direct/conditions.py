@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.compiled import compiled
+from ..._core.features import changed_cells
 from ..._core.relations import Relation, Term
 from ..moves import Moves
 from ..options import DiffersFrom
@@ -54,13 +55,6 @@ def tabulate(
         allowance[:, r] = relation.allowance[positions]
     remedy = [r.terms[0].feature if r.trigger is not None else _NONE for r in relations]
 
-    spares = np.zeros((0 if admit is None else len(admit.earlier), len(origin)), bool)
-    for line, option in zip(spares, () if admit is None else admit.earlier, strict=True):
-        assert admit is not None
-        theirs = option[sources, moves.feature]
-        is_number = problem.limits.is_number[moves.feature]
-        changed = (theirs != origin) & ~np.isnan(theirs)
-        line[:] = changed & admit.spares(moves.value, theirs, origin, is_number)
     return Conditions(
         change=change,
         triggers=triggers,
@@ -68,8 +62,20 @@ def tabulate(
         remedy=np.array(remedy, np.int64),
         counts=problem.cost.counts,
         max_changes=float(problem.rules.max_changes),
-        spares=spares,
+        spares=_spares(problem, admit, sources, moves),
     )
+
+
+def _spares(
+    problem: Problem, admit: DiffersFrom | None, sources: np.ndarray, moves: Moves
+) -> np.ndarray:
+    if admit is None:
+        return np.zeros((0, len(sources)), bool)
+    origin = problem.origin[sources, moves.feature]
+    theirs = admit.earlier[:, sources, moves.feature]
+    is_number = problem.limits.is_number[moves.feature]
+    spared = admit.spares(moves.value, theirs, origin, is_number)
+    return np.ascontiguousarray(changed_cells(theirs, origin) & spared)
 
 
 @compiled

@@ -41,6 +41,7 @@ class Cell:
             self._add_steps(problem, position, j)
 
     def _add_steps(self, problem: Problem, position: int, j: int) -> None:
+        """For each move, count the grid points from it to the next move or the limit."""
         limits = problem.limits
         grid = limits.grid
         feature = np.array(j)
@@ -58,13 +59,11 @@ class Cell:
 
         sources = np.full(len(values), position)
         last = grid.value(index + sign * n_steps, feature)
-        rise = problem.cost.of_cells(sources, feature, last) - problem.cost.of_cells(
-            sources, feature, values
-        )
-        # On a curve the steps are free, which keeps the program's cost a lower bound.
-        price = (
-            rise / np.maximum(n_steps, 1) if problem.cost.is_straight(j) else np.zeros(len(rise))
-        )
+        price = np.zeros(len(values))  # on a curve, free steps keep the program a lower bound
+        if problem.cost.is_straight(j):
+            at_first = problem.cost.of_cells(sources, feature, values)
+            at_last = problem.cost.of_cells(sources, feature, last)
+            price = (at_last - at_first) / np.maximum(n_steps, 1)
         for k in np.flatnonzero(n_steps > 0).tolist():
             variable = self._program.variable(price[k], n_steps[k], is_whole=True)
             self._program.require({variable: 1.0, self.takes[others[k]]: -n_steps[k]}, high=0)
