@@ -101,7 +101,9 @@ def training_settings(estimator: Any) -> TrainingSettings:
         margin=amount("margin"),
         n_neighbors=count("n_neighbors"),
     )
-    n_examples = estimator.n_examples
+    n_examples = None
+    if not _is_auto(estimator.n_examples):
+        n_examples = check_number("n_examples", estimator.n_examples, 0, whole=True)
     return TrainingSettings(
         categorical_features=estimator.categorical_features,
         ordinal_features=estimator.ordinal_features,
@@ -109,9 +111,7 @@ def training_settings(estimator: Any) -> TrainingSettings:
         architecture=architecture,
         weights=weights,
         n_proposals=count("n_proposals"),
-        n_examples=None
-        if _is_auto(n_examples)
-        else check_number("n_examples", n_examples, 0, whole=True),
+        n_examples=n_examples,
         retrained=_check_retrained(estimator.retrained),
         latent_dim=count("latent_dim"),
         mc_samples=count("mc_samples"),

@@ -88,7 +88,8 @@ class FCXPreprocessor(TransformerMixin, BaseEstimator):
         """Become fitted from a schema that is already known."""
         names = column_names(self.immutable_features, schema.columns, "immutable_features")
         immutable = {schema.locate(name, "immutable_features") for name in names}
-        self._schema, self._form = schema, form
+        self._schema = schema
+        self._form = form
         self._encoding = Encoding(schema.features, immutable)
         numbers = [f for f in schema.features if f.is_number]
         self.mad_ = pd.Series({f.name: f.mad for f in numbers}, dtype=float)
@@ -143,7 +144,8 @@ class FCXPreprocessor(TransformerMixin, BaseEstimator):
         return self._form.restore(frame.set_axis(X.index) if isinstance(X, pd.DataFrame) else frame)
 
     def _decode(self, encoded: np.ndarray) -> pd.DataFrame:
-        values, schema = self._encoding.decode(encoded), self._schema
+        values = self._encoding.decode(encoded)
+        schema = self._schema
         columns = {
             c: _decoded_column(feature, values[:, j], member, schema.dtypes[c])
             for j, feature in enumerate(schema.features)

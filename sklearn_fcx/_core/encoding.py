@@ -40,7 +40,8 @@ class Encoding:
         """A missing number stays NaN, or with `fill` becomes the median."""
         encoded = np.zeros((len(values), self.width))
         for j in self.numbers:
-            feature, numbers = self.features[j], values[:, j]
+            feature = self.features[j]
+            numbers = values[:, j]
             if fill:
                 numbers = np.where(np.isnan(numbers), feature.median, numbers)
             encoded[:, self.slices[j].start] = (numbers - feature.minimum) / feature.span
@@ -54,7 +55,8 @@ class Encoding:
         """The largest entry of a one-hot block wins, and a block of zeros is missing."""
         values = np.full((len(encoded), len(self.features)), np.nan)
         for j, columns in self.slices.items():
-            feature, block = self.features[j], encoded[:, columns]
+            feature = self.features[j]
+            block = encoded[:, columns]
             if feature.is_number:
                 values[:, j] = block[:, 0] * feature.span + feature.minimum
             else:

@@ -54,12 +54,12 @@ class Menu:
         miss = np.where(beyond < 0, -beyond / _SHORT_TOLERANCE, beyond / _LONG_TOLERANCE)
         miss = np.where(is_number[self.feature], miss, np.where(reached == after, 0, np.inf))
         stays = ~changed_cells(after, before)
-        miss = np.where(
-            stays | (self.kind == STAY), np.where(stays & (self.kind == STAY), 0, np.inf), miss
-        )
+        is_stay = self.kind == STAY
+        miss = np.where(stays | is_stay, np.inf, miss)
+        miss[stays & is_stay] = 0
         miss = np.nan_to_num(miss, nan=1e9, posinf=1e9)
-        starts = np.flatnonzero(self.kind == STAY)
-        owner = np.cumsum(self.kind == STAY) - 1
+        starts = np.flatnonzero(is_stay)
+        owner = np.cumsum(is_stay) - 1
         matches = np.exp(np.minimum.reduceat(miss, starts, axis=1)[:, owner] - miss)
         matches /= np.add.reduceat(matches, starts, axis=1)[:, owner]
         # Tiny floats would make training several times slower.

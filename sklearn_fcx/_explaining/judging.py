@@ -84,7 +84,7 @@ class Trial:
     @property
     def differs(self) -> np.ndarray:
         same = np.isclose(self.after.origin, self.chunk.table.origin, 0, 0, equal_nan=True)
-        return ~same.all(1) | np.any([*self._passive_changes().values(), ~same.all(1)], axis=0)
+        return np.any([~same.all(1), *self._passive_changes().values()], axis=0)
 
     def judge(self, other_model: Model | None = None) -> pd.DataFrame:
         """The table that `check` returns. Headroom is not asked for."""

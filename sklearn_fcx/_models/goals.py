@@ -209,9 +209,9 @@ class ClassGoal(Goal):
         # A tie goes to the first class, and just reaching a threshold is enough.
         wins_tie = aims[:, 0] | (self.threshold is not None or self.headroom > 0)
         inwards = np.where(wins_tie, -_TIE, _TIE)
-        return np.where(aims[:, 0], -np.inf, edge + inwards), np.where(
-            aims[:, 1], np.inf, edge - inwards
-        )
+        low = np.where(aims[:, 0], -np.inf, edge + inwards)
+        high = np.where(aims[:, 1], np.inf, edge - inwards)
+        return low, high
 
     def cutoff_for(self, aims: np.ndarray) -> np.ndarray:
         """The lead that `predict` asks of each aim. Only two classes ever have a cut-off."""

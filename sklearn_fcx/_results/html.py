@@ -44,7 +44,8 @@ def _positions_to_show(explanation: Record) -> np.ndarray:
 
 
 def _html_row(explanation: Record, position: int) -> list[str]:
-    label, options = row_label(explanation, position), options_of(explanation, position)
+    label = row_label(explanation, position)
+    options = options_of(explanation, position)
     rule = '<tr style="border-top:1px solid #8888">'
     if options.empty:
         note = _cell(NO_ANSWER[explanation.status.iloc[position]], span='colspan="5"')

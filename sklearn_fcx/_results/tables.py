@@ -12,7 +12,8 @@ from .record import Record, actions_of
 
 
 def flat_frame(explanation: Record) -> pd.DataFrame:
-    original, status = explanation.original, explanation.status.to_numpy()
+    original = explanation.original
+    status = explanation.status.to_numpy()
     rest = np.flatnonzero(status != "found")
     nullable = {"rank": "Int64", "n_changes": "Int64", "plausible": "boolean", "optimal": "boolean"}
     added = explanation.details.reset_index().astype(
@@ -46,8 +47,10 @@ def change_shares(explanation: Record, positions: Any) -> pd.Series:
 
 
 def summary(explanation: Record, by: Any) -> pd.DataFrame:
-    (codes, names), best = groups_of(explanation, by), best_details(explanation)
-    status, lines = explanation.status.reset_index(drop=True), []
+    codes, names = groups_of(explanation, by)
+    best = best_details(explanation)
+    status = explanation.status.reset_index(drop=True)
+    lines = []
     for code in range(len(names)):
         mine = status[(codes == code) & (status != "already_target")]
         answers = best.loc[mine.index[mine == "found"]]

@@ -48,9 +48,9 @@ def _readable_decimals(change: Change) -> int:
 
 def as_float(value: Any) -> float:
     """By way of its text, so that a float32 0.1 is 0.1."""
-    return (
-        np.nan if pd.isna(value) else float(str(value) if isinstance(value, np.floating) else value)
-    )
+    if pd.isna(value):
+        return np.nan
+    return float(str(value) if isinstance(value, np.floating) else value)
 
 
 def rise(change: Change, feature: Feature) -> float:

@@ -111,7 +111,8 @@ def read_record(record: Any, columns: tuple[Any, ...]) -> pd.DataFrame:
 def _read(X: Any, is_training: bool) -> tuple[pd.DataFrame, Form]:
     polars = sys.modules.get("polars")
     if isinstance(X, pd.DataFrame):
-        frame, form = X, Form("pandas")
+        frame = X
+        form = Form("pandas")
     elif polars is not None and isinstance(X, polars.DataFrame):
         frame, form = _read_polars(X, is_training)
     else:

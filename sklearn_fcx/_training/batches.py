@@ -58,13 +58,12 @@ def make_examples(encoding: Encoding, limits: Limits, cost: Cost | None, pairs: 
     down, up = encoding.room(limits)
     ones = np.ones(down.shape)
     price_down, price_up = (ones, ones) if cost is None else _encoded_prices(cost, limits, encoding)
+    shortfall = np.zeros(len(pairs.goal)) if pairs.shortfall is None else pairs.shortfall
     return Batch(
         x=tensor(encoding.encode(limits.origin)),
         goal=torch.tensor(pairs.goal),
         offset=torch.tensor(pairs.lead).float(),
-        shortfall=torch.tensor(
-            0 * pairs.goal if pairs.shortfall is None else pairs.shortfall
-        ).float(),
+        shortfall=torch.tensor(shortfall).float(),
         down=tensor(down),
         up=tensor(up),
         price_down=tensor(price_down),

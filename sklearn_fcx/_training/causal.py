@@ -15,6 +15,7 @@ from .._tables.schema import Schema
 from ..nn._loss import Links
 
 _LEAST_STRENGTH = 0.15
+_CHANCE_SPARE = 1.5
 _MOST_EDGES = 500
 
 
@@ -28,9 +29,9 @@ def feature_graph(
             edges[i, j] = edges[j, i] = True
     elif graph is not None:
         for cause, effect in _named_pairs(graph):
-            edges[schema.locate(cause, "causal_graph"), schema.locate(effect, "causal_graph")] = (
-                True
-            )
+            i = schema.locate(cause, "causal_graph")
+            j = schema.locate(effect, "causal_graph")
+            edges[i, j] = True
     np.fill_diagonal(edges, False)
     return edges
 
@@ -75,6 +76,7 @@ def _learn_pairs(encoding: Encoding, encoded: np.ndarray) -> list[tuple[int, int
     precision = ShrunkCovariance(shrinkage=0.01).fit(scores).precision_
     stops = np.cumsum([m.shape[1] for m in maps.values()])
     blocks = {j: slice(s - m.shape[1], s) for (j, m), s in zip(maps.items(), stops, strict=True)}
+    # With its own blocks scaled to the identity, the precision holds the partial correlations.
     for block in blocks.values():
         root = np.linalg.inv(np.linalg.cholesky(precision[block, block]))
         precision[block] = root @ precision[block]
@@ -82,7 +84,10 @@ def _learn_pairs(encoding: Encoding, encoded: np.ndarray) -> list[tuple[int, int
     strengths = {}
     for i, j in itertools.combinations(blocks, 2):
         partial = precision[blocks[i], blocks[j]]
-        chance = (np.sqrt(partial.shape).sum() + 1.5) / np.sqrt(max(len(scores) - stops[-1], 1))
+        # About the largest singular value of a block of noise, and a little to spare.
+        chance = (np.sqrt(partial.shape).sum() + _CHANCE_SPARE) / np.sqrt(
+            max(len(scores) - stops[-1], 1)
+        )
         strength = abs(partial.item()) if partial.size == 1 else np.linalg.norm(partial, 2)
         if strength > max(_LEAST_STRENGTH, chance):
             strengths[i, j] = strength
@@ -94,12 +99,15 @@ def link_axes(edges: np.ndarray, encoding: Encoding, encoded: np.ndarray) -> Lin
     maps = {j: m for j, m in _whiten(encoding, encoded).items() if j not in encoding.immutable}
     pairs = [(i, j) for i, j in zip(*np.nonzero(edges), strict=True) if i in maps and j in maps]
     causes, effects = np.zeros((2, encoding.width, len(pairs)))
-    correlations, centred = np.zeros(len(pairs)), encoded - encoded.mean(0)
+    correlations = np.zeros(len(pairs))
+    centred = encoded - encoded.mean(0)
     for e, (i, j) in enumerate(pairs):
-        first, second = encoding.slices[i], encoding.slices[j]
+        first = encoding.slices[i]
+        second = encoding.slices[j]
         covariance = centred[:, first].T @ centred[:, second] / len(centred)
         left, values, right = np.linalg.svd(maps[i].T @ covariance @ maps[j], full_matrices=False)
-        causes[first, e], effects[second, e] = maps[i] @ left[:, 0], maps[j] @ right[0]
+        causes[first, e] = maps[i] @ left[:, 0]
+        effects[second, e] = maps[j] @ right[0]
         correlations[e] = values[0]
     owners = np.array([i for i, _ in pairs], int)
     shares = 1 / np.bincount(owners)[owners]

@@ -92,6 +92,7 @@ def solve_examples(engine: Engine, chunk: Chunk, n_solved: int, encoding: Encodi
 
 
 def _choose(chunk: Chunk, candidates: Candidates) -> Examples:
+    """The kinds of example that this module's docstring lists, for each row."""
     working, margin, objective = _working(chunk, candidates)
     sources = working.sources
     rank = rank_within(sources)
@@ -102,11 +103,8 @@ def _choose(chunk: Chunk, candidates: Candidates) -> Examples:
     bold = affordable[best_within(sources[affordable], -margin[affordable])]
 
     changed = changed_cells(working.values, chunk.table.origin[sources])
-    at, features = np.nonzero(changed[cheapest])
-    prices = chunk.cost.of_cells(
-        sources[cheapest][at], features, working.values[cheapest][at, features]
-    )
-    main_change = features[best_within(at, -prices)][np.cumsum(rank == 0) - 1]
+    row_of_answer = np.cumsum(rank == 0) - 1
+    main_change = _dearest_change(chunk, working[cheapest])[row_of_answer]
     spares = np.flatnonzero(~changed[np.arange(len(rank)), main_change])
     without = spares[rank_within(sources[spares]) == 0]
     return Examples.join(
@@ -118,6 +116,13 @@ def _choose(chunk: Chunk, candidates: Candidates) -> Examples:
             replace(_taught(working[without], (0.0, 1.0)), frozen=main_change[without]),
         ]
     )
+
+
+def _dearest_change(chunk: Chunk, answers: Candidates) -> np.ndarray:
+    """The feature that each answer pays most for."""
+    at, features = np.nonzero(changed_cells(answers.values, chunk.table.origin[answers.sources]))
+    prices = chunk.cost.of_cells(answers.sources[at], features, answers.values[at, features])
+    return features[best_within(at, -prices)]
 
 
 def _working(chunk: Chunk, candidates: Candidates) -> tuple[Candidates, np.ndarray, np.ndarray]:

@@ -14,7 +14,7 @@ from .._explaining.proposals import decode_draws
 from ..nn import FCX_VAE
 from ..nn._choosing import ChoosingDecoder
 from ..nn._imitation import ImitationLoss, read_once
-from ..nn._loss import Guidance
+from ..nn._loss import Batch, Guidance
 from ..nn._net import FCXNet
 from .batches import make_examples, pair_with_goals
 from .curriculum import make_curriculum, n_rows_to_solve
@@ -64,13 +64,18 @@ class Trainer:
         self.menu = None if curriculum is None else curriculum.menu
         self._most_batches: int | None = None
         if curriculum is not None:
-            if n_steps is not None:
-                # Examples far outnumber the rows, and must not multiply the length asked for.
-                self._most_batches = math.ceil(max(n_steps, _IMITATION_STEPS) / self._n_epochs)
-            self._examples = curriculum.examples
-            self._surrogate_steps //= 2  # it only guides FCX's own terms
-            steps_per_epoch = math.ceil(len(self._examples) / settings.batch_size)
-            self._n_epochs = settings.max_epochs or math.ceil(_IMITATION_STEPS / steps_per_epoch)
+            self._learn_from(curriculum.examples, n_steps)
+
+    def _learn_from(self, solved: Batch, n_steps: int | None) -> None:
+        """Train on solved examples instead. `n_steps` is what `max_epochs` asks for, if given."""
+        self._examples = solved
+        self._surrogate_steps //= 2  # it now guides only FCX's own terms
+        if n_steps is None:
+            steps_per_epoch = math.ceil(len(solved) / self._settings.batch_size)
+            self._n_epochs = math.ceil(_IMITATION_STEPS / steps_per_epoch)
+        else:
+            # Examples far outnumber the rows, and must not multiply the length asked for.
+            self._most_batches = math.ceil(max(n_steps, _IMITATION_STEPS) / self._n_epochs)
 
     def train(self, module: FCX_VAE, edges: np.ndarray, reference: np.ndarray) -> FCXNet:
         settings = self._settings

@@ -16,7 +16,8 @@ from .._storage.files import write_atomically
 from ..nn._layers import linear
 from ._prepare import Folder, prepared_file
 
-_STEPS, _BATCH = 2000, 512
+_STEPS = 2000
+_BATCH = 512
 
 
 class BlackBox(nn.Module):

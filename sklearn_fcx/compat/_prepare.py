@@ -45,13 +45,16 @@ def prepare_datasets(
         Seeds the split.
     """
     bunch = _load(dataset_name, Path(base_dir))
-    X, y, immutable = bunch.data, bunch.target, list(bunch.constraints[0].features)
+    X = bunch.data
+    y = bunch.target
+    immutable = list(bunch.constraints[0].features)
     schema = learn_schema(X, ordinal=bunch.ordinal_features)
     d = _preprocessor(schema, immutable)
     if dataset_name.endswith("adult"):
         X, y = with_published_filter(X, y)
     rows = np.random.default_rng(random_state).permutation(np.column_stack([d.transform(X), y]))
-    tenth, names = len(rows) // 10, d.get_feature_names_out().tolist()
+    tenth = len(rows) // 10
+    names = d.get_feature_names_out().tolist()
     splits = dict(zip(("test", "val", "train"), np.split(rows, [tenth, 2 * tenth]), strict=True))
     documents = {
         "normalise_weights": {

@@ -88,14 +88,17 @@ def _train(
     given: dict[str, Any],
     seed: int,
 ) -> None:
-    (data_dir, model_dir), recipe = folders, recipe_for(name)
+    data_dir, model_dir = folders
+    recipe = recipe_for(name)
     given = {
         key: check_number(key, v, 0, whole=key == "epochs")
         for key, v in given.items()
         if v is not None
     }
-    settings, d = replace(getattr(recipe, rule), **given), load_preprocessor(name, data_dir)
-    rows, encoding = np.load(prepared_file(name, data_dir, "train-set.npy")), d._encoding
+    settings = replace(getattr(recipe, rule), **given)
+    d = load_preprocessor(name, data_dir)
+    rows = np.load(prepared_file(name, data_dir, "train-set.npy"))
+    encoding = d._encoding
     options = {
         "normalise_weights": json.loads(
             prepared_file(name, data_dir, "normalise_weights.json").read_bytes()

@@ -115,9 +115,8 @@ class Follows(Rule):
             )
         spread = np.where(design.std(0) > 0, design.std(0), 1)
         centred_effect = effect.read(values) - effect.read(values).mean()
-        solution = np.linalg.lstsq((design - design.mean(0)) / spread, centred_effect, rcond=None)[
-            0
-        ]
+        standardised = (design - design.mean(0)) / spread
+        solution = np.linalg.lstsq(standardised, centred_effect, rcond=None)[0]
         parts = np.split(solution / spread, np.cumsum([block.shape[1] for block in blocks])[:-1])
 
         learned: dict[Any, Any] = {}

@@ -71,7 +71,8 @@ def load_adult(
     table = read_bundled("adult.data.xz", names=_FILE_COLUMNS.split(), skipinitialspace=True)
     for name, merged in _MERGED.items():
         table[name] = table[name].replace({f"^({k})$": v for k, v in merged.items()}, regex=True)
-    X, y = table[_KEPT.split()].copy(), (table["income"] == ">50K").astype(int)
+    X = table[_KEPT.split()].copy()
+    y = (table["income"] == ">50K").astype(int)
     if published_filter:
         X, y = with_published_filter(X, y)
     return bundle(X, y, rules, {"education": _EDUCATION}, _DESCR, return_X_y)

@@ -27,9 +27,11 @@ def read_numbers(
 ) -> pd.DataFrame:
     """The numeric `columns` of a user's copy of a public table, without rows that have a blank."""
     if isinstance(source, pd.DataFrame):
-        table, name = source, "The frame"
+        table = source
+        name = "The frame"
     else:
-        table, name = _read_csv(source, origin), str(source)
+        table = _read_csv(source, origin)
+        name = str(source)
     spelling = {column.casefold(): column for column in columns}
     exact = {str(column).strip() for column in table}
     spelling = {key: column for key, column in spelling.items() if column not in exact}

@@ -56,9 +56,8 @@ def feature_importance(explanation: Explanation) -> pd.DataFrame:
     total_cost = actions["cost"].sum()
     lines = []
     for name, feature in context.features.items():
-        mine = (
-            actions[[changed == name for changed in actions["feature"]]] if n_answered else actions
-        )
+        # A name may be a tuple, which pandas would compare part by part.
+        mine = actions.loc[np.array([changed == name for changed in actions["feature"]], bool)]
         line = _one_feature(mine, feature, n_answered)
         lines.append(line | {"cost_share": mine["cost"].sum() / total_cost if total_cost else 0.0})
     index = pd.Index(list(context.features), dtype=object, name="feature", tupleize_cols=False)

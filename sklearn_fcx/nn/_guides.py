@@ -38,7 +38,8 @@ class Surrogate(nn.Module):
             self._centre = logits.median(0).values.float()
         self._inputs.append(self.embed(x.to(logits.device)))
         self._targets.append((logits - self._centre).clamp(-_REACH, _REACH).float())
-        inputs, targets = torch.cat(self._inputs), torch.cat(self._targets)
+        inputs = torch.cat(self._inputs)
+        targets = torch.cat(self._targets)
         optimizer = torch.optim.AdamW(self.body.requires_grad_().parameters(), rate, fused=True)
         for step in range(n_steps):
             optimizer.param_groups[0]["lr"] = rate * min(1, 2 * (1 - step / n_steps))

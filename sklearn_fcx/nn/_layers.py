@@ -13,7 +13,8 @@ from .._core.encoding import Encoding
 
 
 def linear(n_in: int, n_out: int, generator: torch.Generator | None) -> nn.Linear:
-    n_in, n_out = max(n_in, 1), max(n_out, 1)
+    n_in = max(n_in, 1)
+    n_out = max(n_out, 1)
     layer = nn.Linear(n_in, n_out, device="meta")
     for name, shape in (("weight", (n_out, n_in)), ("bias", (n_out,))):
         values = (2 * torch.rand(shape, generator=generator, dtype=torch.float32) - 1) / n_in**0.5
@@ -31,7 +32,8 @@ def mlp(widths: Sequence[int], generator: torch.Generator | None) -> nn.Sequenti
 class Dropout(nn.Module):
     def __init__(self, p: float, generator: torch.Generator | None) -> None:
         super().__init__()
-        self.p, self.generator = p, generator
+        self.p = p
+        self.generator = generator
 
     def forward(self, x: Tensor) -> Tensor:
         if not self.training:

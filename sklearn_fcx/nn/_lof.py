@@ -29,7 +29,8 @@ class LOFLoss(nn.Module):
         super().__init__()
         if n_neighbors < 1:
             raise ValueError(f"n_neighbors is {n_neighbors}. Give 1 or more.")
-        self.n_neighbors, self.epsilon = n_neighbors, epsilon
+        self.n_neighbors = n_neighbors
+        self.epsilon = epsilon
 
     def pairwise_distances(self, x: Tensor) -> Tensor:
         """Measure the Euclidean distances between rows.

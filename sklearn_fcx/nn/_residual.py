@@ -64,8 +64,10 @@ class ResidualDecoder(nn.Module):
         raw = self.head(self.hidden(hidden.relu()).relu() * signs)
         if raw.requires_grad:
             raw.register_hook(_clip_each_draw)
-        n, m = self.n_numbers, self.n_mutable
-        numbers, logits = raw[..., :n], _SHARPNESS * raw[..., n:m] + _STAY * x[..., n:m]
+        n = self.n_numbers
+        m = self.n_mutable
+        numbers = raw[..., :n]
+        logits = _SHARPNESS * raw[..., n:m] + _STAY * x[..., n:m]
         if gumbel is not None:
             numbers = numbers + _JITTER * (gumbel[..., :n] - np.euler_gamma)
             logits = logits + gumbel[..., n:m]

@@ -42,7 +42,9 @@ class TorchBlackBox:
         if output not in ("logit", "probability"):
             raise ValueError(f"output is {output!r}. Give 'logit' or 'probability'.")
         _refuse_several_inputs(module)
-        self.module, self.preprocessor, self.output = module, preprocessor, output
+        self.module = module
+        self.preprocessor = preprocessor
+        self.output = output
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Give the probability of each class.

@@ -128,9 +128,8 @@ class ChangesDisplay(Display):
         -------
         ChangesDisplay
         """
-        return cls(
-            change_shares(explanation, range(len(explanation.status))).head(max_features)
-        ).plot(ax)
+        shares = change_shares(explanation, range(len(explanation.status)))
+        return cls(shares.head(max_features)).plot(ax)
 
     def _size(self) -> tuple[float, float]:
         return 7, 1.3 + 0.32 * len(self.shares)
@@ -155,7 +154,8 @@ class CostDisplay(Display):
     """
 
     def __init__(self, costs: list[np.ndarray], summary: pd.DataFrame) -> None:
-        self.costs, self.summary = costs, summary
+        self.costs = costs
+        self.summary = summary
 
     @classmethod
     def from_explanation(cls, explanation: Explanation, *, by: Any = None, ax: Any = None) -> Self:
@@ -174,7 +174,8 @@ class CostDisplay(Display):
         -------
         CostDisplay
         """
-        cost, (codes, names) = best_details(explanation)["cost"], groups_of(explanation, by)
+        cost = best_details(explanation)["cost"]
+        codes, names = groups_of(explanation, by)
         costs = [cost[codes[cost.index] == code].to_numpy() for code in range(len(names))]
         return cls(costs, explanation.summary(by)).plot(ax)
 

@@ -6,7 +6,9 @@ from typing import Any, Self
 
 # Users' names and values are text: "$5 - $10" is no formula.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
-BLUE, ORANGE, GREY = "#2b6cb0", "#dd6b20", "#a0aec0"
+BLUE = "#2b6cb0"
+ORANGE = "#dd6b20"
+GREY = "#a0aec0"
 
 
 class Display:
@@ -30,7 +32,8 @@ class Display:
             _, ax = plt.subplots(figsize=self._size(), layout="constrained")
         ax.spines[["top", "right"]].set_visible(False)
         self._draw(ax)
-        self.ax_, self.figure_ = ax, ax.figure
+        self.ax_ = ax
+        self.figure_ = ax.figure
         return self
 
     def _size(self) -> tuple[float, float]:

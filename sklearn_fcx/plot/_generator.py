@@ -72,7 +72,9 @@ class LatentDisplay(Display):
     """
 
     def __init__(self, coordinates: np.ndarray, feasible: np.ndarray, valid: np.ndarray) -> None:
-        self.coordinates, self.feasible, self.valid = coordinates, feasible, valid
+        self.coordinates = coordinates
+        self.feasible = feasible
+        self.valid = valid
 
     @classmethod
     def from_estimator(

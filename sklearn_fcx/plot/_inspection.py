@@ -181,7 +181,8 @@ class AuditDisplay(Display):
     def _draw(self, ax: Any) -> None:
         table = self.table
         places = np.arange(len(table))
-        low, high = table[f"{self.measure}_low"], table[f"{self.measure}_high"]
+        low = table[f"{self.measure}_low"]
+        high = table[f"{self.measure}_high"]
         ax.hlines(places, low, high, color=BLUE, lw=2)
         ax.plot(table[self.measure], places, "o", color=BLUE)
         labels = []

@@ -40,6 +40,7 @@ class Reader:
     """One class for each family of models. It reads only the exact types in `types`."""
 
     types: tuple[str, ...] = ()  # as "library.Class"
+    precision: type = np.float64  # inputs are rounded to this before they meet a threshold
 
     def read(self, estimator: Any) -> Source:
         raise NotImplementedError
@@ -47,8 +48,6 @@ class Reader:
     def inputs(self, estimator: Any, X: Any) -> np.ndarray:
         """What the earlier steps gave, as the numbers that `Source` refers to."""
         return np.asarray(X.toarray() if sparse.issparse(X) else X, float)
-
-    precision: type = np.float64  # inputs are rounded to this before they meet a threshold
 
 
 class Link:
