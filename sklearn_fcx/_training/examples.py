@@ -15,6 +15,7 @@ import numpy as np
 from .._core.arrays import Candidates, best_within, fingerprints, rank_within
 from .._core.encoding import Encoding
 from .._core.features import changed_cells
+from .._core.scoring import Scores
 from .._explaining.chunk import Chunk
 from .._explaining.engine import Engine
 from .._tables.table import Table
@@ -131,27 +132,41 @@ def _working(chunk: Chunk, candidates: Candidates) -> tuple[Candidates, np.ndarr
     distinct = np.unique(fingerprints(actions, candidates.sources), return_index=True)[1]
     distinct = np.sort(distinct[feasible[distinct]])
     sources = candidates.sources[distinct]
-    actions, outcomes, feasible = chunk.rules.finish(actions[distinct], sources)
+    actions, outcome_values, feasible = chunk.rules.finish(actions[distinct], sources)
     objective = chunk.cost.objective(actions, sources)
 
-    margin = np.full(len(sources), -np.inf)
-    valid = np.zeros(len(sources), bool)
-    is_read = chunk.is_read[sources]
-    for reads in (True, False):
-        at = np.flatnonzero(feasible & (is_read == reads) & (objective > 0))
-        if len(at):
-            scores = chunk.scorer(reads, chunk.caution).score(outcomes[at], sources[at])
-            margin[at] = scores.margin
-            valid[at] = scores.valid
+    outcomes = Candidates(sources, outcome_values)
+    is_change = feasible & (objective > 0)
+    scores = _scored(chunk, outcomes, is_change, chunk.caution)
+    if chunk.caution is not None:
+        # The hardest rows have no robust answer, and the generator must not forget them.
+        is_hard = is_change & ~np.isin(sources, sources[scores.valid])
+        plain = _scored(chunk, outcomes, is_hard, None)
+        scores = Scores(scores.valid | plain.valid, np.where(is_hard, plain.margin, scores.margin))
 
-    at = np.flatnonzero(valid)
+    at = np.flatnonzero(scores.valid)
     at = at[best_within(sources[at], objective[at], 2 * _SHORTLIST)]
     if chunk.request.settings.plausibility is not None:
-        is_plausible = chunk.plausibility(outcomes[at], sources[at])
+        is_plausible = chunk.plausibility(outcome_values[at], sources[at])
         has_plausible = np.bincount(sources[at], is_plausible)[sources[at]] > 0
         at = at[is_plausible | ~has_plausible]
     at = at[rank_within(sources[at]) < _SHORTLIST]
-    return Candidates(sources[at], actions[at]), margin[at], objective[at]
+    return Candidates(sources[at], actions[at]), scores.margin[at], objective[at]
+
+
+def _scored(
+    chunk: Chunk, outcomes: Candidates, wanted: np.ndarray, caution: float | None
+) -> Scores:
+    """Those that are not `wanted` are not scored, and count as invalid."""
+    valid = np.zeros(len(outcomes), bool)
+    margin = np.full(len(outcomes), -np.inf)
+    for reads in (True, False):
+        at = np.flatnonzero(wanted & (chunk.is_read[outcomes.sources] == reads))
+        if len(at):
+            scores = chunk.scorer(reads, caution).score(outcomes.values[at], outcomes.sources[at])
+            valid[at] = scores.valid
+            margin[at] = scores.margin
+    return Scores(valid, margin)
 
 
 def _taught(answers: Candidates, boldness: tuple[float, float]) -> Examples:

@@ -70,6 +70,18 @@ def test_a_place_where_only_the_guides_agree_is_not_taken_for_a_safe_one():
     assert explainer.explain({"a": 30, "b": 0}).details["survival"].item() >= 0.9
 
 
+def test_the_generator_also_learns_the_rows_that_have_no_robust_answer():
+    X = grid(a=range(0, 1000, 7))
+
+    def window(rows):
+        return (rows["a"] == 873).astype(float)
+
+    never_agree = [at_least(lambda X: X["a"], 2000)] * 4
+    settings = {"robustness": 0.5, "retrained": never_agree, "n_examples": 60, "max_epochs": 100}
+    explainer = fit(X, window, refine=False, **settings)
+    assert explainer.transform(X[:20])["a"].eq(873).all()
+
+
 def test_refits_differ_and_leave_the_model_alone(linear):
     X, y, model, explainer = linear
     assert len({other.coef_.tobytes() for other in explainer.retrained_}) == 40
