@@ -97,13 +97,13 @@ def outcome_of(
     closest = table.frame.iloc[:0]
     if len(missed):
         closest = table.build(chunk.rules.outcomes(nearest[missed], missed)[0], missed)
-    survival = np.full(len(actions), np.nan)
-    if chunk.request.settings.reports_survival:
-        survival = chunk.survival(found.answers, actions.sources)
+    details = found.details
+    if chunk.fitted.retrained is not None and chunk.request.settings.reports_survival:
+        details = details.assign(survival=chunk.survival(found.answers, actions.sources))
     return Outcome(
         status=status,
         answers=found.answers,
-        details=found.details.assign(survival=survival),
+        details=details,
         closest=closest.set_axis(pd.Index(table.positions[missed], name="position")),
         actions=actions.values,
         cell_costs=_cell_costs(chunk, actions),

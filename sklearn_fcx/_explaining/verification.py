@@ -68,6 +68,7 @@ def verify(chunk: Chunk, found: Answers) -> Verified:
         "optimal": found.optimal & can_prove,
         "prediction_before": chunk.before.prediction[sources],
         "lower_bound": np.where(can_prove, found.lower_bound, np.nan),
+        "survival": np.full(len(sources), np.nan),  # measured later, for the answers that remain
     }
     sources = sources[kept]
     index = answer_index(table.positions[sources], rank_within(sources))
@@ -79,7 +80,11 @@ def verify(chunk: Chunk, found: Answers) -> Verified:
 
 
 def answer_index(positions: np.ndarray, ranks: np.ndarray) -> pd.MultiIndex:
-    return pd.MultiIndex.from_arrays([positions, ranks], names=["position", "rank"])
+    """As `MultiIndex.from_arrays` would make it, which takes as long as solving a row."""
+    levels, codes = zip(
+        *(np.unique(a, return_inverse=True) for a in (positions, ranks)), strict=True
+    )
+    return pd.MultiIndex(levels, codes, names=["position", "rank"], verify_integrity=False)
 
 
 def inferred(column: np.ndarray) -> np.ndarray | pd.api.extensions.ExtensionArray:

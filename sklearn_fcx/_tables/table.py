@@ -33,6 +33,8 @@ class Table:
         # Taking a column out of a frame is slow, so it is done once.
         self._columns = [column for _, column in self.frame.items()]
         self.origin = _read_columns(schema, self._columns, len(frame), typed=True)
+        # By column: its cells followed by its levels, so that one `take` builds it anew.
+        self._cells_and_levels: dict[int, Any] = {}
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -61,7 +63,7 @@ class Table:
             new = values[at, j]
             for member, c in enumerate(feature.columns):
                 if feature.kind == "category":
-                    columns[c] = self._with_levels(c, sources, at, new)
+                    columns[c] = self._with_levels(c, feature, sources, at, new)
                 else:
                     numbers = new == member if feature.kind == "group" else new
                     columns[c] = self._with_numbers(c, feature, sources, at, numbers)
@@ -78,10 +80,17 @@ class Table:
         both = pd.concat([self.frame, answers], ignore_index=True) if len(answers) else self.frame
         return in_dtypes_of(query, self.schema, both.iloc[order]).set_axis(query.index)
 
-    def _with_levels(self, c: int, sources: np.ndarray, at: np.ndarray, codes: np.ndarray) -> Any:
+    def _with_levels(
+        self, c: int, feature: Feature, sources: np.ndarray, at: np.ndarray, codes: np.ndarray
+    ) -> Any:
+        if not len(at):
+            return self._cells[c].take(sources)
+        if c not in self._cells_and_levels:
+            levels = pd.Series(feature.levels[: sum(feature.seen)], dtype=self._columns[c].dtype)
+            self._cells_and_levels[c] = _joined(self._cells[c], levels)
         picks = sources.copy()
         picks[at] = len(self) + codes.astype(np.intp)
-        return self._cells[c].take(picks)
+        return self._cells_and_levels[c].take(picks)
 
     def _with_numbers(
         self, c: int, feature: Feature, sources: np.ndarray, at: np.ndarray, numbers: np.ndarray
@@ -92,18 +101,12 @@ class Table:
         return column
 
     @cached_property
-    def _cells(self) -> dict[int, Any]:
-        """Each column's array. A category's levels follow its rows, so one `take` builds it."""
-        cells = {}
-        for feature in self.schema.features:
-            for c in feature.columns:
-                column = self._columns[c]
-                is_numpy = isinstance(column.dtype, np.dtype)
-                cells[c] = column.to_numpy() if is_numpy else column.array
-                if feature.kind == "category" and any(feature.seen):
-                    levels = pd.Series(feature.levels[: sum(feature.seen)], dtype=column.dtype)
-                    cells[c] = _joined(cells[c], levels)
-        return cells
+    def _cells(self) -> list[Any]:
+        """Each column's array."""
+        return [
+            column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
+            for column in self._columns
+        ]
 
 
 def _joined(cells: Any, more: pd.Series) -> Any:
