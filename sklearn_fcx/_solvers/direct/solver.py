@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..._core.arrays import Candidates
@@ -65,23 +67,23 @@ class _CompiledSearch:
         n_levels = state.problem.limits.allowed.shape[1]
         n_moves = sum(map(len, self._model.cuts)) + 2 * self._n_even.sum() + n_levels
         for part in np.array_split(positions, 1 + len(positions) * n_moves // _MOVES_AT_ONCE):
-            found = self._search(part)
+            model = replace(self._model, goals=self._goals(part))
+            found = self._search(model, part)
             state.offer(found)
-            if not self._model.has_trees:
-                state.offer(tightened(state.problem, found))
+            if not model.has_trees:
+                state.offer(tightened(state.problem, model, found))
         state.ask()
 
-    def _search(self, positions: np.ndarray) -> Candidates:
+    def _search(self, model: OpenModel, positions: np.ndarray) -> Candidates:
         state = self._state
         problem = state.problem
-        model = self._model
         known = state.cheapest
         bound = known.objective[positions]
         admit = state.admit if isinstance(state.admit, DiffersFrom) else None
         moves = list_moves(problem, model, positions, bound, self._n_even)
         kept = search_rows(
             model.reading,
-            self._goals(positions),
+            model.goals,
             tabulate(problem, self._relations, admit, positions, moves),
             positions,
             bound,

@@ -5,17 +5,19 @@ from __future__ import annotations
 import numpy as np
 
 from ..._core.arrays import Candidates, best_within
+from ..._core.margins import margins_of
+from ..._core.scoring import OpenModel
 from ..problem import Problem
 
 _MOST_TIGHTENED = 8  # numbers of one answer
 _TIGHTENING_ROUNDS = 40
 
 
-def tightened(problem: Problem, found: Candidates) -> Candidates:
+def tightened(problem: Problem, model: OpenModel, found: Candidates) -> Candidates:
     """Each answer with one number taken back to the boundary, by bisection."""
     limits = problem.limits
     grid = limits.grid
-    found = found[problem.scorer.score(found.values, found.sources).margin > 0]
+    found = found[_passes(model, found)]
     origin = limits.origin[found.sources]
     at, features = np.nonzero((np.abs(found.values - origin) > 0) & limits.is_number)
     cells = found.values[at, features]
@@ -37,9 +39,13 @@ def tightened(problem: Problem, found: Candidates) -> Candidates:
             break
         middle = np.where(is_open, np.floor((enough + too_little) / 2), enough)
         tight.values[each, features] = grid.value(middle, features)
-        scores = problem.scorer.score(tight.values, tight.sources)
-        passes = scores.valid | (scores.margin > 0)
+        passes = _passes(model, tight)
         enough = np.where(passes, middle, enough)
         too_little = np.where(passes, too_little, middle)
     tight.values[each, features] = grid.value(enough, features)
     return tight
+
+
+def _passes(model: OpenModel, candidates: Candidates) -> np.ndarray:
+    """By the reading alone: a scorer would put each step near the boundary to the model."""
+    return margins_of(model.raw_of(candidates.values), model.goals, candidates.sources) >= 0
