@@ -8,6 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from .compiled import compiled
+
 
 @dataclass(frozen=True)
 class Candidates:
@@ -46,10 +48,20 @@ def fingerprints(values: np.ndarray, sources: np.ndarray) -> np.ndarray:
     """A 64-bit hash of each candidate and its source."""
     bits = np.ascontiguousarray(values, float).view(np.uint64)
     factors = _odd_numbers(bits.shape[1] + 1)
-    # Whole numbers differ in their top bits only, which a product would push out.
-    mixed = (bits ^ (bits >> np.uint64(32))) * factors[1:]
-    mixed ^= mixed >> np.uint64(29)
-    return mixed @ factors[:0:-1].copy() + sources.astype(np.uint64) * factors[0]
+    return _hash_lines(bits, factors[1:]) + sources.astype(np.uint64) * factors[0]
+
+
+@compiled(allocates=True)
+def _hash_lines(bits: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    hashes = np.empty(len(bits), np.uint64)
+    for i in range(len(bits)):
+        total = np.uint64(0)
+        for j in range(bits.shape[1]):
+            # Whole numbers differ in their top bits only, which a product would push out.
+            mixed = (bits[i, j] ^ (bits[i, j] >> np.uint64(32))) * factors[j]
+            total += (mixed ^ (mixed >> np.uint64(29))) * factors[j]
+        hashes[i] = total
+    return hashes
 
 
 @cache
