@@ -53,18 +53,16 @@ def following(task, **params):
 
 def spread(runs, term):
     values = [run[term] for run in runs]
-    if len(values) == 1:
-        return f"{values[0]:.3f}"
-    return f"{np.mean(values):.2f} ({min(values):.2f} to {max(values):.2f})"
+    return f"{np.mean(values):.3f} ({min(values):.3f} to {max(values):.3f})"
 
 
-def compare(studies, terms, seeds, **params):
+def compare(studies, terms, **params):
     lines = []
     for name, task, run in studies:
-        full = [run(task, random_state=seed, **params) for seed in seeds]
+        full = [run(task, random_state=seed, **params) for seed in SEEDS]
         for term in [term for term in full[0] if term in terms]:
             off = params | {f"{term}_weight": 0}
-            without = [run(task, random_state=seed, **off) for seed in seeds]
+            without = [run(task, random_state=seed, **off) for seed in SEEDS]
             lines.append([term, name, MEASURES[term], spread(without, term), spread(full, term)])
     return pd.DataFrame(lines, columns=["term", "table", "measure", "term off", "default weight"])
 
@@ -74,9 +72,9 @@ def main():
     studies = [(name, load_task(name), measure) for name in ("adult", "german")]
     studies.append(("synthetic", linked_task(), following))
     if "solved" in wanted:
-        publish("fcx-results.md", "solved", compare(studies, ["lof", "causal"], SEEDS[:1]))
+        publish("fcx-results.md", "solved", compare(studies, ["lof", "causal"]))
     if "terms" in wanted:
-        publish("fcx-results.md", "terms", compare(studies, MEASURES, SEEDS, n_examples=0))
+        publish("fcx-results.md", "terms", compare(studies, MEASURES, n_examples=0))
 
 
 if __name__ == "__main__":
