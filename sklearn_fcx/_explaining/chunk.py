@@ -19,6 +19,7 @@ from .._models.scoring import ask, price_of_asking
 from .._solvers.problem import Problem
 from .._tables.table import Table
 from ..constraints._bound_rules import BoundRules
+from .proposals import MenuProposer, RedrawingProposer
 from .request import USUAL_BUDGET, FittedState, Request
 
 _LARGEST_SHORTFALL = 20.0
@@ -163,10 +164,13 @@ class Chunk:
 
     def proposals(self, positions: np.ndarray) -> Candidates:
         """The generator's draws for these rows."""
-        if self.fitted.proposer is None:
+        proposer = self.fitted.proposer
+        if proposer is None:
             return Candidates(positions[:0], self.table.origin[:0])
+        if isinstance(proposer, MenuProposer) and not self.request.settings.refine:
+            proposer = RedrawingProposer(proposer, self.fitted.seed)
         goals = self.request.goal.for_generator(self.scores, self.aims).goal
-        return self.fitted.proposer.propose(
+        return proposer.propose(
             self.rules.limits, positions, goals[positions], self.shortfall[positions]
         )
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 import torch
 
-from .._core.arrays import Candidates
+from .._core.arrays import Candidates, best_within, fingerprints
 from .._core.encoding import Encoding
 from .._core.limits import Limits
 from ..nn import FCX_VAE
@@ -17,6 +17,7 @@ from ..nn._choosing import ChoosingDecoder, Situation
 from .choices import choose_entries, last_layers
 
 _LEFT_ALONE = 1e-9  # of a column's range; a smaller move is the encoding's rounding error
+_REDRAWS = 4
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,35 @@ class MenuProposer(Proposer):
         entries = entries.transpose(0, 2, 1).reshape(len(sources), decoder.n_features)
         values = decoder.menu.applied(entries, limits.origin[sources])
         return Proposals(sources, values, _by_row(torch.from_numpy(codes)))
+
+    def with_noise_from(self, generator: torch.Generator) -> MenuProposer:
+        noise = torch.randn(self.noise.shape, generator=generator, dtype=torch.float32)
+        gumbel = self.module._design.shape_noise(noise, generator)
+        return replace(self, noise=noise.double().numpy(), gumbel=gumbel.double().numpy())
+
+
+@dataclass(frozen=True)
+class RedrawingProposer:
+    """Draws again in place of a row's repeats, which are half or more of a menu's draws.
+
+    That takes several times as long, so it pays only where no solver goes on from the draws.
+    """
+
+    first: MenuProposer
+    seed: int
+
+    def propose(
+        self, limits: Limits, positions: np.ndarray, goals: np.ndarray, shortfall: np.ndarray
+    ) -> Proposals:
+        generator = torch.Generator().manual_seed(self.seed)
+        draws = self.first.propose(limits, positions, goals, shortfall)
+        for _ in range(_REDRAWS):
+            again = self.first.with_noise_from(generator)
+            draws = Proposals.join([draws, again.propose(limits, positions, goals, shortfall)])
+            distinct = np.unique(fingerprints(draws.values, draws.sources), return_index=True)[1]
+            earliest = best_within(draws.sources[distinct], distinct, len(self.first.noise))
+            draws = draws[distinct[earliest]]
+        return draws
 
 
 def _by_row(by_draw: torch.Tensor) -> np.ndarray:

@@ -1,10 +1,13 @@
 """What the generator learns from solved rows. `refine=False` shows its draws alone."""
 
+import copy
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from sklearn_fcx import FCXCounterfactualExplainer
+from sklearn_fcx._core.arrays import fingerprints
 from sklearn_fcx._explaining.proposals import MenuProposer, Proposer
 from sklearn_fcx._training.trainer import Trainer
 from sklearn_fcx.constraints import Immutable
@@ -56,6 +59,21 @@ def test_the_compiled_draws_are_those_of_the_network(explainer):
     assert isinstance(compiled, MenuProposer)
     np.testing.assert_allclose(compiled.propose(*asked).values, in_torch.propose(*asked).values)
     np.testing.assert_allclose(compiled.propose(*asked).codes, in_torch.propose(*asked).codes)
+
+
+def test_without_a_solver_repeated_draws_are_replaced(explainer):
+    def distinct_draws(refine):
+        chunk = copy.copy(explainer).set_params(refine=refine)._task(ROWS).bind()
+        draws = chunk.proposals(np.arange(len(ROWS)))
+        assert np.bincount(draws.sources).max() <= explainer.n_proposals
+        return set(fingerprints(draws.values, draws.sources))
+
+    assert len(distinct_draws(refine=False)) > 1.5 * len(distinct_draws(refine=True))
+
+
+def test_a_row_alone_gets_the_draws_that_it_gets_in_a_batch(explainer):
+    alone = pd.concat([explainer.transform(ROWS[i : i + 1]) for i in range(5)])
+    assert alone.equals(explainer.transform(ROWS)[:5])
 
 
 def test_many_examples_do_not_multiply_the_length_of_training(monkeypatch):
