@@ -41,6 +41,13 @@ def test_one_action_serves_everyone_before_it_saves_cost(explainer):
     assert result.summary()["description"].item() == "Raise a to at least 7; Set plan to gold"
 
 
+def test_a_flag_is_set_and_not_raised_or_lowered():
+    rows = grid(debtor=[0, 1], paid=[0, 1], a=range(10))
+    explainer = fit(rows, lambda X: ((X["debtor"] == 0) & (X["paid"] == 1)).astype(float))
+    result = common_actions(explainer, rows, 1)
+    assert result.summary()["description"].item() == "Set debtor to 0; Set paid to 1"
+
+
 def test_an_amount_is_chosen_where_no_value_serves_all():
     rows = pd.DataFrame({"a": range(50), "b": range(3, 53)})
     explainer = fit(grid(a=range(60), b=range(60)), at_least(lambda X: X["a"] - X["b"], 0))
