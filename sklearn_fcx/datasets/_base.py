@@ -51,7 +51,9 @@ def read_numbers(
             f"where a number such as 3.5 belongs. {origin}"
         )
     if numbers.dropna().empty:
-        raise ValueError(f"{name} has no complete row. {origin}")
+        empty = numbers.columns[numbers.isna().all()] if len(numbers) else []
+        cause = f": nothing is filled in under {listing(empty)}" if len(empty) else ""
+        raise ValueError(f"{name} has no complete row{cause}. {origin}")
     return numbers.dropna().reset_index(drop=True)
 
 

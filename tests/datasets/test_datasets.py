@@ -73,7 +73,8 @@ def test_folktables_codes_become_words(income, tmp_path):
         (lambda raw: raw.drop(columns="PINCP"), r"lacks the columns 'PINCP'.*features\.join"),
         (lambda raw: raw.assign(WKHP="40 h"), "'40 h' in column 'WKHP', data row 1"),
         (lambda raw: raw.assign(MAR=9), "'MAR' holds 9"),
-        (lambda raw: raw[:0], "no complete row"),
+        (lambda raw: raw[:0], r"no complete row\."),
+        (lambda raw: raw.assign(WKHP=None), "no complete row: nothing is filled in under 'WKHP'"),
     ],
 )
 def test_a_faulty_table_says_where_the_fault_is(spoil, message):
