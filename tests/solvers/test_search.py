@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import LocalOutlierFactor
+from sklearn.tree import DecisionTreeRegressor
 
 from sklearn_fcx._core.density import learn_density
 from sklearn_fcx._solvers.state import SearchState
@@ -276,3 +277,13 @@ def test_the_one_winning_level_of_thousands_is_tried():
     }
     explainer = fit(X, lambda X: (X["shop"] == "1234") & (X["a"] == 6), **params)
     assert answer(explainer, {"shop": "5", "a": 6}) == {"shop": "1234", "a": 6}
+
+
+def test_the_direct_solver_leaves_a_peak_that_is_too_low():
+    """Every small change to the row of zeros loses, and only the far corner wins."""
+    X = grid(**dict.fromkeys("abcdefg", range(4)))
+    total = X.sum(axis=1)
+    model = DecisionTreeRegressor().fit(X, np.maximum((10 - total) / 20, (total - 10) / 11))
+    seen = X[total < 14].sample(1000, random_state=0)
+    explainer = fit(seen, model, target=(0.99, None), solver="direct", n_examples=0)
+    assert explainer.transform(X[:1]).iloc[0].tolist() == [3] * 7

@@ -4,6 +4,7 @@ Each step takes a waiting point and scans all its single changes. A change that 
 more cheaply than the best so far becomes the best. The other promising ones wait their turn, which
 goes to the lowest `objective + rate * shortfall`. No single rate suits every row, so the search
 cycles through several. It also starts from a leap: the moves that would be best if gains added up.
+A row with no answer may have climbed the wrong peak, so it starts afresh from scattered points.
 """
 
 from __future__ import annotations
@@ -26,6 +27,7 @@ _LEAP_BISECTIONS = 14
 _IMPROVEMENT = 1e-9
 _REAL_GAIN = 0.002  # of the bound; less does not renew the patience
 _TURNS_A_SCAN = 20  # a turn may end without a scan, at a point that is old or breaks a rule
+_SCANS_A_START = 15  # while there is no answer; a climb has reached its peak by then
 _NO_BOUND = 1e6  # stands in for the best's cost, until there is one
 _RATE_STEP = 4.0  # between the rates at which one feature's children are chosen
 _HASH_FACTOR = 6364136223846793005  # any large odd number would do
@@ -128,6 +130,7 @@ def _search_row(
     n_scanned = 0
     n_waiting = 0
     last_gain = 0
+    last_start = 0
     row_shortfall = 0.0
     for turn in range(_TURNS_A_SCAN * effort.most_scans):
         point = search.scanned[n_scanned]
@@ -141,7 +144,14 @@ def _search_row(
             _copy(known, point)
         else:
             rate = _RATES[turn % len(_RATES)] * min(bound, _NO_BOUND) / row_shortfall
-            if not _take_waiting(search, n_waiting, rate, point):
+            has_next = _take_waiting(search, n_waiting, rate, point)
+            is_at_peak = not has_next or n_scanned - last_start >= _SCANS_A_START
+            # Only trees have several peaks.
+            if is_at_peak and bound == np.inf and len(reading.roots) > 0:
+                _scatter(scan, search.own, turn, point)
+                last_start = n_scanned
+                n_waiting = 0
+            elif not has_next:
                 break
         if not mend(conditions, search.line, search.offset, point, scan.start, scan.price):
             continue
@@ -337,6 +347,17 @@ def _take_waiting(search: Search, n_waiting: int, rate: float, point: np.ndarray
     point[search.feature[best]] = search.move[best]
     search.objective[best] = np.inf
     return True
+
+
+@compiled
+def _scatter(scan: Scan, own: np.ndarray, seed: int, point: np.ndarray) -> None:
+    """Give each feature an arbitrary move that is allowed, the same in every batch."""
+    key = seed
+    for j in range(len(point)):
+        key = (key + j + 1) * _HASH_FACTOR
+        key ^= key >> 29
+        move = scan.start[j] + key % (scan.start[j + 1] - scan.start[j])
+        point[j] = move if scan.price[move] < np.inf else own[j]
 
 
 @compiled
