@@ -13,7 +13,7 @@ from sklearn.base import clone
 from sklearn_fcx.inspection import common_actions
 
 BUDGETS = [40, 100, 200, 400, "auto", 5000]
-HEADROOMS = [0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4]
+HEADROOMS = [0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.45, 0.49]
 
 
 def with_params(explainer, **params):
