@@ -61,6 +61,8 @@ def survival(name, task, explainer):
 
     def measured(each):
         explanation = each.explain(task.rejected[:100])
+        if explanation.counterfactuals.empty:  # a large headroom may be out of every row's reach
+            return 0.0, np.nan, np.nan
         accepted = [model.predict(explanation.counterfactuals) == task.target for model in models]
         solved = explanation.status.eq("found").mean()
         return solved, explanation.details["cost"].mean(), np.mean(accepted)
