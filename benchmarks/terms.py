@@ -44,6 +44,10 @@ def measure(task, **params):
     return dict(zip(MEASURES, means, strict=False))
 
 
+def plausibility(task, **params):
+    return {"lof": measure(task, **params)["lof"]}
+
+
 def following(task, **params):
     """The share of moves in which the effect goes at least half as far as the data implies."""
     draws, chunk = draw(task, causal_graph=[("cause", "effect")], **params)
@@ -70,7 +74,7 @@ def compare(studies, terms, **params):
 def main():
     wanted = sys.argv[1:] or ["solved", "terms"]
     studies = [(name, load_task(name), measure) for name in ("adult", "german")]
-    studies.append(("synthetic", linked_task(), following))
+    studies += [("synthetic", linked_task(), run) for run in (plausibility, following)]
     if "solved" in wanted:
         publish("fcx-results.md", "solved", compare(studies, ["lof", "causal"]))
     if "terms" in wanted:
