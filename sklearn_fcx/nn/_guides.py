@@ -36,7 +36,8 @@ class Surrogate(nn.Module):
         rate = 1e-2 if self._centre is None else 3e-3
         if self._centre is None:
             self._centre = logits.median(0).values.float()
-        self._inputs.append(self.embed(x.to(logits.device)))
+        # Embedded rows are many times wider, so they are embedded only a batch at a time.
+        self._inputs.append(x.to(logits.device))
         self._targets.append((logits - self._centre).clamp(-_REACH, _REACH).float())
         inputs = torch.cat(self._inputs)
         targets = torch.cat(self._targets)
@@ -46,9 +47,8 @@ class Surrogate(nn.Module):
             picks = torch.rand(_BATCH, generator=self._generator, dtype=torch.float32)
             picks[::2] *= len(x) / len(inputs)
             rows = len(inputs) - 1 - (picks * len(inputs)).long().clamp(max=len(inputs) - 1)
-            loss = nn.functional.smooth_l1_loss(
-                2 * self.body(inputs[rows]), targets[rows], beta=0.2
-            )
+            guesses = 2 * self.body(self.embed(inputs[rows]))
+            loss = nn.functional.smooth_l1_loss(guesses, targets[rows], beta=0.2)
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()

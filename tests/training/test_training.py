@@ -186,3 +186,13 @@ def test_training_on_a_gpu_ends_on_the_cpu(loans, model, rejected, architecture)
     explainer = fit(loans[0], model, target="good", **LOAN_RULES, **params)
     assert not next(explainer.net_.module_.parameters()).is_cuda
     assert (model.predict(explainer.transform(rejected)) == "good").all()
+
+
+def test_the_surrogate_never_holds_all_its_rows_embedded():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(5000, 3)), columns=list("abc"))
+    encoder = FCXPreprocessor().fit(X)
+    surrogate = Surrogate(encoder._encoding, 2, torch.Generator().manual_seed(0))
+    sizes = []
+    surrogate.embed.register_forward_hook(lambda _, inputs, output: sizes.append(len(output)))
+    surrogate.learn(torch.tensor(np.asarray(encoder.transform(X))).float(), torch.zeros(5000, 2), 3)
+    assert 0 < max(sizes) < 1000
