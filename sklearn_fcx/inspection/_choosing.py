@@ -9,6 +9,7 @@ from .._core.features import changed_cells
 from ._actions import Action, Move, Taker, ways_to_say
 
 _UNSERVED = 1e7  # as a cost, so that serving one more row beats any saving
+_LENIENT = np.array([16.0, 6.0, 3.0])  # the same, in multiples of a typical answer
 _MOVE_PRICE = 0.005  # in mean cost, so that no move is there for the sake of a trifle
 _ROUNDS = 8
 _MOST_VALUES = 12  # tried for one feature and kind of move
@@ -20,26 +21,59 @@ def choose(taker: Taker, answers: Candidates, n_actions: int) -> list[Action]:
     pool, moves = _from_answers(taker, answers)
     if not pool:
         return []
-    nobody = np.full(len(taker.rows), _UNSERVED)
-    known = dict(zip(pool, taker.objectives(pool, nobody), strict=True))
-    chosen: list[Action] = []
-    for _ in range(n_actions):
-        chosen.append(_best(known, _served(known, chosen, nobody)))
+    search = _LocalSearch(taker, pool, moves)
+    typical = taker.chunk.cost.objective(answers.values, answers.sources).mean()
+    # The hardest rows would shape every action, so some attempts care little for them at first.
+    attempts = []
+    for unserved in (_UNSERVED, *(_LENIENT * typical)):
+        draft = search.improved(search.greedy(n_actions, unserved), unserved)
+        attempts.append(search.improved(draft, _UNSERVED))
+    return _by_use(list(dict.fromkeys(min(attempts, key=search.total))), search.known)
 
-    for _ in range(_ROUNDS):
-        before = list(chosen)
-        for place, action in enumerate(before):
-            others = _served(known, chosen[:place] + chosen[place + 1 :], nobody)
-            near = _variations(action, moves)
-            # These figures are whole only where they beat the other actions, so they are not kept.
-            trials = dict(zip(near, taker.objectives(near, others), strict=True))
-            best = _best({action: known[action]} | trials | known, others)
-            if best not in known:
-                known[best] = taker.objectives([best], nobody)[0]
-            chosen[place] = best
-        if chosen == before:
-            break
-    return _by_use(list(dict.fromkeys(chosen)), known)
+
+class _LocalSearch:
+    """`unserved` is what a row that takes no action counts as costing."""
+
+    def __init__(self, taker: Taker, pool: list[Action], moves: list[Move]) -> None:
+        self._taker = taker
+        self._moves = moves
+        self._nobody = np.full(len(taker.rows), _UNSERVED)
+        self.known = dict(zip(pool, taker.objectives(pool, self._nobody), strict=True))
+
+    def greedy(self, n_actions: int, unserved: float) -> list[Action]:
+        chosen: list[Action] = []
+        for _ in range(n_actions):
+            chosen.append(_best(self.known, self._served(chosen, unserved)))
+        return chosen
+
+    def improved(self, actions: list[Action], unserved: float) -> list[Action]:
+        chosen = list(actions)
+        for _ in range(_ROUNDS):
+            before = list(chosen)
+            for place, action in enumerate(before):
+                others = self._served(chosen[:place] + chosen[place + 1 :], unserved)
+                chosen[place] = self._replacement(action, others)
+            if chosen == before:
+                break
+        return chosen
+
+    def total(self, actions: list[Action]) -> float:
+        n_moves = sum(len(action) for action in set(actions))
+        return self._served(actions, _UNSERVED).mean() + _MOVE_PRICE * n_moves
+
+    def _replacement(self, action: Action, others: np.ndarray) -> Action:
+        near = _variations(action, self._moves)
+        # These figures are whole only where they beat the other actions, so they are not kept.
+        trials = dict(zip(near, self._taker.objectives(near, others), strict=True))
+        best = _best({action: self.known[action]} | trials | self.known, others)
+        if best not in self.known:
+            self.known[best] = self._taker.objectives([best], self._nobody)[0]
+        return best
+
+    def _served(self, actions: list[Action], unserved: float) -> np.ndarray:
+        """Each row's objective under the best of these actions."""
+        without = np.full(len(self._nobody), unserved)
+        return np.min([without, *(self.known[action] for action in actions)], axis=0)
 
 
 def _from_answers(taker: Taker, answers: Candidates) -> tuple[list[Action], list[Move]]:
@@ -80,12 +114,6 @@ def _variations(action: Action, moves: list[Move]) -> list[Action]:
     """The action with one move added, altered or dropped."""
     shorter = [action[:i] + action[i + 1 :] for i in range(len(action)) if len(action) > 1]
     return list(dict.fromkeys([*shorter, *(_with(action, move) for move in moves)]))
-
-
-def _served(
-    known: dict[Action, np.ndarray], actions: list[Action], nobody: np.ndarray
-) -> np.ndarray:
-    return np.min([nobody, *(known[action] for action in actions)], axis=0)
 
 
 def _best(objectives: dict[Action, np.ndarray], others: np.ndarray) -> Action:

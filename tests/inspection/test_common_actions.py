@@ -4,7 +4,7 @@ import pytest
 
 from sklearn_fcx import constraints as c
 from sklearn_fcx.costs import Linear
-from sklearn_fcx.inspection import _assigning, common_actions
+from sklearn_fcx.inspection import _assigning, _choosing, common_actions
 from sklearn_fcx.plot import CommonActionsDisplay
 from tests.helpers import SCRIPT, at_least, changed, fit, grid
 
@@ -53,6 +53,15 @@ def test_an_amount_is_chosen_where_no_value_serves_all():
     explainer = fit(grid(a=range(60), b=range(60)), at_least(lambda X: X["a"] - X["b"], 0))
     result = common_actions(explainer, rows, 1, constraints=[c.Immutable("b")])
     assert moves(result) == {("a", "by", 3)}
+
+
+def test_lenient_attempts_find_cheaper_actions_that_still_serve_everyone(monkeypatch):
+    rows = grid(a=range(6), b=range(6), c=range(6))
+    explainer = fit(rows, at_least(lambda X: 3 * X["a"] + 2 * X["b"] + 2 * X["c"], 17.5))
+    result = common_actions(explainer, rows, 2)
+    monkeypatch.setattr(_choosing, "_LENIENT", np.zeros(0))
+    assert result.coverage == 1
+    assert result.cost < common_actions(explainer, rows, 2).cost - 0.1
 
 
 def test_per_row_rules_and_costs_bind_each_row(explainer, monkeypatch):
