@@ -1,7 +1,7 @@
 """The last layers of the choosing decoder, compiled, for explaining.
 
 They run once for each draw of each row, and so take most of the network's time. Here they skip the
-entries that a row may not take, keep no logits, and use one thread: torch's threads would go on
+entries that a row may not take, keep no logits, and leave torch's threads asleep, which would go on
 spinning while the user's model runs. Each row is worked out on its own, so float32 is safe.
 """
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import torch
 
 from .._core.arrays import Candidates
 from .._core.budget import Budget
@@ -160,6 +161,7 @@ class Chunk:
             margin=margin,
             accepted=self._accepted,
             seed=self.fitted.seed,
+            n_threads=torch.get_num_threads(),  # which heeds OMP_NUM_THREADS, and so joblib too
         )
 
     def proposals(self, positions: np.ndarray) -> Candidates:

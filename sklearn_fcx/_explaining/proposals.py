@@ -12,6 +12,7 @@ import torch
 from .._core.arrays import Candidates, best_within, fingerprints
 from .._core.encoding import Encoding
 from .._core.limits import Limits
+from .._core.threads import in_threads
 from ..nn import FCX_VAE
 from ..nn._choosing import ChoosingDecoder, Situation
 from .choices import choose_entries, last_layers
@@ -90,12 +91,14 @@ class MenuProposer(Proposer):
         codes = mean.numpy() + variance.sqrt().numpy() * self.noise
         goal_by_draw = np.broadcast_to(goal.numpy(), (len(codes), *goal.shape))
         conditioned = np.concatenate([codes, goal_by_draw], -1).transpose(1, 2, 0)
-        entries = choose_entries(
-            last_layers(decoder, self.gumbel[:, 0]),
-            rows.float().numpy(),
-            np.ascontiguousarray(conditioned, np.float32),
-            allowed.numpy(),
-        )
+        layers = last_layers(decoder, self.gumbel[:, 0])
+        states = rows.float().numpy()
+
+        def choose(at: np.ndarray) -> np.ndarray:
+            own_codes = np.ascontiguousarray(conditioned[at], np.float32)
+            return choose_entries(layers, states[at], own_codes, allowed.numpy()[at])
+
+        entries = in_threads(choose, len(positions), torch.get_num_threads())
         sources = np.repeat(positions, len(codes))
         entries = entries.transpose(0, 2, 1).reshape(len(sources), decoder.n_features)
         values = decoder.menu.applied(entries, limits.origin[sources])

@@ -58,6 +58,7 @@ class Problem:
     margin: np.ndarray  # of each row as it is
     accepted: Callable[[int], np.ndarray]  # training rows that reach the goal of this position
     seed: int
+    n_threads: int = 1
 
     @property
     def limits(self) -> Limits:

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import LocalOutlierFactor
 from sklearn.tree import DecisionTreeRegressor
@@ -287,3 +288,15 @@ def test_the_direct_solver_leaves_a_peak_that_is_too_low():
     seen = X[total < 14].sample(1000, random_state=0)
     explainer = fit(seen, model, target=(0.99, None), solver="direct", n_examples=0)
     assert explainer.transform(X[:1]).iloc[0].tolist() == [3] * 7
+
+
+def test_threads_change_no_answer(monkeypatch):
+    X = pd.DataFrame(np.random.default_rng(0).integers(20, size=(400, 4)), columns=list("abcd"))
+    model = DecisionTreeRegressor(random_state=0).fit(X, X.sum(axis=1))
+    explainer = fit(X, model, target=(50, None), solver="direct", n_examples=60)
+    answers = []
+    for n_threads in (1, 3):
+        monkeypatch.setattr(torch, "get_num_threads", lambda n=n_threads: n)
+        answers.append(explainer.transform(X))
+    assert (answers[0] != X).any(axis=1).sum() > 200
+    pd.testing.assert_frame_equal(*answers)

@@ -72,12 +72,14 @@ def search_rows(
     value: np.ndarray,
     price: np.ndarray,
     effort: Effort,
+    lines: np.ndarray,
 ) -> np.ndarray:
     """(n_lines, N_KEPT + 1, n_features) moves. `known` holds those of the best answer so far."""
     n_features = own.shape[1]
-    kept = np.empty((len(positions), N_KEPT + 1, n_features), np.int64)
+    kept = np.empty((len(lines), N_KEPT + 1, n_features), np.int64)
     room = (effort.most_scans + 2) * (_CHILDREN + 2)
-    for line in range(len(positions)):
+    for place in range(len(lines)):
+        line = lines[place]
         offset = start[line * n_features]
         stop = start[(line + 1) * n_features]
         own_starts = start[line * n_features : (line + 1) * n_features + 1].copy()
@@ -100,14 +102,14 @@ def search_rows(
             np.empty(room, np.int64),
             np.empty(room),
             np.empty(room),
-            kept[line],
+            kept[place],
             np.empty(3),
         )
         search.figures[_BOUND] = bounds[line]
         _search_row(search, scan, reading, goals, conditions, positions[line], known_moves, effort)
         for rank in range(N_KEPT + 1):
             for j in range(n_features):
-                kept[line, rank, j] += offset
+                kept[place, rank, j] += offset
     return kept
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from ..._core.arrays import Candidates
 from ..._core.reading import RawGoals
 from ..._core.relations import Relation
 from ..._core.scoring import OpenModel
+from ..._core.threads import in_threads
 from ..moves import list_moves
 from ..options import DiffersFrom
 from ..proofs import try_to_prove
@@ -81,7 +83,8 @@ class _CompiledSearch:
         bound = known.objective[positions]
         admit = state.admit if isinstance(state.admit, DiffersFrom) else None
         moves = list_moves(problem, model, positions, bound, self._n_even)
-        kept = search_rows(
+        search_lines = partial(
+            search_rows,
             model.reading,
             model.goals,
             tabulate(problem, self._relations, admit, positions, moves),
@@ -94,6 +97,7 @@ class _CompiledSearch:
             moves.price,
             _EFFORT if model.goals.low.shape[1] == 1 else _JOINT_EFFORT,
         )
+        kept = in_threads(search_lines, len(positions), problem.n_threads)
         values = moves.value[kept].reshape(-1, len(problem.features))
         return Candidates(np.repeat(positions, kept.shape[1]), values)
 
