@@ -30,6 +30,13 @@ class Candidates:
         return cls(**{name: np.concatenate([vars(p)[name] for p in parts]) for name in names})
 
 
+def true_cells(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `np.nonzero` of a matrix, which takes several times as long."""
+    places = np.flatnonzero(mask)
+    lines = places // max(mask.shape[1], 1)
+    return lines, places - lines * mask.shape[1]
+
+
 def rank_within(sources: np.ndarray) -> np.ndarray:
     """Number the entries of each source from 0. `sources` must be sorted."""
     is_first = np.ones(len(sources), bool)

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from .arrays import true_cells
 from .features import Feature, LevelTable, changed_cells
 from .limits import Limits
 
@@ -116,7 +117,7 @@ class Cost:
         counts: np.ndarray,
         change_cost: float,
     ) -> None:
-        self.origin = origin
+        self.origin = np.ascontiguousarray(origin)
         self.counts = counts
         self.change_cost = max(change_cost, _LEAST_CHANGE_COST)
         self._weights = weights * counts
@@ -155,9 +156,9 @@ class Cost:
 
     def of_cells(self, sources: np.ndarray, features: np.ndarray, new: np.ndarray) -> np.ndarray:
         """The cost of single changes, without `change_cost`."""
-        origin = self.origin[sources, features]
+        origin, up, down = self._look_up(sources, features)
         move = new - origin
-        rate = np.where(move > 0, self._up[sources, features], self._down[sources, features])
+        rate = np.where(move > 0, up, down)
         costs = _times(np.abs(move), rate)
         for j, curve in self._curves.items():
             at = np.flatnonzero((features == j) & (np.abs(move) > 0))
@@ -178,10 +179,10 @@ class Cost:
         self, sources: np.ndarray, features: np.ndarray, end: np.ndarray, amount: np.ndarray
     ) -> np.ndarray:
         """How far each number gets, from its origin towards `end`, for at most `amount`."""
-        origin = self.origin[sources, features]
+        origin, up, down = self._look_up(sources, features)
         way = end - origin
         amount = np.clip(amount, 0, _ANY_FINITE_COST)
-        rate = np.where(way > 0, self._up[sources, features], self._down[sources, features])
+        rate = np.where(way > 0, up, down)
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             distance = np.where(rate > 0, amount / rate, np.inf)
             reached = np.where(distance >= np.abs(way), end, origin + np.sign(way) * distance)
@@ -192,9 +193,14 @@ class Cost:
                 reached[at] = curve.reach(origin[at], end[at], own + np.zeros(len(at)), sources[at])
         return reached
 
+    def _look_up(self, sources: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Each cell's origin, and its rates up and down. One flat index is quicker than two."""
+        cells = sources * self.origin.shape[1] + features
+        return self.origin.take(cells), self._up.take(cells), self._down.take(cells)
+
     def measure(self, values: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The cost of each candidate, and its number of changes."""
-        at, features = np.nonzero(changed_cells(values, self.origin[sources]))
+        at, features = true_cells(changed_cells(values, self.origin[sources]))
         cells = self.of_cells(sources[at], features, values[at, features])
         cost = np.bincount(at, cells, len(values)).astype(float)
         n_changes = np.bincount(at, self.counts[features], len(values))
@@ -213,7 +219,7 @@ class Cost:
             return limits
         low = limits.low.copy()
         high = limits.high.copy()
-        sources, features = np.nonzero(limits.free & limits.is_number & ~np.isnan(self.origin))
+        sources, features = true_cells(limits.free & limits.is_number & ~np.isnan(self.origin))
         anything = np.full(len(sources), np.inf)
         origin = self.origin[sources, features]
         lowest = self.reach(sources, features, np.fmin(low[sources, features], origin), anything)

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from .arrays import true_cells
 from .features import changed_cells
 from .grid import Grid
 
@@ -41,9 +42,10 @@ class Limits:
         self, sources: np.ndarray, features: np.ndarray, wanted: np.ndarray
     ) -> np.ndarray:
         """The permitted value nearest to each wanted one, or else the cell's origin."""
-        origin = self.origin[sources, features]
-        low = self.low[sources, features]
-        high = self.high[sources, features]
+        cells = sources * self.origin.shape[1] + features  # one flat index is quicker than two
+        origin = self.origin.take(cells)
+        low = self.low.take(cells)
+        high = self.high.take(cells)
         is_number = self.is_number[features]
         snapped = np.minimum(np.maximum(self.grid.nearest(wanted, features), low), high)
 
@@ -58,6 +60,6 @@ class Limits:
     def snap(self, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
         """`snap_cells` for whole candidates."""
         snapped = self.origin[sources]
-        at, features = np.nonzero(changed_cells(values, snapped))
+        at, features = true_cells(changed_cells(values, snapped))
         snapped[at, features] = self.snap_cells(sources[at], features, values[at, features])
         return snapped

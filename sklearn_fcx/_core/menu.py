@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .arrays import true_cells
 from .features import Feature, changed_cells
 
 STAY, TO, BY = range(3)
@@ -32,7 +33,7 @@ class Menu:
 
     def applied(self, entries: np.ndarray, origin: np.ndarray) -> np.ndarray:
         """Candidates: each line of `origin` after its line of `entries`."""
-        at, places = np.nonzero(self.kind[entries] != STAY)
+        at, places = true_cells(self.kind[entries] != STAY)
         taken = entries[at, places]
         features = self.feature[taken]
         start = np.where(self.kind[taken] == BY, origin[at, features], 0)

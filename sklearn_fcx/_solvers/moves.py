@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._core.arrays import rank_within
+from .._core.arrays import rank_within, true_cells
 from .._core.features import changed_cells
 from .._core.scoring import OpenModel
 from .problem import Problem
@@ -51,7 +51,7 @@ def list_moves(
     limits = problem.limits
     cost = problem.cost
     n_features = len(problem.features)
-    lines, features = np.nonzero(limits.free[positions])
+    lines, features = true_cells(limits.free[positions])
     is_number = limits.is_number[features]
     cells = lines * n_features + features
     room = bound[lines] + _SLACK - cost.change_cost * cost.counts[features]

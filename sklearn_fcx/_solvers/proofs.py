@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.arrays import Candidates, rank_within
+from .._core.arrays import Candidates, rank_within, true_cells
 from .problem import Problem
 from .state import SearchState
 
@@ -124,7 +124,7 @@ def _extend_category(problem: Problem, points: _Partial, j: int, cap: np.ndarray
     n_moves = np.bincount(able, moves.sum(1), len(points))
 
     kept = _within_cap(points.sources, n_moves, cap)
-    at, levels = np.nonzero(moves & kept[able, None])
+    at, levels = true_cells(moves & kept[able, None])
     return _children(problem, points, j, kept, able[at], levels.astype(float))
 
 

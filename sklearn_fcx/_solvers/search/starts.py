@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.arrays import Candidates, best_within, rank_within
+from ..._core.arrays import Candidates, best_within, rank_within, true_cells
 from ..._core.features import changed_cells
 from ..problem import Problem
 from ..state import Scored, SearchState
@@ -41,7 +41,7 @@ def towards_accepted(problem: Problem, positions: np.ndarray, base: np.ndarray) 
 
     # Borrow first the cells that close most of the gap for their price.
     gaps = _squared_gaps(base[sources], donors, spans, limits.is_number) * limits.free[sources]
-    at, features = np.nonzero(gaps)
+    at, features = true_cells(gaps)
     worth = np.zeros(gaps.shape)
     prices = problem.cost.of_cells(sources[at], features, donors[at, features])
     worth[at, features] = gaps[at, features] / (prices + _LEAST_CELL_PRICE)
@@ -84,7 +84,7 @@ def single_changes(
 
     order = rng.permutation(len(owners))
     table = np.hstack(blocks)[:, order]
-    at, slot = np.nonzero(~np.isnan(table))
+    at, slot = true_cells(~np.isnan(table))
     is_later = np.hstack(comes_later)[:, order][at, slot]
     # Some will turn out to be known already, or beyond repair.
     affordable = best_within(at, is_later, np.inf)
@@ -154,7 +154,7 @@ def combinations(
     mixes = []
     for multiple in _GAINS_BOUGHT:
         wanted = multiple * np.maximum(-base_margin[sources], 1e-9)
-        at, features = np.nonzero(moved & ((added > 0) & (bought_before < wanted))[:, None])
+        at, features = true_cells(moved & ((added > 0) & (bought_before < wanted))[:, None])
         mix = base.copy()
         mix[sources[at], features] = singles.values[at, features]  # of two for a cell, the later
         mixes.append(Candidates(improved, mix[improved]))

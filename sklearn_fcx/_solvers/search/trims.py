@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..._core.arrays import Candidates, rank_within
+from ..._core.arrays import Candidates, rank_within, true_cells
 from ..._core.features import changed_cells
 from ..problem import Problem
 from ..state import Scored, SearchState
@@ -28,7 +28,7 @@ def interpolated(problem: Problem, pool: Scored) -> Candidates:
     gain = pool.margin - problem.margin[pool.sources]
     usable = (gain > 0) & move.any(1)
     factor = (_PAST_BOUNDARY - problem.margin[pool.sources[usable]]) / gain[usable]
-    at, features = np.nonzero(move[usable])
+    at, features = true_cells(move[usable])
     scaled = Candidates(pool.sources[usable], pool.values[usable])
     way = move[usable][at, features]
     wanted = origin[usable][at, features] + way * factor[at]
@@ -42,7 +42,7 @@ def trimmed(state: SearchState, positions: np.ndarray, cuts: np.ndarray) -> Cand
     limits = state.problem.limits
     best = state.best.values[positions]
     origin = limits.origin[positions]
-    at, features = np.nonzero(changed_cells(best, origin))
+    at, features = true_cells(changed_cells(best, origin))
     dropped = best[at]
     dropped[np.arange(len(at)), features] = origin[at, features]
     without_one = Candidates(positions[at], dropped)
@@ -67,7 +67,7 @@ def traded(state: SearchState, positions: np.ndarray, most: np.ndarray) -> Candi
     change = np.nan_to_num(best - limits.origin[positions]) * limits.is_number
     end = np.where(change > 0, limits.high[positions], limits.low[positions])
 
-    at, features = np.nonzero(change)
+    at, features = true_cells(change)
     paid = np.zeros(best.shape)
     room = np.zeros(best.shape)  # what it would cost to go on to the limit
     paid[at, features] = cost.of_cells(positions[at], features, best[at, features])
@@ -95,8 +95,8 @@ def _first_few(mask: np.ndarray) -> np.ndarray:
 
 def _pairs(first: np.ndarray, second: np.ndarray, most: np.ndarray) -> np.ndarray:
     """For each line, pairs of a true column of `first` and another of `second`, once a trade."""
-    lines, backs = np.nonzero(first)
-    which, aheads = np.nonzero(second[lines])
+    lines, backs = true_cells(first)
+    which, aheads = true_cells(second[lines])
     found = np.array([lines[which], backs[which], aheads])[:, backs[which] != aheads]
     affordable = rank_within(found[0]) < most[found[0]]
     return np.repeat(found[:, affordable], len(_TRADE_SHARES), axis=1)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..._core.arrays import Candidates
+from ..._core.arrays import Candidates, true_cells
 from ..._core.features import changed_cells
 from ..problem import Problem
 from ..state import Scored, SearchState
@@ -94,7 +94,7 @@ class _Copies:
         cost = self._problem.cost
         limits = self._problem.limits
         n_copies = len(self.sources)
-        at, features = np.nonzero(changed_cells(self.values, limits.origin[self.sources]))
+        at, features = true_cells(changed_cells(self.values, limits.origin[self.sources]))
         sources = self.sources[at]
         origin = limits.origin[sources, features]
         now = self.values[at, features]
@@ -126,7 +126,7 @@ class _Copies:
     def _pick_column(self, mask: np.ndarray, lines: np.ndarray) -> np.ndarray:
         """For each slot, a random true column of its line of `mask`, or 0 if there is none."""
         counts = mask.sum(1)
-        columns = np.append(np.nonzero(mask)[1], 0)
+        columns = np.append(true_cells(mask)[1], 0)
         line_start = np.cumsum(counts) - counts
         picks = line_start[lines] + (self.uniform() * counts[lines]).astype(int)
         return columns[np.where(counts[lines] > 0, picks, -1)]
