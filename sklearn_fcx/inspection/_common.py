@@ -17,7 +17,7 @@ from .._messages import check_number
 from .._results.assembly import assemble
 from .._results.html import in_notebook
 from .._results.values import is_flag, shown
-from ._actions import BY, FILL, SET, UP_TO, Action, Move, Taker
+from ._actions import BY, DOWN_TO, FILL, SET, UP_TO, Action, Move, Taker
 from ._assigning import NO_ACTION, assign
 from ._choosing import choose
 
@@ -139,9 +139,8 @@ def _value(move: Move, feature: Feature) -> Any:
 def _sentence(move: Move, feature: Feature) -> str:
     name = feature.name
     value = shown(_value(move, feature))
-    if is_flag(feature) and move.kind != FILL:
-        is_on = move.value > 0  # true of a rise by 1, and of an end of 1
-        return f"Set {name} to {int(is_on)}"
+    if is_flag(feature) and (move.kind, move.value) in ((UP_TO, 1), (DOWN_TO, 0)):
+        return f"Set {name} to {value}"
     if move.kind == BY:
         return f"{'Raise' if move.value > 0 else 'Lower'} {name} by {shown(abs(move.value))}"
     if move.kind == FILL:

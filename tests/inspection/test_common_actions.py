@@ -48,6 +48,13 @@ def test_a_flag_is_set_and_not_raised_or_lowered():
     assert result.summary()["description"].item() == "Set debtor to 0; Set paid to 1"
 
 
+def test_a_flag_whose_range_is_widened_is_worded_as_a_number():
+    rows = grid(cards=[0, 1], a=range(10))
+    explainer = fit(rows, at_least(lambda X: X["cards"], 3), feature_ranges={"cards": (0, 5)})
+    result = common_actions(explainer, rows, 1)
+    assert result.summary()["description"].item() == "Raise cards to at least 3"
+
+
 def test_an_amount_is_chosen_where_no_value_serves_all():
     rows = pd.DataFrame({"a": range(50), "b": range(3, 53)})
     explainer = fit(grid(a=range(60), b=range(60)), at_least(lambda X: X["a"] - X["b"], 0))
