@@ -23,12 +23,13 @@ def choose(taker: Taker, answers: Candidates, n_actions: int) -> list[Action]:
         return []
     search = _LocalSearch(taker, pool, moves)
     typical = taker.chunk.cost.objective(answers.values, answers.sources).mean()
-    # The hardest rows would shape every action, so some attempts care little for them at first.
-    attempts = []
-    for unserved in (_UNSERVED, *(_LENIENT * typical)):
+    attempts = [search.improved(search.greedy(n_actions, _UNSERVED), _UNSERVED)]
+    # The hardest rows would shape every action, so further attempts care little for them at first.
+    for unserved in _LENIENT * typical:
         draft = search.improved(search.greedy(n_actions, unserved), unserved)
         attempts.append(search.improved(draft, _UNSERVED))
-    return _by_use(list(dict.fromkeys(min(attempts, key=search.total))), search.known)
+    best = min(attempts, key=search.total)
+    return _by_use(list(dict.fromkeys(best)), search.known)
 
 
 class _LocalSearch:
