@@ -74,7 +74,10 @@ def search_rows(
     effort: Effort,
     lines: np.ndarray,
 ) -> np.ndarray:
-    """(n_lines, N_KEPT + 1, n_features) moves. `known` holds those of the best answer so far."""
+    """(n_lines, N_KEPT + 1, n_features) moves. `known` holds those of the best answer so far.
+
+    Only `lines`, which are places in `positions`, are searched, so that threads can share them.
+    """
     n_features = own.shape[1]
     kept = np.empty((len(lines), N_KEPT + 1, n_features), np.int64)
     room = (effort.most_scans + 2) * (_CHILDREN + 2)
@@ -133,6 +136,7 @@ def _search_row(
     n_waiting = 0
     last_gain = 0
     last_start = 0
+    has_many_peaks = len(reading.roots) > 0  # trees do, and a linear model does not
     row_shortfall = 0.0
     for turn in range(_TURNS_A_SCAN * effort.most_scans):
         point = search.scanned[n_scanned]
@@ -148,8 +152,7 @@ def _search_row(
             rate = _RATES[turn % len(_RATES)] * min(bound, _NO_BOUND) / row_shortfall
             has_next = _take_waiting(search, n_waiting, rate, point)
             is_at_peak = not has_next or n_scanned - last_start >= _SCANS_A_START
-            # Only trees have several peaks.
-            if is_at_peak and bound == np.inf and len(reading.roots) > 0:
+            if is_at_peak and bound == np.inf and has_many_peaks:
                 _scatter(scan, search.own, turn, point)
                 last_start = n_scanned
                 n_waiting = 0
@@ -207,13 +210,19 @@ def _patience(search: Search, known: np.ndarray, effort: Effort) -> int:
     return effort.patience * (1 + n_changes * (n_changes + 1) // 2)
 
 
+@compiled(inline=True)
+def _hashed(key: int, number: int) -> int:
+    """A hash, with one more number stirred in."""
+    key = (key + number + 1) * _HASH_FACTOR
+    return key ^ (key >> 29)
+
+
 @compiled
 def _is_old(search: Search, at: int) -> bool:
     """Whether the point in line `at` has been scanned before. It also notes the point's hash."""
     key = 0
     for move in search.scanned[at]:
-        key = (key + move + 1) * _HASH_FACTOR
-        key ^= key >> 29
+        key = _hashed(key, move)
     search.keys[at] = key
     is_old = False
     for earlier in range(at):
@@ -356,8 +365,7 @@ def _scatter(scan: Scan, own: np.ndarray, seed: int, point: np.ndarray) -> None:
     """Give each feature an arbitrary move that is allowed, the same in every batch."""
     key = seed
     for j in range(len(point)):
-        key = (key + j + 1) * _HASH_FACTOR
-        key ^= key >> 29
+        key = _hashed(key, j)
         move = scan.start[j] + key % (scan.start[j + 1] - scan.start[j])
         point[j] = move if scan.price[move] < np.inf else own[j]
 
