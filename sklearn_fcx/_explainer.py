@@ -97,7 +97,8 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         ``"search"`` only asks the model. ``"direct"`` reads its trees or weights, and ``"exact"``
         goes on to prove the answer. ``"auto"`` reads the model if it can; see :doc:`/solvers`.
     refine : bool, default=True
-        Whether the solver goes on from the draws. If not, a row's repeated draws are replaced.
+        Whether the solver goes on from the draws. If not, each answer is a draw, and the model
+        sees at most ``n_proposals`` of them for each option.
     max_evaluations : int or "auto", default="auto"
         The most rows that the model is shown for each query row, at least 10. ``"auto"`` allows
         1,500 for each option asked for, and more on very wide tables.

@@ -15,11 +15,12 @@ from .._tables.table import Table
 from .annotation import annotate
 from .attempts import Results
 from .chunk import Chunk, WrongPresumptionError
+from .proposals import N_DRAWING_ROUNDS
 from .request import FittedState, Request
 from .verification import Verified
 from .workers import run_parts
 
-_CHUNK_CELLS = 16_000_000  # rows x features x budget
+_CHUNK_CELLS = 16_000_000  # rows x features x candidates
 _MOST_CHUNK_ROWS = 1000
 
 
@@ -62,8 +63,10 @@ class Engine:
 
     @property
     def chunk_size(self) -> int:
-        budget = self.request.first_budget * self.request.settings.n_options
-        size = _CHUNK_CELLS // (len(self.fitted.schema.features) * budget)
+        n_candidates = self.request.first_budget * self.request.settings.n_options
+        if not self.request.settings.refine:
+            n_candidates = max(n_candidates, N_DRAWING_ROUNDS * self.fitted.n_proposals)
+        size = _CHUNK_CELLS // (len(self.fitted.schema.features) * n_candidates)
         return int(np.clip(size, 1, _MOST_CHUNK_ROWS))
 
     def bind(self, table: Table) -> Chunk:

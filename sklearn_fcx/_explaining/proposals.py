@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 import torch
 
-from .._core.arrays import Candidates, best_within, fingerprints
+from .._core.arrays import Candidates
 from .._core.encoding import Encoding
 from .._core.limits import Limits
 from .._core.threads import in_threads
@@ -18,7 +18,8 @@ from ..nn._choosing import ChoosingDecoder, Situation
 from .choices import choose_entries, last_layers
 
 _LEFT_ALONE = 1e-9  # of a column's range; a smaller move is the encoding's rounding error
-_REDRAWS = 4
+_REDRAW_SPREADS = (1.2, 1.4, 1.6, 1.8, 2.0, 2.2, 2.4)
+N_DRAWING_ROUNDS = 1 + len(_REDRAW_SPREADS)
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Proposer:
     def propose(
         self, limits: Limits, positions: np.ndarray, goals: np.ndarray, shortfall: np.ndarray
     ) -> Proposals:
-        """The draws of a row are adjacent."""
+        """The draws of a row are adjacent, timid ones first."""
         encoding = self.module._encoding
         x, situation = self._inputs(limits, positions, shortfall)
         noise = torch.tensor(self.noise)
@@ -104,17 +105,18 @@ class MenuProposer(Proposer):
         values = decoder.menu.applied(entries, limits.origin[sources])
         return Proposals(sources, values, _by_row(torch.from_numpy(codes)))
 
-    def with_noise_from(self, generator: torch.Generator) -> MenuProposer:
+    def with_noise_from(self, generator: torch.Generator, spread: float) -> MenuProposer:
+        """A `spread` above 1 makes the draws take unlikely entries more often."""
         noise = torch.randn(self.noise.shape, generator=generator, dtype=torch.float32)
-        gumbel = self.module._design.shape_noise(noise, generator)
+        gumbel = spread * self.module._design.shape_noise(noise, generator)
         return replace(self, noise=noise.double().numpy(), gumbel=gumbel.double().numpy())
 
 
 @dataclass(frozen=True)
 class RedrawingProposer:
-    """Draws again in place of a row's repeats, which are half or more of a menu's draws.
+    """Draws several times over, ever more freely, because most of a menu's draws are repeats.
 
-    That takes several times as long, so it pays only where no solver goes on from the draws.
+    That takes as many times as long, so it pays only where no solver goes on from the draws.
     """
 
     first: MenuProposer
@@ -122,16 +124,17 @@ class RedrawingProposer:
 
     def propose(
         self, limits: Limits, positions: np.ndarray, goals: np.ndarray, shortfall: np.ndarray
-    ) -> Proposals:
+    ) -> Candidates:
         generator = torch.Generator().manual_seed(self.seed)
-        draws = self.first.propose(limits, positions, goals, shortfall)
-        for _ in range(_REDRAWS):
-            again = self.first.with_noise_from(generator)
-            draws = Proposals.join([draws, again.propose(limits, positions, goals, shortfall)])
-            distinct = np.unique(fingerprints(draws.values, draws.sources), return_index=True)[1]
-            earliest = best_within(draws.sources[distinct], distinct, len(self.first.noise))
-            draws = draws[distinct[earliest]]
-        return draws
+        again = [self.first.with_noise_from(generator, spread) for spread in _REDRAW_SPREADS]
+        rounds = [
+            proposer.propose(limits, positions, goals, shortfall)
+            for proposer in (self.first, *again)
+        ]
+        # Interleaved, so that a row's draws still run from timid to bold.
+        values = np.stack([draws.values for draws in rounds], axis=1)
+        sources = np.repeat(rounds[0].sources, len(rounds))
+        return Candidates(sources, values.reshape(len(sources), limits.origin.shape[1]))
 
 
 def _by_row(by_draw: torch.Tensor) -> np.ndarray:

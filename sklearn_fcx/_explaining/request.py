@@ -25,6 +25,7 @@ from .._models.scoring import AskingScorer
 from .._solvers.direct.solver import DirectSolver
 from .._solvers.exact.solver import ExactSolver
 from .._solvers.search.rounds import SearchSolver
+from .._solvers.sifting import SiftingSolver
 from .._solvers.solver import Solver
 from .._tables.per_row import PerRowReader
 from .._tables.schema import Schema
@@ -35,7 +36,7 @@ from ..constraints._rule import Rule
 from ..constraints._ruleset import RuleSet
 from ..costs import _Cost
 from .pricing import read_weights, resolve_costs
-from .proposals import Proposes
+from .proposals import Proposer, Proposes
 
 MakeScorer = Callable[[Table, np.ndarray], Scorer]  # for some rows and their aims
 
@@ -62,6 +63,11 @@ class FittedState:
     slopes: dict[tuple[Any, ...], dict[Any, Any]]  # learned for Follows, by (effect, *causes)
     seed: int
     retrained: Retrained | None = None
+
+    @property
+    def n_proposals(self) -> int:
+        """0 until there is a generator."""
+        return len(self.proposer.noise) if isinstance(self.proposer, Proposer) else 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,7 +146,7 @@ def make_request(
         weights=read_weights(settings.feature_weights, fitted.schema),
         scorer=asking,
         reading_scorer=reading,
-        solver=SOLVERS[solver]() if settings.refine else Solver(),
+        solver=SOLVERS[solver]() if settings.refine else SiftingSolver(fitted.n_proposals),
         # A number given by the user is a row's total.
         first_budget=settings.max_evaluations or usual_budget,
         further_budget=0 if settings.max_evaluations else usual_budget,

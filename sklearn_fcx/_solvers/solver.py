@@ -14,10 +14,7 @@ _STRICT_SHARE = 2 / 3  # of the budget left; the rest is kept for the laxer test
 
 
 class Solver:
-    """What is the best candidate, from these starts? A subclass needs only `improve`.
-
-    This class itself improves nothing, which is `refine=False`.
-    """
+    """What is the best candidate, from these starts? A subclass needs only `improve`."""
 
     share_for_starts = 1.0  # of the budget
 

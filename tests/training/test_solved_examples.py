@@ -61,14 +61,19 @@ def test_the_compiled_draws_are_those_of_the_network(explainer):
     np.testing.assert_allclose(compiled.propose(*asked).codes, in_torch.propose(*asked).codes)
 
 
-def test_without_a_solver_repeated_draws_are_replaced(explainer):
+def test_without_a_solver_there_are_more_draws(explainer):
     def distinct_draws(refine):
         chunk = copy.copy(explainer).set_params(refine=refine)._task(ROWS).bind()
         draws = chunk.proposals(np.arange(len(ROWS)))
-        assert np.bincount(draws.sources).max() <= explainer.n_proposals
         return set(fingerprints(draws.values, draws.sources))
 
     assert len(distinct_draws(refine=False)) > 1.5 * len(distinct_draws(refine=True))
+
+
+def test_without_a_solver_the_model_sees_n_proposals_draws_at_most(explainer):
+    task = explainer._task(ROWS)
+    row_and_answer = 2
+    assert task.engine.run(task.table).model_rows.max() <= explainer.n_proposals + row_and_answer
 
 
 def test_a_row_alone_gets_the_draws_that_it_gets_in_a_batch(explainer):
