@@ -111,7 +111,8 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
     margin : float or "auto", default="auto"
         How far past the decision boundary training aims.
     n_neighbors : int, default=20
-        Neighbours in the LOF term.
+        Neighbours in the LOF term. A generator that learns from solved rows uses it for the latent
+        codes alone, and judges its decoded rows as ``plausibility`` does.
     validity_weight, feasibility_weight, sparsity_weight : float or "auto", default="auto"
         Weights of these loss terms, relative to proximity.
     causal_weight, lof_weight : float or "auto", default="auto"

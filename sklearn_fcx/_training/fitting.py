@@ -186,7 +186,7 @@ def _train(
         generator=trainer.generator,
         _menu=trainer.menu,
     )
-    return trainer.train(module, edges, engine.fitted.density.values), edges
+    return trainer.train(module, edges), edges
 
 
 def make_preprocessor(schema: Schema, form: Form, immutable: tuple[int, ...]) -> FCXPreprocessor:

@@ -8,8 +8,10 @@ from typing import ClassVar
 import numpy as np
 import torch
 
+from .._core.density import Density
 from .._core.encoding import Encoding
-from ..nn._loss import FCXLoss, Guidance, PublishedLoss, ResidualLoss, Weights
+from ..nn._imitation import ChoosingLoss
+from ..nn._loss import FCXLoss, Guidance, PublishedLoss, SmoothLoss, Weights
 from ..nn._net import Schedule
 from .causal import column_graph, link_axes, signed_links
 
@@ -23,7 +25,9 @@ class LossInputs:
     guidance: Guidance
     edges: np.ndarray  # the causal graph, over features
     encoded: np.ndarray  # the training rows
-    reference: np.ndarray  # distinct training rows, as a candidate matrix
+    density: Density
+    quantile: float  # of LOF, beyond which a row is an outlier
+    has_examples: bool
 
 
 class Recipe:
@@ -55,9 +59,11 @@ class ResidualRecipe(Recipe):
     def loss(self, inputs: LossInputs) -> FCXLoss:
         encoding = inputs.encoding
         links = link_axes(inputs.edges, encoding, inputs.encoded)
-        real_rows = encoding.encode(inputs.reference[:_LOF_REFERENCE_ROWS], fill=True)
-        reference = torch.tensor(real_rows).float()
-        return ResidualLoss(encoding, inputs.weights, inputs.guidance, links, reference)
+        parts = (encoding, inputs.weights, inputs.guidance, links)
+        if inputs.has_examples:
+            return ChoosingLoss(*parts, inputs.density, inputs.quantile)
+        real_rows = encoding.encode(inputs.density.values[:_LOF_REFERENCE_ROWS], fill=True)
+        return SmoothLoss(*parts, torch.tensor(real_rows).float())
 
 
 class PublishedRecipe(Recipe):

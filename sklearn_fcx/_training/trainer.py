@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from tqdm.auto import tqdm
 
+from .._core.density import USUAL_QUANTILE
 from .._core.encoding import Encoding
 from .._explaining.chunk import Chunk
 from .._explaining.proposals import decode_draws
@@ -77,7 +78,7 @@ class Trainer:
             # Examples far outnumber the rows, and must not multiply the length asked for.
             self._most_batches = math.ceil(max(n_steps, _IMITATION_STEPS) / self._n_epochs)
 
-    def train(self, module: FCX_VAE, edges: np.ndarray, reference: np.ndarray) -> FCXNet:
+    def train(self, module: FCX_VAE, edges: np.ndarray) -> FCXNet:
         settings = self._settings
         self._module = module
         rules = self._chunk.request.rules
@@ -89,7 +90,9 @@ class Trainer:
             guidance=Guidance(self._guide(), penalty, follow),
             edges=edges,
             encoded=self._encoding.encode(self._chunk.table.origin, fill=True),
-            reference=reference,
+            density=self._chunk.fitted.density,
+            quantile=self._chunk.request.settings.plausibility or USUAL_QUANTILE,
+            has_examples=self.menu is not None,
         )
         terms = self._recipe.loss(inputs)
         loss = terms if self.menu is None else ImitationLoss(terms)

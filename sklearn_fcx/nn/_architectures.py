@@ -27,6 +27,13 @@ class Networks:
     decoder_mean: nn.Module
 
 
+@dataclass(frozen=True)
+class Change:
+    amount: Tensor
+    drift: Tensor | float = 0.0  # of the residual decoder's level logits, from their prior
+    log_probability: Tensor | float = 0.0  # of the choosing decoder's entries
+
+
 @dataclass(frozen=True, kw_only=True)
 class Architecture:
     """`x` is an encoded row, and a conditioned code is a latent code followed by its goal."""
@@ -66,8 +73,8 @@ class Architecture:
         x: Tensor,
         gumbel: Tensor,
         situation: Situation | None,
-    ) -> tuple[Tensor, Tensor | float]:
-        """The change to `x`, and how far the decoder strays from its prior."""
+    ) -> Change:
+        """What the decoder does to `x`."""
         raise NotImplementedError
 
     def changed(self, decoder: nn.Module, x: Tensor, change: Tensor) -> Tensor:
@@ -104,9 +111,9 @@ class Published(Architecture):
         x: Tensor,
         gumbel: Tensor,
         situation: Situation | None,
-    ) -> tuple[Tensor, Tensor | float]:
+    ) -> Change:
         decoded = self.decode(decoder, conditioned, x)
-        return torch.where(x.isnan(), 0, decoded - x.nan_to_num()), 0.0
+        return Change(torch.where(x.isnan(), 0, decoded - x.nan_to_num()))
 
 
 class Residual(Architecture):
@@ -151,8 +158,9 @@ class Residual(Architecture):
         x: Tensor,
         gumbel: Tensor,
         situation: Situation | None,
-    ) -> tuple[Tensor, Tensor | float]:
-        return decoder(conditioned, x, gumbel)
+    ) -> Change:
+        amount, drift = decoder(conditioned, x, gumbel)
+        return Change(amount, drift=drift)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -170,7 +178,7 @@ class Choosing(Residual):
     def decode(self, decoder: nn.Module, conditioned: Tensor, x: Tensor | None) -> Tensor:
         if x is None:
             raise TypeError("The residual decoder also takes the row: call decoder(z, x).")
-        return self.changed(decoder, x, decoder(conditioned, x, None))
+        return self.changed(decoder, x, decoder(conditioned, x, None)[0])
 
     def change(
         self,
@@ -179,8 +187,9 @@ class Choosing(Residual):
         x: Tensor,
         gumbel: Tensor,
         situation: Situation | None,
-    ) -> tuple[Tensor, Tensor | float]:
-        return decoder(conditioned, x, gumbel, situation), 0.0
+    ) -> Change:
+        amount, log_probability = decoder(conditioned, x, gumbel, situation)
+        return Change(amount, log_probability=log_probability)
 
     def changed(self, decoder: nn.Module, x: Tensor, change: Tensor) -> Tensor:
         assert isinstance(decoder, ChoosingDecoder)

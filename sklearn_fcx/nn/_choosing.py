@@ -105,16 +105,22 @@ class ChoosingDecoder(nn.Module):
 
     def forward(
         self, code: Tensor, x: Tensor, gumbel: Tensor | None, situation: Situation | None = None
-    ) -> Tensor:
-        """The change to `x`. `code` and `gumbel` may have a leading axis of draws."""
+    ) -> tuple[Tensor, Tensor]:
+        """The change to `x`, and the log-probability of its choices.
+
+        `code` and `gumbel` may have a leading axis of draws.
+        """
         moves, allowed, inputs = self.read(x, situation or Situation.unknown(x))
         logits = torch.where(allowed, self.logits(self.row_state(inputs), code), _FORBIDDEN)
+        odds = logits.exp()
         if gumbel is not None:
             logits = logits + NOISE_SCALE * gumbel
         with torch.no_grad():
             best = logits.new_full((*logits.shape[:-1], self.n_features), -torch.inf)
             best.scatter_reduce_(-1, self.owner.expand_as(logits), logits, "amax")
             chosen = (logits == best[..., self.owner]).to(logits)
+        probabilities = self.by_feature(odds * chosen) / self.by_feature(odds)
+        log_probability = probabilities.clamp(min=1e-12).log().sum(-1)
         if logits.requires_grad:  # straight through the choice
             weights = (logits / self.temperature).exp()
             soft = weights / self.by_feature(weights)[..., self.owner]
@@ -125,7 +131,7 @@ class ChoosingDecoder(nn.Module):
         )
         # A level that comes on switches the row's own off.
         leaves = nn.functional.pad(1 - chosen[..., self.is_stay], (0, 1))
-        return change - leaves[..., self.feature_of_column] * x.nan_to_num()
+        return change - leaves[..., self.feature_of_column] * x.nan_to_num(), log_probability
 
     def read(self, x: Tensor, situation: Situation) -> tuple[Tensor, Tensor, Tensor]:
         """For each row: what each entry would add, whether it may, and the network's inputs."""

@@ -11,12 +11,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from .._core.density import Density, Plausibility
+from .._core.encoding import Encoding
 from ._choosing import ChoosingDecoder
-from ._loss import Batch, FCXLoss
-from ._vae import FCX_VAE
+from ._loss import Batch, FCXLoss, Guidance, Links, ResidualLoss, Weights
+from ._vae import FCX_VAE, Draws
 
 _TERMS_EVERY = 3  # steps; FCX's terms take longer than all the rest of one
 _TERMS_ROWS = 48
@@ -25,6 +28,7 @@ _READ_AT_ONCE = 1024
 _KL_WEIGHT = 0.7
 _KL_WARM_UP = 0.3
 _IMITATED_CAUSAL_SHARE = 0.85
+_OUTLIER_PRICE = 8.0  # with much less, the likelihood of the answers drowns the LOF term
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +55,46 @@ def read_once(decoder: ChoosingDecoder, examples: Batch) -> ReadBatch:
         allowed.append(own_allowed)
         inputs.append(own_inputs)
     return ReadBatch(**vars(examples), allowed=torch.cat(allowed), inputs=torch.cat(inputs))
+
+
+class ChoosingLoss(ResidualLoss):
+    """FCX's terms for the decoder that chooses from a menu.
+
+    The gradient of LOF says little about a jump to another entry. So the explainer's own LOF judges
+    each draw, and probability passes from the outliers to the other draws (REINFORCE).
+    """
+
+    def __init__(
+        self,
+        encoding: Encoding,
+        weights: Weights,
+        guidance: Guidance,
+        links: Links,
+        density: Density,
+        quantile: float,
+    ) -> None:
+        super().__init__(encoding, weights, guidance, links)
+        self._encoding = encoding
+        self._density = density
+        self._quantile = quantile
+
+    def _decoded_lof(self, draws: Draws, batch: Batch, is_valid: Tensor) -> Tensor:
+        is_outlier = self._is_outlier(*self._filled(draws, batch))
+        # Only valid draws compete, or changing nothing would be the surest way to be plausible.
+        usual = (is_outlier * is_valid).sum() / is_valid.sum().clamp(min=1)
+        blame = is_valid * (is_outlier - usual) * draws.log_probability
+        return _OUTLIER_PRICE * (is_outlier + blame - blame.detach())
+
+    def _is_outlier(self, before: Tensor, after: Tensor) -> Tensor:
+        """1 or 0, by draw and row."""
+
+        def decoded(rows: Tensor) -> np.ndarray:
+            return self._encoding.decode(rows.detach().cpu().double().numpy())
+
+        is_plausible = Plausibility(self._density, self._quantile, decoded(before))
+        sources = np.tile(np.arange(len(before)), len(after))
+        outliers = ~is_plausible(decoded(after.flatten(0, 1)), sources)
+        return torch.from_numpy(outliers).reshape(after.shape[:2]).to(after)
 
 
 class ImitationLoss(nn.Module):

@@ -135,37 +135,31 @@ class ResidualLoss(FCXLoss):
     shares: Tensor
 
     def __init__(
-        self,
-        encoding: Encoding,
-        weights: Weights,
-        guidance: Guidance,
-        links: Links,
-        reference: Tensor,
+        self, encoding: Encoding, weights: Weights, guidance: Guidance, links: Links
     ) -> None:
         super().__init__(encoding, weights, guidance)
         constant(self, "causes", links.causes)
         constant(self, "effects", links.effects)
         constant(self, "correlations", links.correlations)
         constant(self, "shares", links.shares)
-        self.decoded_lof = (
-            NoveltyLOF(reference, weights.n_neighbors) if len(reference) > 1 else None
-        )
 
     def forward(self, draws: Draws, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
         weights = self.weights
         before, after = self._filled(draws, batch)
         boldness = torch.special.ndtr(draws.noise[..., 0])
         price = torch.where(draws.change < 0, batch.price_down, batch.price_up)
+        margin = weights.margin * 3 * boldness**2
+        validity = self._validity(draws, batch, margin)
         each = {
             "kl": terms.kl_divergence(draws.mean, draws.variance),
             "proximity": terms.proximity(draws.change, price, self.is_number),
-            "validity": self._validity(draws, batch, weights.margin * 3 * boldness**2),
+            "validity": validity,
             "sparsity": terms.sparsity(draws.change, before, self.cost_unit, self.is_number),
             "feasibility": self._feasibility(draws, batch, "scale"),
             "causal": terms.causal(
                 after - before, self.causes, self.effects, self.correlations, self.shares
             ),
-            "lof": self._decoded_lof(batch, after),
+            "lof": self._decoded_lof(draws, batch, is_valid=validity <= margin),
         }
         causal_factor = 6 * torch.special.ndtr(draws.noise[..., -1]) ** 5  # 1 on average
         cost = each["proximity"] + weights.sparsity * each["sparsity"]
@@ -181,6 +175,35 @@ class ResidualLoss(FCXLoss):
         total = total + each["kl"] + weights.lof * latent
         return total, {name: value.mean() for name, value in each.items()}
 
+    def _validity(self, draws: Draws, batch: Batch, margin: Tensor) -> Tensor:
+        # Judged where projection will put the draw, so that breaking a bound gains nothing.
+        kept = torch.where(self.is_number, draws.change.clamp(batch.down, batch.up), draws.change)
+        own, rival = terms.goal_and_rival(
+            self.guidance.logits(batch.x + self.guidance.follow(kept)), batch.goal
+        )
+        return terms.validity(own, rival, batch.offset + margin)
+
+    def _decoded_lof(self, draws: Draws, batch: Batch, is_valid: Tensor) -> Tensor:
+        """LOF on the codes says nothing of the rows, so they are held against real ones too."""
+        raise NotImplementedError
+
+
+class SmoothLoss(ResidualLoss):
+    """For the decoder that emits any amount: the gradient of LOF moves a draw towards real rows."""
+
+    def __init__(
+        self,
+        encoding: Encoding,
+        weights: Weights,
+        guidance: Guidance,
+        links: Links,
+        reference: Tensor,
+    ) -> None:
+        super().__init__(encoding, weights, guidance, links)
+        self.decoded_lof = (
+            NoveltyLOF(reference, weights.n_neighbors) if len(reference) > 1 else None
+        )
+
     def prepare(self, examples: Batch) -> Batch:
         """Work out once how much of an outlier each example is to begin with."""
         if self.decoded_lof is None:
@@ -190,16 +213,8 @@ class ResidualLoss(FCXLoss):
             examples, own_lof=torch.cat([self.decoded_lof(x) for x in filled.split(256)])
         )
 
-    def _validity(self, draws: Draws, batch: Batch, margin: Tensor) -> Tensor:
-        # Judged where projection will put the draw, so that breaking a bound gains nothing.
-        kept = torch.where(self.is_number, draws.change.clamp(batch.down, batch.up), draws.change)
-        own, rival = terms.goal_and_rival(
-            self.guidance.logits(batch.x + self.guidance.follow(kept)), batch.goal
-        )
-        return terms.validity(own, rival, batch.offset + margin)
-
-    def _decoded_lof(self, batch: Batch, after: Tensor) -> Tensor:
-        """LOF on the codes says nothing of the rows, so they are held against real ones too."""
+    def _decoded_lof(self, draws: Draws, batch: Batch, is_valid: Tensor) -> Tensor:
+        _, after = self._filled(draws, batch)
         if self.decoded_lof is None:
             return after.new_zeros(after.shape[1])
         # It is the costliest term, so it sees one draw of each row.

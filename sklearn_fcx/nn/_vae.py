@@ -29,7 +29,8 @@ class Draws:
     code: Tensor
     change: Tensor  # never NaN, unlike `decoded`
     decoded: Tensor
-    drift: Tensor | float = 0.0  # of the residual decoder's level logits, from their prior
+    drift: Tensor | float = 0.0  # these two are as in `Change`
+    log_probability: Tensor | float = 0.0
 
 
 class FCX_VAE(nn.Module):
@@ -293,15 +294,14 @@ class FCX_VAE(nn.Module):
         noise = noise.to(x)
         code = mean + variance.sqrt() * noise
         conditioned = torch.cat([code, goal.expand(len(code), -1, -1)], -1)
-        change, drift = self._design.change(
-            self.decoder_mean, conditioned, x, gumbel.to(x), situation
-        )
+        change = self._design.change(self.decoder_mean, conditioned, x, gumbel.to(x), situation)
         return Draws(
             mean=mean,
             variance=variance,
             noise=noise,
             code=code,
-            change=change,
-            decoded=self._design.changed(self.decoder_mean, x, change),
-            drift=drift,
+            change=change.amount,
+            decoded=self._design.changed(self.decoder_mean, x, change.amount),
+            drift=change.drift,
+            log_probability=change.log_probability,
         )

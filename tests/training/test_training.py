@@ -77,6 +77,20 @@ def test_the_causal_term_makes_an_effect_follow_with_the_sign_of_the_data(n_exam
     assert shares[1] > shares[0] + gain
 
 
+@pytest.mark.parametrize("n_examples", [0, 150])
+def test_the_lof_term_makes_more_draws_both_valid_and_plausible(n_examples):
+    cause, noise = np.random.default_rng(0).normal(size=(2, 500))
+    X = pd.DataFrame({"cause": cause, "effect": -cause + 0.4 * noise})
+    model = at_least(lambda X: 4 * X["cause"], 2)
+    params = {"causal_graph": None, "max_epochs": 120, "n_examples": n_examples}
+    shares = []
+    for weight in (0, "auto"):
+        chunk = fit(X, model, lof_weight=weight, **params)._task(X).bind()
+        draws = raw_draws(chunk, 8, 200)
+        shares.append(np.mean(draws.valid & chunk.plausibility(draws.values, draws.sources)))
+    assert shares[1] > shares[0] + 0.03
+
+
 def test_the_published_architecture_trains_and_gives_verified_answers(loans, model, rejected):
     params = {"architecture": "published", "mc_samples": 5, "max_epochs": 40, "refine": False}
     explainer = fit(loans[0], model, target="good", **LOAN_RULES, **params)
