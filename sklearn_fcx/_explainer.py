@@ -92,7 +92,8 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         Draws from the generator for each row.
     n_examples : int or "auto", default="auto"
         Training rows that ``fit`` solves, for the generator to learn from. ``"auto"`` is up to
-        1,500, and fewer for a wide table or a short training. 0 trains from the surrogate alone.
+        1,500, or 700 if the model cannot be read, and fewer for a wide table or a short training.
+        0 trains from the surrogate alone.
     solver : {"auto", "search", "direct", "exact"}, default="auto"
         ``"search"`` only asks the model. ``"direct"`` reads its trees or weights, and ``"exact"``
         goes on to prove the answer. ``"auto"`` reads the model if it can; see :doc:`/solvers`.

@@ -13,11 +13,13 @@ from .._core.menu import Menu, learn_menu
 from .._explaining.chunk import Chunk
 from .._explaining.engine import Engine
 from .._explaining.request import for_training, with_goal
+from .._models.readers.read import ReadModel
 from ..nn._imitation import SolvedBatch
 from .batches import Pairs, make_examples
 from .examples import Examples, rows_in_need, solve_examples
 
 _MOST_SOLVED = 1500
+_MOST_SOLVED_BY_ASKING = 700  # each takes hundreds of model rows
 _FEWEST_SOLVED = 60  # with fewer, the surrogate is the better teacher
 _SOLVED_PER_STEP = 3  # of a short training
 _SOLVING_WORK = 2.4e7  # candidates times features, so that wide tables solve fewer rows
@@ -41,6 +43,8 @@ def n_rows_to_solve(given: int | None, chunk: Chunk, n_steps: int | None) -> int
     n_features = chunk.table.origin.shape[1]
     n_candidates = min(_CANDIDATES_PER_FEATURE * n_features, chunk.request.first_budget)
     n_rows = min(_MOST_SOLVED, _SOLVING_WORK / (n_candidates * (n_features + _FEATURES_IN_A_CALL)))
+    if not isinstance(chunk.fitted.read, ReadModel):
+        n_rows = min(n_rows, _MOST_SOLVED_BY_ASKING)
     if chunk.caution is not None:
         n_rows /= _ROBUST_SLOWDOWN
     if n_steps is not None:

@@ -24,7 +24,7 @@ from .recipes import RECIPES, LossInputs
 from .settings import TrainingSettings
 from .surrogate import Distiller, swapped, through_module
 
-_IMITATION_STEPS = 1200
+_IMITATION_STEPS = 800
 _SURROGATE_STEPS = 400
 _ROWS_PER_SURROGATE_STEP = 32
 _RELABEL_AT = (0.2, 0.4, 0.6, 0.8)  # shares of training at which the model labels fresh draws

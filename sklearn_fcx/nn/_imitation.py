@@ -21,8 +21,8 @@ from ._choosing import ChoosingDecoder
 from ._loss import Batch, FCXLoss, Guidance, Links, ResidualLoss, Weights
 from ._vae import FCX_VAE, Draws
 
-_TERMS_EVERY = 3  # steps; FCX's terms take longer than all the rest of one
-_TERMS_ROWS = 48
+_TERMS_EVERY = 5  # steps; FCX's terms take longer than all the rest of one
+_TERMS_ROWS = 96
 _TERMS_WEIGHT = 0.05
 _READ_AT_ONCE = 1024
 _KL_WEIGHT = 0.7
