@@ -15,7 +15,7 @@ from ..._core.threads import in_threads
 from ..moves import list_moves
 from ..options import DiffersFrom
 from ..proofs import try_to_prove
-from ..search.rounds import SearchSolver
+from ..search.rounds import Rounds, SearchSolver
 from ..state import SearchState
 from .best_first import Effort, search_rows
 from .conditions import tabulate
@@ -30,6 +30,7 @@ _MOST_EVEN_MOVES = 24  # for one number, each way
 _FEWEST_EVEN_MOVES = 4
 _PROOF_WORK = 10_000  # points times trees that a proof of an answer may take
 _LONGEST_PROOF = 525
+_BREADTH = 5 / 3  # with one model read, a round takes long and its candidates hardly any time
 
 
 class DirectSolver(SearchSolver):
@@ -46,7 +47,9 @@ class DirectSolver(SearchSolver):
         # The compiled search knows nothing of plausibility, nor of rules that are no relations.
         is_open = (state.bound > state.cheapest.objective) | np.isinf(state.bound)
         is_open |= not knows_every_rule
-        super().improve(state, positions[is_open[positions]])
+        if is_open[positions].any():
+            breadth = _BREADTH if knows_every_rule and not _is_joint(model) else 1.0
+            Rounds(state, positions[is_open[positions]], breadth).run()
         if state.admit is None:
             most = min(_PROOF_WORK // max(len(model.reading.roots), 1), _LONGEST_PROOF)
             try_to_prove(state, positions[~is_open[positions]], most)
@@ -95,7 +98,7 @@ class _CompiledSearch:
             moves.towards(known.values[positions]),
             moves.value,
             moves.price,
-            _EFFORT if model.goals.low.shape[1] == 1 else _JOINT_EFFORT,
+            _JOINT_EFFORT if _is_joint(model) else _EFFORT,
         )
         kept = in_threads(search_lines, len(positions), problem.n_threads)
         values = moves.value[kept].reshape(-1, len(problem.features))
@@ -113,6 +116,11 @@ class _CompiledSearch:
         goals.high[positions[goes_up]] = np.inf
         goals.low[positions[~goes_up]] = -np.inf
         return goals
+
+
+def _is_joint(model: OpenModel) -> bool:
+    """Whether several raw scores must each reach a goal."""
+    return model.goals.low.shape[1] > 1
 
 
 def _n_even_moves(state: SearchState, model: OpenModel, relations: list[Relation]) -> np.ndarray:

@@ -47,13 +47,15 @@ class SearchSolver(Solver):
 
 
 class Rounds:
-    def __init__(self, state: SearchState, positions: np.ndarray) -> None:
+    """A `breadth` above 1 spends the same budget in fewer, larger rounds."""
+
+    def __init__(self, state: SearchState, positions: np.ndarray, breadth: float = 1.0) -> None:
         self.state = state
         self.problem = state.problem
         self.positions = positions
         growth = np.sqrt(self.problem.budget.first_option / _USUAL_BUDGET)
-        self._n_rounds = int(np.clip(_ROUNDS * growth, 5, 40))
-        self._n_variations = int(np.clip(_VARIATIONS * growth, 24, 1000))
+        self._n_rounds = int(np.clip(_ROUNDS * growth / breadth, 5, 40))
+        self._n_variations = int(np.clip(_VARIATIONS * growth * breadth, 24, 1000))
         self._pool = state.history[0][:0]
         self._n_pooled = 0  # how much of the state's history the pool has seen
         n_rows = len(self.problem.origin)
