@@ -75,10 +75,17 @@ class Table:
         self, query: pd.DataFrame, positions: np.ndarray, answers: pd.DataFrame
     ) -> pd.DataFrame:
         """`query`, from which this table was made, with `answers` at `positions`."""
+        rows = self._with_answers(positions, answers)
+        return in_dtypes_of(query, self.schema, rows).set_axis(query.index)
+
+    def _with_answers(self, positions: np.ndarray, answers: pd.DataFrame) -> pd.DataFrame:
+        if not len(answers):
+            return self.frame.copy()
         order = np.arange(len(self))
+        if np.array_equal(positions, order):
+            return answers
         order[positions] = len(self) + np.arange(len(positions))
-        both = pd.concat([self.frame, answers], ignore_index=True) if len(answers) else self.frame
-        return in_dtypes_of(query, self.schema, both.iloc[order]).set_axis(query.index)
+        return pd.concat([self.frame, answers], ignore_index=True).iloc[order]
 
     def _with_levels(
         self, c: int, feature: Feature, sources: np.ndarray, at: np.ndarray, codes: np.ndarray
