@@ -28,7 +28,9 @@ _READ_AT_ONCE = 1024
 _KL_WEIGHT = 0.7
 _KL_WARM_UP = 0.3
 _IMITATED_CAUSAL_SHARE = 0.85
-_OUTLIER_PRICE = 8.0  # with much less, the likelihood of the answers drowns the LOF term
+# With much less, the likelihood of the answers drowns the LOF and causal terms.
+_OUTLIER_PRICE = 8.0
+_SHORTFALL_PRICE = 150.0  # higher, as it is paid only by the few draws that imitate nothing
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,8 +62,8 @@ def read_once(decoder: ChoosingDecoder, examples: Batch) -> ReadBatch:
 class ChoosingLoss(ResidualLoss):
     """FCX's terms for the decoder that chooses from a menu.
 
-    The gradient of LOF says little about a jump to another entry. So the explainer's own LOF judges
-    each draw, and probability passes from the outliers to the other draws (REINFORCE).
+    A gradient says little about a jump to another entry. So the LOF and causal terms judge each
+    draw as a whole, and probability passes from the worse draws to the better (REINFORCE).
     """
 
     def __init__(
@@ -80,10 +82,12 @@ class ChoosingLoss(ResidualLoss):
 
     def _decoded_lof(self, draws: Draws, batch: Batch, is_valid: Tensor) -> Tensor:
         is_outlier = self._is_outlier(*self._filled(draws, batch))
-        # Only valid draws compete, or changing nothing would be the surest way to be plausible.
-        usual = (is_outlier * is_valid).sum() / is_valid.sum().clamp(min=1)
-        blame = is_valid * (is_outlier - usual) * draws.log_probability
-        return _OUTLIER_PRICE * (is_outlier + blame - blame.detach())
+        return _OUTLIER_PRICE * (is_outlier + _blame(is_outlier, draws, is_valid))
+
+    def _causal(self, draws: Draws, change: Tensor, is_valid: Tensor) -> Tensor:
+        shortfall = super()._causal(draws, change, is_valid)
+        is_free = torch.special.ndtr(draws.noise[..., -1]) > _IMITATED_CAUSAL_SHARE
+        return shortfall + _SHORTFALL_PRICE * _blame(shortfall.detach(), draws, is_valid & is_free)
 
     def _is_outlier(self, before: Tensor, after: Tensor) -> Tensor:
         """1 or 0, by draw and row."""
@@ -95,6 +99,16 @@ class ChoosingLoss(ResidualLoss):
         sources = np.tile(np.arange(len(before)), len(after))
         outliers = ~is_plausible(decoded(after.flatten(0, 1)), sources)
         return torch.from_numpy(outliers).reshape(after.shape[:2]).to(after)
+
+
+def _blame(fault: Tensor, draws: Draws, competes: Tensor) -> Tensor:
+    """Zero, with a gradient that makes the draws with more than the usual fault less likely.
+
+    Only valid draws should compete, or changing nothing would be the surest way to have no fault.
+    """
+    usual = (fault * competes).sum() / competes.sum().clamp(min=1)
+    blame = competes * (fault - usual) * draws.log_probability
+    return blame - blame.detach()
 
 
 class ImitationLoss(nn.Module):

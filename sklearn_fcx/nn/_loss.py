@@ -150,16 +150,15 @@ class ResidualLoss(FCXLoss):
         price = torch.where(draws.change < 0, batch.price_down, batch.price_up)
         margin = weights.margin * 3 * boldness**2
         validity = self._validity(draws, batch, margin)
+        is_valid = validity <= margin
         each = {
             "kl": terms.kl_divergence(draws.mean, draws.variance),
             "proximity": terms.proximity(draws.change, price, self.is_number),
             "validity": validity,
             "sparsity": terms.sparsity(draws.change, before, self.cost_unit, self.is_number),
             "feasibility": self._feasibility(draws, batch, "scale"),
-            "causal": terms.causal(
-                after - before, self.causes, self.effects, self.correlations, self.shares
-            ),
-            "lof": self._decoded_lof(draws, batch, is_valid=validity <= margin),
+            "causal": self._causal(draws, after - before, is_valid),
+            "lof": self._decoded_lof(draws, batch, is_valid),
         }
         causal_factor = 6 * torch.special.ndtr(draws.noise[..., -1]) ** 5  # 1 on average
         cost = each["proximity"] + weights.sparsity * each["sparsity"]
@@ -182,6 +181,9 @@ class ResidualLoss(FCXLoss):
             self.guidance.logits(batch.x + self.guidance.follow(kept)), batch.goal
         )
         return terms.validity(own, rival, batch.offset + margin)
+
+    def _causal(self, draws: Draws, change: Tensor, is_valid: Tensor) -> Tensor:
+        return terms.causal(change, self.causes, self.effects, self.correlations, self.shares)
 
     def _decoded_lof(self, draws: Draws, batch: Batch, is_valid: Tensor) -> Tensor:
         """LOF on the codes says nothing of the rows, so they are held against real ones too."""

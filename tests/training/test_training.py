@@ -65,12 +65,16 @@ def test_the_feasibility_term_keeps_raw_draws_within_the_rules():
 
 
 # Where solved answers teach the generator, they leave 15% of its draws to the causal term.
-@pytest.mark.parametrize(("n_examples", "gain"), [(0, 0.2), (150, 0.05)])
-def test_the_causal_term_makes_an_effect_follow_with_the_sign_of_the_data(n_examples, gain):
+@pytest.mark.parametrize(
+    ("n_examples", "lof_weight", "gain"), [(0, 0, 0.2), (150, 0, 0.05), (150, "auto", 0.05)]
+)
+def test_the_causal_term_makes_an_effect_follow_with_the_sign_of_the_data(
+    n_examples, lof_weight, gain
+):
     cause, noise = np.random.default_rng(0).normal(size=(2, 500))
     X = pd.DataFrame({"cause": cause, "effect": -cause + 0.3 * noise})
     model, shares = at_least(lambda X: 4 * X["cause"], 2), []
-    params = {"lof_weight": 0, "max_epochs": 120, "n_examples": n_examples}
+    params = {"lof_weight": lof_weight, "max_epochs": 120, "n_examples": n_examples}
     for graph in (None, [("cause", "effect")]):
         _, moves = draws_of(fit(X, model, causal_graph=graph, **params), X)
         shares.append(np.mean(moves[:, 1] < -0.5 * np.abs(moves[:, 0])))
