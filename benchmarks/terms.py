@@ -76,7 +76,8 @@ def main():
     studies = [(name, load_task(name), measure) for name in ("adult", "german")]
     studies += [("synthetic", linked_task(), run) for run in (plausibility, following)]
     if "solved" in wanted:
-        publish("fcx-results.md", "solved", compare(studies, ["lof", "causal"]))
+        with_census = [*studies[:2], ("census", load_task("census"), measure), *studies[2:]]
+        publish("fcx-results.md", "solved", compare(with_census, ["lof", "causal"]))
     if "terms" in wanted:
         publish("fcx-results.md", "terms", compare(studies, MEASURES, n_examples=0))
 
