@@ -29,6 +29,7 @@ _SURROGATE_STEPS = 400
 _ROWS_PER_SURROGATE_STEP = 32
 _RELABEL_AT = (0.2, 0.4, 0.6, 0.8)  # shares of training at which the model labels fresh draws
 _MOST_RELABELLED = 8192
+_DRAWN_AT_ONCE = 1024
 _MOST_ROWS = 20_000
 _MOST_ENCODED_CELLS = 5_000_000
 
@@ -143,12 +144,19 @@ class Trainer:
         self._relabel_at.pop(0)
         n_rows = min(_MOST_RELABELLED, self._n_labelled)
         picks = self._rng.integers(len(self._examples), size=n_rows)
-        batch = self._examples[torch.from_numpy(picks)].to(self._settings.device)
-        with torch.no_grad():
-            draws = self._module.eval()._draw(batch.x, batch.goal, *self._module._noise(1, n_rows))
-
         sources = self._pairs.sources[picks]
-        encoded = draws.decoded[0].cpu().double().numpy()
+        encoded = self._one_draw_each(torch.from_numpy(picks))
         actions = decode_draws(self._encoding, encoded, self._chunk.table.origin[sources])
         actions = self._chunk.rules.limits.snap(actions, sources)
         self._distiller.teach(actions, sources, self._surrogate_steps // 3)
+
+    @torch.no_grad()
+    def _one_draw_each(self, picks: torch.Tensor) -> np.ndarray:
+        """Encoded draws for these examples, a few at a time, to spare memory on a wide table."""
+        module = self._module.eval()
+        noise, gumbel = module._noise(1, len(picks))
+        parts = []
+        for at in torch.arange(len(picks)).split(_DRAWN_AT_ONCE):
+            batch = self._examples[picks[at]].to(self._settings.device)
+            parts.append(module._draw(batch.x, batch.goal, noise[:, at], gumbel[:, at]).decoded[0])
+        return torch.cat(parts).cpu().double().numpy()
