@@ -58,7 +58,7 @@ def fingerprints(values: np.ndarray, sources: np.ndarray) -> np.ndarray:
     return _hash_lines(bits, factors[1:]) + sources.astype(np.uint64) * factors[0]
 
 
-@compiled(allocates=True)
+@compiled
 def _hash_lines(bits: np.ndarray, factors: np.ndarray) -> np.ndarray:
     hashes = np.empty(len(bits), np.uint64)
     for i in range(len(bits)):

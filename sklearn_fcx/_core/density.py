@@ -74,7 +74,7 @@ def learn_density(features: tuple[Feature, ...], values: np.ndarray) -> Density:
     return Density(features, values, k_distance, density, density[neighbors].mean(1) / density)
 
 
-@compiled(allocates=True)
+@compiled
 def outlier_factors(index: DensityIndex, values: np.ndarray) -> np.ndarray:
     k = min(N_NEIGHBORS, len(index.density) - 1)
     factors = np.ones(len(values))

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from .compiled import compiled
+from .compiled import compiled, helper
 from .reading import RawGoals
 
 _TIE = 1e-11
 
 
-@compiled(inline=True)
+@helper(inline=True)
 def margin_of(raw: np.ndarray, line: int, goals: RawGoals, row: int) -> float:
     """For one line of `raw`. With further models, their cautious margin must hold too."""
     margin = _one_model(raw, line, goals, row, 0)
@@ -20,7 +20,7 @@ def margin_of(raw: np.ndarray, line: int, goals: RawGoals, row: int) -> float:
     return min(margin, mean - goals.caution[row] * max(deviation, goals.least_deviation[row]))
 
 
-@compiled(allocates=True)
+@compiled
 def margins_of(raw: np.ndarray, goals: RawGoals, rows: np.ndarray) -> np.ndarray:
     margins = np.empty(len(raw))
     for line in range(len(raw)):
@@ -28,7 +28,7 @@ def margins_of(raw: np.ndarray, goals: RawGoals, rows: np.ndarray) -> np.ndarray
     return margins
 
 
-@compiled(allocates=True)
+@compiled
 def deviations_of(raw: np.ndarray, goals: RawGoals) -> np.ndarray:
     """How much the further models disagree, where `raw` has a line for each row."""
     deviations = np.empty(len(raw))
@@ -37,7 +37,7 @@ def deviations_of(raw: np.ndarray, goals: RawGoals) -> np.ndarray:
     return deviations
 
 
-@compiled(inline=True)
+@helper(inline=True)
 def _of_others(raw: np.ndarray, line: int, goals: RawGoals, row: int) -> tuple[float, float]:
     """The mean and the standard deviation of the further models' margins."""
     n_others = goals.low.shape[1] - 1
@@ -51,7 +51,7 @@ def _of_others(raw: np.ndarray, line: int, goals: RawGoals, row: int) -> tuple[f
     return mean, np.sqrt(max(squares / n_others - mean * mean, 0.0))
 
 
-@compiled(inline=True)
+@helper(inline=True)
 def _one_model(raw: np.ndarray, line: int, goals: RawGoals, row: int, model: int) -> float:
     n_classes = goals.wanted.shape[1]
     if n_classes == 1:

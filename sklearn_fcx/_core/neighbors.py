@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiled import compiled
+from .compiled import compiled, helper
 from .features import Feature
 
 _BLOCK = 64  # points measured together; a whole number of vector registers
@@ -127,7 +127,7 @@ def _level_gaps(codes: np.ndarray, n_levels: list[int]) -> tuple[np.ndarray, np.
     return np.vstack(tables), starts.astype(np.int64)
 
 
-@compiled(allocates=True)
+@compiled
 def _place(
     values: np.ndarray, axes: np.ndarray, centre: np.ndarray, span: np.ndarray
 ) -> np.ndarray:
@@ -146,7 +146,7 @@ def _place(
     return points
 
 
-@compiled(allocates=True)
+@compiled
 def nearest(blocks: Blocks, values: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """The distances and positions of each candidate's `k` nearest points, nearest first."""
     queries = _place(values, blocks.feature, blocks.centre, blocks.span)
@@ -164,7 +164,7 @@ def nearest(blocks: Blocks, values: np.ndarray, k: int) -> tuple[np.ndarray, np.
     return distances, found
 
 
-@compiled(allocates=True)
+@helper(allocates=True)
 def _search(blocks: Blocks, queries: np.ndarray, squared: np.ndarray, found: np.ndarray) -> None:
     """Fill `squared` and `found` for a few queries."""
     cells = blocks.cells
@@ -186,7 +186,7 @@ def _search(blocks: Blocks, queries: np.ndarray, squared: np.ndarray, found: np.
                 _keep_nearest(sums, members, block, squared, found, i)
 
 
-@compiled
+@helper
 def _smallest(least: np.ndarray) -> int:
     best = 0
     lowest = np.inf
@@ -197,7 +197,7 @@ def _smallest(least: np.ndarray) -> int:
     return best
 
 
-@compiled
+@helper
 def _bound_blocks(blocks: Blocks, query: np.ndarray, least: np.ndarray) -> None:
     """Add up the least squared distance from a query to each block."""
     low = blocks.low
@@ -214,7 +214,7 @@ def _bound_blocks(blocks: Blocks, query: np.ndarray, least: np.ndarray) -> None:
             least[block] += level_gap[line, block]
 
 
-@compiled
+@helper
 def _measure(
     cells: np.ndarray, block: int, queries: np.ndarray, i: int, n_numbers: int, sums: np.ndarray
 ) -> None:
@@ -235,7 +235,7 @@ def _measure(
             sums[slot] += np.float32(other != level) * (own + np.float32(other >= 0))
 
 
-@compiled
+@helper
 def _keep_nearest(
     sums: np.ndarray,
     members: np.ndarray,
@@ -260,7 +260,7 @@ def _keep_nearest(
             squared[i, rank], found[i, rank] = entry
 
 
-@compiled
+@helper
 def _distance(a: np.ndarray, b: np.ndarray, n_numbers: int) -> float:
     """The distance in float64, as float32 is only good for choosing the neighbours."""
     total = 0.0

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiled import compiled
+from .compiled import compiled, helper
 from .features import Feature
 
 LEAF = -1  # in place of a node's feature
@@ -80,7 +80,7 @@ def side_by_side(readings: Sequence[Reading]) -> Reading:
     )
 
 
-@compiled(inline=True)
+@helper(inline=True)
 def next_node(nodes: np.ndarray, goes_left: np.ndarray, at: int, cell: float) -> int:
     node = nodes[at]
     if np.isnan(cell):
@@ -94,7 +94,7 @@ def next_node(nodes: np.ndarray, goes_left: np.ndarray, at: int, cell: float) ->
     return node.left if is_left else node.right
 
 
-@compiled(inline=True)
+@helper(inline=True)
 def term(terms: np.ndarray, start: int, is_number: bool, cell: float, output: int) -> float:
     """What one cell adds to one raw score."""
     if np.isnan(cell):
@@ -104,7 +104,7 @@ def term(terms: np.ndarray, start: int, is_number: bool, cell: float, output: in
     return terms[start + 1 + int(cell), output]
 
 
-@compiled(allocates=True)
+@compiled
 def raw_scores(reading: Reading, values: np.ndarray) -> np.ndarray:
     """(n_candidates, n_outputs)"""
     raw = np.zeros((len(values), len(reading.bias)))
@@ -119,7 +119,7 @@ def raw_scores(reading: Reading, values: np.ndarray) -> np.ndarray:
     return raw
 
 
-@compiled
+@helper
 def _add_terms(reading: Reading, values: np.ndarray, raw: np.ndarray) -> None:
     for i in range(len(values)):
         for j, start in enumerate(reading.term_start):
@@ -128,7 +128,7 @@ def _add_terms(reading: Reading, values: np.ndarray, raw: np.ndarray) -> None:
                 raw[i, output] += term(reading.terms, start, is_number, values[i, j], output)
 
 
-@compiled
+@helper
 def _add_leaves(reading: Reading, values: np.ndarray, raw: np.ndarray) -> None:
     """Tree by tree, similar candidates take the same branches, which the processor learns."""
     nodes = reading.nodes

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
-from .._core.compiled import compiled
+from .._core.compiled import compiled, helper
 from ..nn._choosing import HEAD_GAIN, LARGEST_LOGIT, NOISE_SCALE, STAY_HEAD_START, ChoosingDecoder
 
 
@@ -47,7 +47,7 @@ def last_layers(decoder: ChoosingDecoder, gumbel: np.ndarray) -> LastLayers:
     )
 
 
-@compiled(allocates=True)
+@compiled
 def choose_entries(
     layers: LastLayers, rows: np.ndarray, codes: np.ndarray, allowed: np.ndarray
 ) -> np.ndarray:
@@ -79,7 +79,7 @@ def choose_entries(
     return chosen
 
 
-@compiled
+@helper
 def _weigh(
     weight: np.ndarray, bias: np.ndarray, output: int, inputs: np.ndarray, sums: np.ndarray
 ) -> None:
@@ -101,7 +101,7 @@ def _weigh(
             sums[draw] += weight[output, k] * inputs[k, draw]
 
 
-@compiled
+@helper
 def _keep_best(
     layers: LastLayers, entry: int, logits: np.ndarray, best: np.ndarray, chosen: np.ndarray
 ) -> None:

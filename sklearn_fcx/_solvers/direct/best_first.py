@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.compiled import compiled
+from ..._core.compiled import compiled, helper
 from ..._core.reading import RawGoals, Reading
 from .conditions import Conditions, broken_relation, is_admitted, mend
 from .scan import Scan, make_scan, scan_point
@@ -59,7 +59,7 @@ class Search(NamedTuple):
     figures: np.ndarray  # the bound, and the nearest miss's margin and objective
 
 
-@compiled(allocates=True)
+@compiled
 def search_rows(
     reading: Reading,
     goals: RawGoals,
@@ -116,7 +116,7 @@ def search_rows(
     return kept
 
 
-@compiled
+@helper
 def _search_row(
     search: Search,
     scan: Scan,
@@ -182,13 +182,13 @@ def _search_row(
             break
 
 
-@compiled(inline=True)
+@helper(inline=True)
 def _copy(source: np.ndarray, target: np.ndarray) -> None:
     for j in range(len(source)):
         target[j] = source[j]
 
 
-@compiled(inline=True)
+@helper(inline=True)
 def _objective(scan: Scan, point: np.ndarray) -> float:
     objective = 0.0
     for move in point:
@@ -196,7 +196,7 @@ def _objective(scan: Scan, point: np.ndarray) -> float:
     return objective
 
 
-@compiled
+@helper
 def _patience(search: Search, known: np.ndarray, effort: Effort) -> int:
     """An answer with more changes has more ways to be bettered."""
     if search.figures[_BOUND] == np.inf:
@@ -210,14 +210,14 @@ def _patience(search: Search, known: np.ndarray, effort: Effort) -> int:
     return effort.patience * (1 + n_changes * (n_changes + 1) // 2)
 
 
-@compiled(inline=True)
+@helper(inline=True)
 def _hashed(key: int, number: int) -> int:
     """A hash, with one more number stirred in."""
     key = (key + number + 1) * _HASH_FACTOR
     return key ^ (key >> 29)
 
 
-@compiled
+@helper
 def _is_old(search: Search, at: int) -> bool:
     """Whether the point in line `at` has been scanned before. It also notes the point's hash."""
     key = 0
@@ -230,7 +230,7 @@ def _is_old(search: Search, at: int) -> bool:
     return is_old
 
 
-@compiled
+@helper
 def _note(search: Search, point: np.ndarray, objective: float, margin: float) -> None:
     """Keep a point that obeys the conditions, if it is the best or the nearest miss."""
     figures = search.figures
@@ -248,7 +248,7 @@ def _note(search: Search, point: np.ndarray, objective: float, margin: float) ->
         _copy(point, search.kept[N_KEPT])
 
 
-@compiled
+@helper
 def _take_valid_changes(
     search: Search, scan: Scan, conditions: Conditions, point: np.ndarray, objective: float
 ) -> None:
@@ -270,7 +270,7 @@ def _take_valid_changes(
         point[j] = now
 
 
-@compiled
+@helper
 def _add_waiting(
     search: Search,
     scan: Scan,
@@ -313,7 +313,7 @@ def _add_waiting(
     return n_waiting
 
 
-@compiled(inline=True)
+@helper(inline=True)
 def _best_move(scan: Scan, j: int, now: int, margin: float, rate: float, room: float) -> int:
     """The best other move of a feature that is cheaper than the present one, or gains on it."""
     best = _STAYS
@@ -328,12 +328,12 @@ def _best_move(scan: Scan, j: int, now: int, margin: float, rate: float, room: f
     return best
 
 
-@compiled(inline=True)
+@helper(inline=True)
 def _rank(search: Search, at: int, rate: float) -> float:
     return search.objective[at] + rate * search.shortfall[at]
 
 
-@compiled(inline=True)
+@helper(inline=True)
 def _worst(search: Search, first: int, stop: int, rate: float) -> int:
     worst = first
     for at in range(first, stop):
@@ -342,7 +342,7 @@ def _worst(search: Search, first: int, stop: int, rate: float) -> int:
     return worst
 
 
-@compiled
+@helper
 def _take_waiting(search: Search, n_waiting: int, rate: float, point: np.ndarray) -> bool:
     """Write the waiting point whose turn it is into `point`, if there is any."""
     best = _STAYS
@@ -360,7 +360,7 @@ def _take_waiting(search: Search, n_waiting: int, rate: float, point: np.ndarray
     return True
 
 
-@compiled
+@helper
 def _scatter(scan: Scan, own: np.ndarray, seed: int, point: np.ndarray) -> None:
     """Give each feature an arbitrary move that is allowed, the same in every batch."""
     key = seed
@@ -370,7 +370,7 @@ def _scatter(scan: Scan, own: np.ndarray, seed: int, point: np.ndarray) -> None:
         point[j] = move if scan.price[move] < np.inf else own[j]
 
 
-@compiled
+@helper
 def _leap(scan: Scan, last: np.ndarray, point: np.ndarray) -> bool:
     """From the last scan, give each feature its best move at the lowest rate that is enough."""
     margin = scan.margin[-1]
@@ -385,7 +385,7 @@ def _leap(scan: Scan, last: np.ndarray, point: np.ndarray) -> bool:
     return _choose_at_rate(scan, last, point, margin, high) != 0
 
 
-@compiled
+@helper
 def _choose_at_rate(
     scan: Scan, last: np.ndarray, point: np.ndarray, margin: float, rate: float
 ) -> float:

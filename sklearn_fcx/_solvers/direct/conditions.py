@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.compiled import compiled
+from ..._core.compiled import helper
 from ..._core.features import changed_cells
 from ..._core.relations import Relation, Term
 from ..moves import Moves
@@ -78,7 +78,7 @@ def _spares(
     return np.ascontiguousarray(changed_cells(theirs, origin) & spared)
 
 
-@compiled
+@helper
 def broken_relation(conditions: Conditions, line: int, offset: int, point: np.ndarray) -> int:
     """The first relation that a point breaks, or -1. `offset` is its row's first move."""
     for r in range(len(conditions.change)):
@@ -92,7 +92,7 @@ def broken_relation(conditions: Conditions, line: int, offset: int, point: np.nd
     return _NONE
 
 
-@compiled
+@helper
 def is_admitted(conditions: Conditions, offset: int, point: np.ndarray, own: np.ndarray) -> bool:
     """Whether a point has few enough changes, and differs from the earlier options."""
     n_changes = 0.0
@@ -107,7 +107,7 @@ def is_admitted(conditions: Conditions, offset: int, point: np.ndarray, own: np.
     return n_changes <= conditions.max_changes
 
 
-@compiled
+@helper
 def mend(
     conditions: Conditions,
     line: int,

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.compiled import compiled
+from ..._core.compiled import helper
 from ..._core.margins import margin_of
 from ..._core.reading import LEAF, NUMBER, WORD, RawGoals, Reading, next_node, term
 
@@ -38,7 +38,7 @@ class Scan(NamedTuple):
     stack: np.ndarray  # (n_moves, 3): pending branches, of which each has moves of its own
 
 
-@compiled(allocates=True)
+@helper(allocates=True)
 def make_scan(start: np.ndarray, value: np.ndarray, price: np.ndarray, n_outputs: int) -> Scan:
     n_features = len(start) - 1
     return Scan(
@@ -56,7 +56,7 @@ def make_scan(start: np.ndarray, value: np.ndarray, price: np.ndarray, n_outputs
     )
 
 
-@compiled
+@helper
 def scan_point(
     scan: Scan, reading: Reading, goals: RawGoals, row: int, point: np.ndarray, room: float
 ) -> float:
@@ -71,7 +71,7 @@ def scan_point(
     return _settle(scan, reading.is_number, len(reading.roots) > 0, goals, row)
 
 
-@compiled
+@helper
 def _choose_ranges(scan: Scan, point: np.ndarray, room: float) -> None:
     price = scan.price
     change = scan.change
@@ -96,7 +96,7 @@ def _choose_ranges(scan: Scan, point: np.ndarray, room: float) -> None:
                 change[move, output] = 0
 
 
-@compiled
+@helper
 def _add_terms(scan: Scan, reading: Reading) -> None:
     terms = reading.terms
     for j in range(len(scan.cells)):
@@ -110,7 +110,7 @@ def _add_terms(scan: Scan, reading: Reading) -> None:
                 scan.change[move, output] = then - now
 
 
-@compiled
+@helper
 def _walk_trees(scan: Scan, reading: Reading) -> None:
     nodes = reading.nodes
     cells = scan.cells
@@ -136,7 +136,7 @@ def _walk_trees(scan: Scan, reading: Reading) -> None:
             at = next_node(nodes, reading.goes_left, at, cells[j])
 
 
-@compiled(inline=True)
+@helper(inline=True)
 def _descend(scan: Scan, reading: Reading, start: int, until: int) -> np.uint32:
     """Follow the point from a node to a leaf, or to a node that tests the feature `until`."""
     nodes = reading.nodes
@@ -146,7 +146,7 @@ def _descend(scan: Scan, reading: Reading, start: int, until: int) -> np.uint32:
     return at
 
 
-@compiled(inline=True)
+@helper(inline=True)
 def _push(stack: np.ndarray, depth: int, at: int, first: int, second: int) -> int:
     stack[depth, 0] = at
     stack[depth, 1] = first
@@ -154,7 +154,7 @@ def _push(stack: np.ndarray, depth: int, at: int, first: int, second: int) -> in
     return depth + 1
 
 
-@compiled(inline=True)
+@helper(inline=True)
 def _branch_on_number(scan: Scan, reading: Reading, at: int, own_leaf: int, output: int) -> None:
     """A pending branch is a node, and the range of moves that reach it."""
     j = reading.nodes[at].feature
@@ -179,7 +179,7 @@ def _branch_on_number(scan: Scan, reading: Reading, at: int, own_leaf: int, outp
                     scan.change[high, output + k] -= gain
 
 
-@compiled(inline=True)
+@helper(inline=True)
 def _first_above(value: np.ndarray, low: int, high: int, threshold: float) -> int:
     if value[high - 1] <= threshold:
         return high
@@ -192,7 +192,7 @@ def _first_above(value: np.ndarray, low: int, high: int, threshold: float) -> in
     return low
 
 
-@compiled(inline=True)
+@helper(inline=True)
 def _branch_on_levels(scan: Scan, reading: Reading, at: int, own_leaf: int, output: int) -> None:
     """A pending branch is a node, and a word of bits for the levels that reach it."""
     j = reading.nodes[at].feature
@@ -221,7 +221,7 @@ def _branch_on_levels(scan: Scan, reading: Reading, at: int, own_leaf: int, outp
                     scan.change[move, output + k] += gain
 
 
-@compiled
+@helper
 def _settle(scan: Scan, is_number: np.ndarray, has_trees: bool, goals: RawGoals, row: int) -> float:
     """Turn the changes of the raw scores into margins."""
     raw = scan.raw
