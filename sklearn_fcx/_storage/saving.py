@@ -31,7 +31,7 @@ from .._training.calibration import UNCALIBRATED
 from .._training.fitting import FitResult, make_preprocessor
 from ..constraints._ruleset import as_rule_list
 from ..nn import FCX_VAE
-from ..nn._net import FCXNet
+from ..nn._net import LoadedNet
 from .codec import decode, encode
 from .files import write_atomically
 from .migrations import upgrade
@@ -138,7 +138,7 @@ def load(
     names = list(schema.columns)
     result = FitResult(
         state=state,
-        net=FCXNet(module, torch.nn.Identity()).initialize(),
+        net=LoadedNet(module, torch.nn.Identity()).initialize(),
         history=document["history"].rename_axis("epoch"),
         causal_graph=pd.DataFrame(arrays["causal_graph"], names, names),
         probe=probe.frame,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NoReturn
 
 import torch
@@ -150,6 +151,21 @@ class FCXNet(NeuralNet):
         self.optimizer_.state.clear()
         for epoch in self.history:
             epoch["batches"] = []
+
+
+class LoadedNet(FCXNet):
+    """Holds a network that was read from a file, and so will not train.
+
+    Its optimizer is made only if asked for: the first one imports torch's compiler, which would
+    take most of the time of a load.
+    """
+
+    def initialize_optimizer(self, triggered_directly: bool | None = None) -> LoadedNet:
+        return self
+
+    @cached_property
+    def optimizer_(self) -> torch.optim.Optimizer:
+        return self.optimizer(self.module_.parameters(), lr=self.lr)
 
 
 @dataclass

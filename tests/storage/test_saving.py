@@ -1,4 +1,5 @@
 import os
+import pickle
 import subprocess
 import sys
 from decimal import Decimal
@@ -40,6 +41,25 @@ def test_a_new_process_gives_identical_answers(explainer, rejected, path):
     )
     output = subprocess.check_output([sys.executable, "-c", script, path], cwd=ROOT, text=True)
     assert output.strip() == explainer.explain(rejected, n_counterfactuals=2).to_json()
+
+
+def test_loading_does_not_import_the_compiler_of_torch(explainer, path):
+    explainer.save(path)
+    script = (
+        "import sys; from tests.helpers import *;"
+        "FCXCounterfactualExplainer.load(sys.argv[1], boost(*make_loans())); print(*sys.modules)"
+    )
+    output = subprocess.check_output([sys.executable, "-c", script, path], cwd=ROOT, text=True)
+    assert "torch._dynamo" not in output.split()
+
+
+def test_a_loaded_net_has_an_optimizer_and_can_be_pickled(explainer, model, path):
+    explainer.save(path)
+    net = load(path, model).net_
+    n_tensors = len(list(net.module_.parameters()))
+    assert len(pickle.loads(pickle.dumps(net)).optimizer_.param_groups[0]["params"]) == n_tensors
+    assert net.optimizer_ is net.optimizer_
+    assert isinstance(pickle.loads(pickle.dumps(net)).optimizer_, type(explainer.net_.optimizer_))
 
 
 @pytest.mark.filterwarnings("error")
