@@ -267,6 +267,7 @@ def _with_own_cutoff(model: Model, sample: pd.DataFrame) -> Model:
         guesses = [] if declared is None else [logit(declared), -logit(declared), declared]
         if model.profile.ask_predict:
             guesses.append(cutoff)
+        guesses.append(0.0)  # a predict may differ from the best score only in how it breaks ties
         cutoff = _fit_cutoff(np.diff(model.output.logits(scores)).ravel(), labels, guesses)
     return replace(model, profile=replace(model.profile, ask_predict=True, cutoff=cutoff))
 

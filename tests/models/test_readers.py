@@ -147,7 +147,9 @@ def test_a_family_is_read_and_solved_exactly(name, monkeypatch):
     assert details["optimal"].all()
 
 
-@pytest.mark.parametrize(("task", "target"), [("binary", 0), ("binary", 1), ("multiclass", 2)])
+@pytest.mark.parametrize(
+    ("task", "target"), [("binary", 0), ("binary", 1), ("multiclass", 0), ("multiclass", 2)]
+)
 def test_the_many_tied_votes_of_a_forest_do_not_stop_a_proof(task, target, monkeypatch):
     X, y = training(task)
     y = np.random.default_rng(0).permutation(y)  # so that the two trees often disagree
@@ -161,6 +163,31 @@ def test_the_many_tied_votes_of_a_forest_do_not_stop_a_proof(task, target, monke
     details = explainer.explain(rows).details
     np.testing.assert_allclose(details["cost"] + 0.1 * details["n_changes"], best[best < np.inf])
     assert details["optimal"].all()
+
+
+@pytest.mark.parametrize("target", [0, 1])
+@pytest.mark.parametrize(("threshold", "pos_label"), [("auto", None), (0.25, None), (0.75, 0)])
+def test_a_vote_right_at_a_cutoff_leads_to_no_false_proof(
+    threshold, pos_label, target, monkeypatch
+):
+    X, y = training("binary")
+    y = np.random.default_rng(0).permutation(y)
+    forest = encoded(ensemble.RandomForestClassifier(4, random_state=0))
+    model = FixedThresholdClassifier(forest, threshold=threshold, pos_label=pos_label)
+    model.fit(X[:60], y[:60])
+    is_accepted = model.predict(SPACE) == target
+    rows = SPACE[~is_accepted].sample(12, random_state=0)
+    explainer = fit(X, model, target=target, constraints=RULES, solver="exact", max_epochs=1)
+    best = best_objectives(rows, SPACE[is_accepted], explainer.preprocessor_.mad_)
+    cutoff = explainer._fit_result.state.model.profile.cutoff
+    assert cutoff == pytest.approx(0 if threshold == "auto" else np.log(1 / 3))
+    details = explainer.explain(rows).details
+    np.testing.assert_allclose(details["cost"] + 0.1 * details["n_changes"], best[best < np.inf])
+
+    monkeypatch.setattr("sklearn_fcx._solvers.direct.solver.DirectSolver.improve", lambda *_: None)
+    details = explainer.explain(rows).details
+    lowest = best[details.index.get_level_values("position")]
+    assert (details["lower_bound"] <= lowest + 1e-5).all()
 
 
 @pytest.fixture(scope="module")
