@@ -14,7 +14,7 @@ from .readers.read import ReadModel
 
 
 class ReadingScorer(Scorer):
-    """A candidate right on the boundary is put to the model itself, whose last bits decide."""
+    """A candidate on the boundary is put to the model itself, wherever its last bits decide."""
 
     takes_model_rows = False
 
@@ -39,6 +39,8 @@ class ReadingScorer(Scorer):
             scores, goal.implied_labels(scores), self._aims[sources], goal.headroom
         )
         tied = np.flatnonzero(verdict.margin == 0)
+        if len(tied):
+            tied = tied[~self._read.settles_ties(outcomes[tied])]
         if len(tied):
             verdict.valid[tied] = self._asking.score(outcomes[tied], sources[tied]).valid
         return Scores(verdict.valid, verdict.margin)

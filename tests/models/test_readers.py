@@ -207,6 +207,38 @@ def test_a_read_model_is_asked_once_about_the_rows_and_their_answers(boosted, mo
     assert details["probability_before"].tolist() == model.predict_proba(rows)[:, 1].tolist()
 
 
+@pytest.mark.parametrize(("task", "target"), [("binary", 0), ("binary", 1), ("multiclass", 1)])
+def test_a_forest_is_not_asked_about_its_tied_votes(task, target, monkeypatch):
+    X, y = training(task)
+    y = np.random.default_rng(0).permutation(y)
+    model = encoded(ensemble.RandomForestClassifier(20, random_state=0)).fit(X[:60], y[:60])
+    explainer = fit(X, model, target=target)
+    shares = np.sort(model.predict_proba(SPACE))
+    rows = SPACE[(shares[:, -1] == shares[:, -2]) | (model.predict(SPACE) != target)][::40]
+    assert (shares[rows.index, -1] == shares[rows.index, -2]).any()
+
+    calls = []
+    predict = model[-1].predict
+    monkeypatch.setattr(model[-1], "predict", lambda X: calls.append(len(X)) or predict(X))
+    assert explainer.explain(rows).status.isin(["found", "already_target"]).all()
+    assert len(calls) == 1
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass"])
+@pytest.mark.parametrize(
+    "params", [{}, {"max_depth": 9}, {"class_weight": "balanced"}, {"class_weight": {0: 0.1}}]
+)
+def test_where_a_reading_settles_ties_it_is_right_to_the_last_bit(task, params):
+    X, y = training(task)
+    forest = ensemble.ExtraTreesClassifier(30, random_state=0, **params)
+    model = encoded(forest).fit(X, y)
+    task = fit(X, model, max_epochs=1, n_examples=0)._task(SPACE)
+    read = task.engine.fitted.read
+    settled = read.settles_ties(task.table.origin)
+    assert settled.all() or params
+    assert (read.scores(task.table.origin) == model.predict_proba(SPACE))[settled].all()
+
+
 def test_a_model_that_was_refitted_in_place_overrules_its_old_reading():
     X, y = training("binary")
     model = MODELS["histogram"][1]().fit(X, y)

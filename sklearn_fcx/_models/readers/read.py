@@ -18,8 +18,8 @@ from ..asking import Model
 from .boosters import CatBoostReader, LightGBMReader, XGBoostReader
 from .columns import Columns
 from .scikit import BoostingReader, ForestReader, HistogramReader, LinearReader
-from .source import Link, Reader, Unreadable, type_name
-from .steps import take_apart
+from .source import Link, Reader, Unreadable, Votes, type_name
+from .steps import has_cutoff, take_apart
 from .translation import translate
 
 READERS: list[Reader] = [
@@ -42,10 +42,25 @@ class ReadModel:
     link: Link
     reads_missing: np.ndarray  # by feature
     storage: tuple[np.dtype, ...]  # of the numbers that it was checked on
+    has_cutoff: bool  # its predict compares a score with a threshold of its own
 
     def scores(self, values: np.ndarray) -> np.ndarray:
         """What the model would return for these candidates."""
         return self.link.scores(raw_scores(self.reading, np.ascontiguousarray(values, float)))
+
+    def settles_ties(self, values: np.ndarray) -> np.ndarray:
+        """Where a tie is known to go to the first class, as each tree casts a whole vote."""
+        if self._split_votes is None:
+            return np.zeros(len(values), bool)
+        return ~raw_scores(self._split_votes, np.ascontiguousarray(values, float)).any(1)
+
+    @cached_property
+    def _split_votes(self) -> Reading | None:
+        """For a forest, a reading that counts the trees whose leaf is not pure."""
+        if self.has_cutoff or not isinstance(self.link, Votes):
+            return None
+        is_split = ~self.link.is_whole(self.reading.leaves)
+        return self.reading._replace(leaves=is_split.astype(float))
 
     def covers(self, table: Table) -> np.ndarray:
         """The rows that hold nothing the reading has not seen, such as a new level."""
@@ -108,6 +123,7 @@ def _read(model: Model, sample: Table) -> ReadModel:
         link=source.link,
         reads_missing=np.array([response.missing is not None for response in columns.responses]),
         storage=sample.storage,
+        has_cutoff=has_cutoff(model.estimator),
     )
 
 

@@ -17,6 +17,7 @@ from .source import (
     Source,
     SourceTree,
     Unreadable,
+    Votes,
 )
 
 
@@ -49,8 +50,14 @@ class ForestReader(Reader):
             trees.append(
                 _tree(member, (value[:, 1:] if value.shape[1] == 2 else value) / len(members))
             )
-        link = Shares() if is_classifier(estimator) else Link()
+        link = self._shares(members) if is_classifier(estimator) else Link()
         return Source(bias=np.zeros(trees[0].value.shape[1]), link=link, trees=trees)
+
+    def _shares(self, members: list[Any]) -> Shares:
+        leaves = np.vstack([member.value[member.feature < 0, 0] for member in members])
+        # With fractional weights, a pure leaf's share can miss 1 by a bit.
+        pure = leaves[np.count_nonzero(leaves, axis=1) == 1]
+        return Votes(len(members)) if (pure.max(1) == 1).all() else Shares()
 
 
 class BoostingReader(Reader):

@@ -9,6 +9,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit, softmax
 
+_VOTE_ROUNDING = 1e-9
+
 
 class Unreadable(Exception):
     """Its text says why, and completes "The model cannot be read: ..."."""
@@ -80,6 +82,24 @@ class Shares(Link):
 
     def scores(self, raw: np.ndarray) -> np.ndarray:
         return np.hstack([1 - raw, raw]) if raw.shape[1] == 1 else raw
+
+
+@dataclass(frozen=True)
+class Votes(Shares):
+    """The shares of a forest, in which a pure leaf is one whole vote.
+
+    The forest adds whole votes without error, so their shares can be given to the last bit.
+    """
+
+    n_trees: int
+
+    def scores(self, raw: np.ndarray) -> np.ndarray:
+        votes = super().scores(raw) * self.n_trees
+        whole = np.rint(votes)
+        return np.where(np.abs(votes - whole) < _VOTE_ROUNDING, whole, votes) / self.n_trees
+
+    def is_whole(self, leaves: np.ndarray) -> np.ndarray:
+        return np.isin(leaves, (0, 1 / self.n_trees))
 
 
 class Decision(Link):
