@@ -42,11 +42,17 @@ class Moves:
 
 
 def list_moves(
-    problem: Problem, model: OpenModel, positions: np.ndarray, bound: np.ndarray, n_even: np.ndarray
+    problem: Problem,
+    model: OpenModel,
+    positions: np.ndarray,
+    bound: np.ndarray,
+    n_even: np.ndarray,
+    most_cuts: int | None = None,
 ) -> Moves:
     """The moves that cost at most each position's `bound`.
 
-    `n_even` asks, by feature, for that many further numbers each way, evenly spread.
+    `n_even` asks, by feature, for that many further numbers each way, evenly spread. A cell with
+    more than `most_cuts` thresholds in reach gets only some, so such a list can prove nothing.
     """
     limits = problem.limits
     cost = problem.cost
@@ -56,7 +62,7 @@ def list_moves(
     cells = lines * n_features + features
     room = bound[lines] + _SLACK - cost.change_cost * cost.counts[features]
     numbers = _Numbers(problem, positions[lines[is_number]], features[is_number], room[is_number])
-    parts = [*numbers.beside(model.cuts), *numbers.evenly(n_even)]
+    parts = [*numbers.beside(model.cuts, most_cuts), *numbers.evenly(n_even)]
     parts = [(cells[is_number][at], values) for at, values in parts]
     n_levels = np.diff(limits.level_start)[features]
     parts.append(
@@ -108,7 +114,9 @@ class _Numbers:
         self._low = np.fmax(low, grid.inwards(lowest, features, -1))
         self._high = np.fmin(high, grid.inwards(highest, features, 1))
 
-    def beside(self, cuts: list[np.ndarray]) -> list[tuple[np.ndarray, np.ndarray]]:
+    def beside(
+        self, cuts: list[np.ndarray], most: int | None
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
         """The least step each way, and the first point past each threshold."""
         grid = self._grid
         every = np.arange(len(self._features))
@@ -121,11 +129,14 @@ class _Numbers:
             mine = np.flatnonzero(self._features == j)
             first = np.searchsorted(cuts[j], self._low[mine])
             counts = np.maximum(np.searchsorted(cuts[j], self._high[mine]) - first, 0)
-            at = np.repeat(mine, counts)
-            which = np.repeat(first, counts) + rank_within(at)
-            below = grid.at_most(cuts[j], np.array(j))[which]
-            above = grid.at_least(np.nextafter(cuts[j], np.inf), np.array(j))[which]
-            parts.append((at, np.where(cuts[j][which] < self._origin[at], below, above)))
+            n_taken = counts if most is None else np.minimum(counts, most)
+            line = np.repeat(np.arange(len(mine)), n_taken)
+            stride = (counts - 1) / np.maximum(n_taken - 1, 1)
+            taken = cuts[j][first[line] + np.rint(rank_within(line) * stride[line]).astype(int)]
+            below = grid.at_most(taken, np.array(j))
+            above = grid.at_least(np.nextafter(taken, np.inf), np.array(j))
+            at = mine[line]
+            parts.append((at, np.where(taken < self._origin[at], below, above)))
         return [self._within(*part) for part in parts]
 
     def evenly(self, n_even: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:

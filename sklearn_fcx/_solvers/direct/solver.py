@@ -28,6 +28,7 @@ _MOVES_AT_ONCE = 1_000_000
 _EVEN_MOVES = 400  # a row, shared among the numbers whose exact value matters
 _MOST_EVEN_MOVES = 24  # for one number, each way
 _FEWEST_EVEN_MOVES = 4
+_MOST_CUTS = 1024  # for one number; a forest of deep trees has tens of thousands
 _PROOF_WORK = 10_000  # points times trees that a proof of an answer may take
 _LONGEST_PROOF = 525
 _BREADTH = 5 / 3  # with one model read, a round takes long and its candidates hardly any time
@@ -70,7 +71,8 @@ class _CompiledSearch:
     def run(self, positions: np.ndarray) -> None:
         state = self._state
         n_levels = state.problem.limits.allowed.shape[1]
-        n_moves = sum(map(len, self._model.cuts)) + 2 * self._n_even.sum() + n_levels
+        n_cuts = sum(min(len(cuts), _MOST_CUTS) for cuts in self._model.cuts)
+        n_moves = n_cuts + 2 * self._n_even.sum() + n_levels
         for part in np.array_split(positions, 1 + len(positions) * n_moves // _MOVES_AT_ONCE):
             model = replace(self._model, goals=self._goals(part))
             found = self._search(model, part)
@@ -85,7 +87,7 @@ class _CompiledSearch:
         known = state.cheapest
         bound = known.objective[positions]
         admit = state.admit if isinstance(state.admit, DiffersFrom) else None
-        moves = list_moves(problem, model, positions, bound, self._n_even)
+        moves = list_moves(problem, model, positions, bound, self._n_even, _MOST_CUTS)
         search_lines = partial(
             search_rows,
             model.reading,
