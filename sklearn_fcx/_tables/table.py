@@ -56,7 +56,11 @@ class Table:
 
     def build(self, values: np.ndarray, sources: np.ndarray) -> pd.DataFrame:
         """Make a frame of candidates. Untouched cells are copied from their source rows."""
-        changed = changed_cells(values, self.origin[sources])
+        origin = self.origin[sources]
+        changed = changed_cells(values, origin)
+        if self._is_matrix:
+            np.copyto(origin, values, where=changed)
+            return pd.DataFrame(origin, columns=self.frame.columns, copy=False)
         columns = {}
         for j, feature in enumerate(self.schema.features):
             at = np.flatnonzero(changed[:, j])
@@ -106,6 +110,14 @@ class Table:
         if len(at):
             column[at] = _as_cells(numbers, feature, column.dtype)
         return column
+
+    @cached_property
+    def _is_matrix(self) -> bool:
+        """Whether the frame is just `origin`, so that it need not be built column by column."""
+        features = self.schema.features
+        in_order = all(f.is_number and f.columns == (j,) for j, f in enumerate(features))
+        dtypes = [column.dtype for column in self._columns]
+        return in_order and all(isinstance(t, np.dtype) and t == np.float64 for t in dtypes)
 
     @cached_property
     def _cells(self) -> list[Any]:

@@ -268,3 +268,19 @@ def test_an_extreme_cell_in_a_query_or_a_frozen_column_does_no_harm():
     assert answer(fit(X, A_IS_SIX, plausibility=0.95), {"a": 1, "b": -3.4e38})["a"] == 6
     X.loc[0, "b"] = -3.4e38
     assert answer(fit(X, A_IS_SIX, constraints=[Immutable("b")]), X[:1])["a"] == 6
+
+
+def test_a_table_of_floats_is_built_like_any_other():
+    X = pd.DataFrame({"b": [0.5, np.nan, -0.0, 2.25], "a": [1.0, 2.0, 3.0, 4.0]})
+    values = np.array([[np.nan, 4.0], [0.0, 1.0], [0.75, 2.0]])
+    sources = np.array([1, 2, 1])
+    model = at_least(lambda X: X["a"], 3)
+    floats = fit(X, model)._task(X).table
+    mixed = X.assign(a=X["a"].astype(int))
+    others = fit(mixed, model)._task(mixed).table
+
+    built = floats.build(values, sources)
+    assert_frame_equal(built, others.build(values, sources).astype(float))
+    assert np.signbit(built.loc[1, "b"])  # an untouched cell is the row's own
+    built.iloc[:] = 9.0
+    np.testing.assert_array_equal(floats.origin, X)
