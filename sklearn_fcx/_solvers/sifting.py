@@ -1,22 +1,27 @@
 """`refine=False`: choose among the generator's draws, and change none of them.
 
 Draws are cheap and model rows are not, so there may be more draws than can be asked about. They go
-to the model in a few waves. Each wave takes only draws that would beat the best answer so far: the
-bolder ones, those that cost more than the draws that failed, and plausible ones first.
+to the model in small waves. A wave takes the draws with the highest odds of working, times what
+they would save on the best answer so far. Bold draws have better odds. Outliers have worse, and so
+have draws that cost no more than those already taken.
 """
 
 from __future__ import annotations
 
 import numpy as np
+from scipy.special import expit
 
 from .._core.arrays import Candidates, best_within, fingerprints, rank_within
 from .problem import Problem, Solution
 from .solver import Solver
 from .state import SearchState
 
-_N_WAVES = 4  # each is a call to the model
+_N_WAVES = 8  # each is a call to the model; more would hardly find cheaper answers
 _BOLD_ODDS = 4.0  # how much likelier the boldest draw is to work than the most timid
 _JUDGED_PER_ASKED = 3  # LOF is too slow to see every draw
+_OUTLIER_ODDS = 0.001  # an outlier is the last resort
+_DOUBT = 0.25  # one failure says little, as a cheaper draw may change other features
+_ALIKE_COSTS = 0.1  # as a share
 
 
 class SiftingSolver(Solver):
@@ -51,6 +56,7 @@ class _Waves(Solver):
         self._objective = objective[order]
         self._odds = _BOLD_ODDS ** boldness[order]
         self._was_asked = np.zeros(len(order), bool)
+        self._was_judged = np.zeros(len(order), bool)
         self._n_asked = n_asked
 
     def improve(self, state: SearchState, positions: np.ndarray) -> None:
@@ -61,33 +67,42 @@ class _Waves(Solver):
         left = np.minimum(state.left, self._n_asked)
         for waves_left in range(_N_WAVES, 0, -1):
             sizes = np.ceil(left / waves_left)
-            wave = self._next_wave(state, is_wanted, sizes)
-            self._was_asked[wave] = True
-            left = left - np.bincount(draws.sources[wave], minlength=len(left))
-            state.offer(draws[wave])
+            wave = [np.zeros(0, int)]
+            for place in range(int(sizes.max(initial=0))):
+                picks = self._pick(state, is_wanted & (place < sizes)[draws.sources])
+                left = left - np.bincount(draws.sources[picks], minlength=len(left))
+                self._was_asked[picks] = True
+                self._presume_failure(picks, len(left))
+                wave.append(picks)
+            state.offer(draws[np.concatenate(wave)])
             state.ask()
 
-    def _next_wave(
-        self, state: SearchState, is_wanted: np.ndarray, sizes: np.ndarray
-    ) -> np.ndarray:
-        """Where the next draws to ask about are. `sizes` is by row."""
+    def _pick(self, state: SearchState, is_wanted: np.ndarray) -> np.ndarray:
+        """Where each row's most promising draw is."""
         sources = self._draws.sources
         bound = state.bound[sources]
+        saving = np.where(np.isinf(bound), 1, bound - self._objective)
         at = np.flatnonzero(is_wanted & ~self._was_asked & (self._objective < bound))
-        saving = np.where(np.isinf(bound[at]), 1, bound[at] - self._objective[at])
-        chance = self._odds[at] * (1 + self._n_cheaper_asked()[at]) ** 2
-        at = at[best_within(sources[at], -chance * saving, np.inf)]
+        at = at[best_within(sources[at], -self._odds[at] * saving[at], _JUDGED_PER_ASKED)]
+        self._doubt_outliers(state.problem, at[~self._was_judged[at]])
+        return at[best_within(sources[at], -self._odds[at] * saving[at])]
 
-        plausibility = state.problem.plausibility
-        if plausibility is not None and len(at):
-            at = at[rank_within(sources[at]) < _JUDGED_PER_ASKED * sizes[sources[at]]]
-            outcomes, _ = state.problem.rules.complete(self._draws.values[at], sources[at])
-            is_outlier = plausibility.excess(outcomes, sources[at]) > 0
-            at = at[best_within(sources[at], is_outlier, np.inf)]
-        return at[rank_within(sources[at]) < sizes[sources[at]]]
+    def _doubt_outliers(self, problem: Problem, at: np.ndarray) -> None:
+        if problem.plausibility is None or not len(at):
+            return
+        draws = self._draws[at]
+        outcomes, _ = problem.rules.complete(draws.values, draws.sources)
+        is_outlier = ~problem.plausibility(outcomes, draws.sources)
+        self._odds[at[is_outlier]] *= _OUTLIER_ODDS
+        self._was_judged[at] = True
 
-    def _n_cheaper_asked(self) -> np.ndarray:
-        """For each draw, how many cheaper ones were asked about. Under the bound, they failed."""
-        n_before = np.cumsum(self._was_asked) - self._was_asked
-        row_start = np.arange(len(n_before)) - rank_within(self._draws.sources)
-        return n_before - n_before[row_start]
+    def _presume_failure(self, picks: np.ndarray, n_rows: int) -> None:
+        """Doubt the draws that cost about as much as a pick, or less, so that a wave spreads out.
+
+        If the pick works after all, every draw that is left under it has been doubted alike.
+        """
+        log_objective = np.log(self._objective)
+        of_pick = np.full(n_rows, -np.inf)
+        of_pick[self._draws.sources[picks]] = log_objective[picks]
+        gap = (log_objective - of_pick[self._draws.sources]) / _ALIKE_COSTS
+        self._odds *= 1 - _DOUBT * expit(1 - gap)

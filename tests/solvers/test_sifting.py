@@ -32,6 +32,12 @@ def test_few_model_rows_get_near_the_best_of_many_draws(explainer):
     assert n_seen <= 12
 
 
+def test_draws_of_very_unlike_costs_are_narrowed_down_to_the_best(explainer):
+    answers, n_seen = sift(explainer, [[a, 0] for a in range(1, 200)], n_asked=32)
+    assert answers == [[90, 0]]
+    assert n_seen <= 32
+
+
 def test_an_answer_is_always_one_of_the_draws(explainer):
     assert sift(explainer, [[10, 0], [150, 0], [170, 0]], n_asked=32)[0] == [[150, 0]]
 
