@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from .attempts import Results
 from .chunk import Chunk, WrongPresumptionError
 from .proposals import N_DRAWING_ROUNDS
 from .request import FittedState, Request
-from .verification import Verified
+from .verification import Measures, Verified, inferred, joined_measures
 from .workers import run_parts
 
 _CHUNK_CELLS = 16_000_000  # rows x features x candidates
@@ -30,12 +31,18 @@ class Outcome:
 
     status: np.ndarray
     answers: pd.DataFrame
-    details: pd.DataFrame
+    measures: Measures
     closest: pd.DataFrame
     actions: np.ndarray  # the person's own part in each answer, as a candidate matrix
     cell_costs: np.ndarray  # of the same shape
     model_rows: np.ndarray  # by row
     annotations: pd.DataFrame | None
+
+    @cached_property
+    def details(self) -> pd.DataFrame:
+        """Made only if wanted: `transform` has no use for it."""
+        columns = {name: inferred(column) for name, column in self.measures.items()}
+        return pd.DataFrame(columns, self.answers.index)
 
 
 @dataclass(frozen=True)
@@ -100,13 +107,13 @@ def outcome_of(
     closest = table.frame.iloc[:0]
     if len(missed):
         closest = table.build(chunk.rules.outcomes(nearest[missed], missed)[0], missed)
-    details = found.details
+    measures = found.measures
     if chunk.fitted.retrained is not None and chunk.request.settings.reports_survival:
-        details = details.assign(survival=chunk.survival(found.answers, actions.sources))
+        measures = measures | {"survival": chunk.survival(found.answers, actions.sources)}
     return Outcome(
         status=status,
         answers=found.answers,
-        details=details,
+        measures=measures,
         closest=closest.set_axis(pd.Index(table.positions[missed], name="position")),
         actions=actions.values,
         cell_costs=_cell_costs(chunk, actions),
@@ -124,11 +131,13 @@ def _cell_costs(chunk: Chunk, actions: Candidates) -> np.ndarray:
 
 
 def joined(parts: list[Outcome]) -> Outcome:
+    """`parts` are in the order of their rows."""
+    answered = [part for part in parts if len(part.answers)] or parts[:1]
     annotations = [part.annotations for part in parts if part.annotations is not None]
     return Outcome(
         status=np.concatenate([part.status for part in parts]),
         answers=_stacked([part.answers for part in parts]),
-        details=_stacked([part.details for part in parts]),
+        measures=joined_measures([part.measures for part in answered]),
         closest=_stacked([part.closest for part in parts]),
         model_rows=np.concatenate([part.model_rows for part in parts]),
         actions=np.concatenate([part.actions for part in parts]),
@@ -140,4 +149,4 @@ def joined(parts: list[Outcome]) -> Outcome:
 def _stacked(frames: list[pd.DataFrame]) -> pd.DataFrame:
     # An empty frame may have other dtypes, which would spread to the rest.
     filled = [frame for frame in frames if len(frame)] or frames[:1]
-    return filled[0] if len(filled) == 1 else pd.concat(filled).sort_index()
+    return filled[0] if len(filled) == 1 else pd.concat(filled)

@@ -13,13 +13,13 @@ from .._solvers.problem import Answers
 from .._tables.table import read_matrix
 from .chunk import Chunk
 
+Measures = dict[str, np.ndarray]  # the columns of `details`, with an entry for each answer
+
 
 @dataclass(frozen=True)
 class Verified:
-    """Both frames are indexed by `position` in the whole query, and `rank`."""
-
-    answers: pd.DataFrame
-    details: pd.DataFrame
+    answers: pd.DataFrame  # indexed by `position` in the whole query, and `rank`
+    measures: Measures
     actions: Candidates
 
     def without(self, sources: np.ndarray) -> Verified:
@@ -33,13 +33,18 @@ class Verified:
             return filled[0]
         joined = Verified(
             pd.concat([part.answers for part in filled]),
-            pd.concat([part.details for part in filled]),
+            joined_measures([part.measures for part in filled]),
             Candidates.join([part.actions for part in filled]),
         )
         return joined._take(np.argsort(joined.actions.sources, kind="stable"))
 
     def _take(self, at: np.ndarray) -> Verified:
-        return Verified(self.answers.iloc[at], self.details.iloc[at], self.actions[at])
+        measures = {name: column[at] for name, column in self.measures.items()}
+        return Verified(self.answers.iloc[at], measures, self.actions[at])
+
+
+def joined_measures(parts: list[Measures]) -> Measures:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def verify(chunk: Chunk, found: Answers) -> Verified:
@@ -58,7 +63,7 @@ def verify(chunk: Chunk, found: Answers) -> Verified:
     cost, n_changes = chunk.cost.measure(actions, sources)
     was_heeded = chunk.request.settings.plausibility is not None
     can_prove = chunk.fitted.model.profile.repeatable
-    details = {
+    measures = {
         "cost": cost,
         "n_changes": n_changes,
         "prediction": verdict.prediction,
@@ -72,11 +77,9 @@ def verify(chunk: Chunk, found: Answers) -> Verified:
     }
     sources = sources[kept]
     index = answer_index(table.positions[sources], rank_within(sources))
-    columns = {name: inferred(column[kept]) for name, column in details.items()}
+    measures = {name: column[kept] for name, column in measures.items()}
     answers = frame if kept.all() else frame[kept]
-    return Verified(
-        answers.set_axis(index), pd.DataFrame(columns, index), Candidates(sources, actions[kept])
-    )
+    return Verified(answers.set_axis(index), measures, Candidates(sources, actions[kept]))
 
 
 def answer_index(positions: np.ndarray, ranks: np.ndarray) -> pd.MultiIndex:
