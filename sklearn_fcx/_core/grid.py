@@ -30,6 +30,7 @@ class Grid:
         self.denominator = np.array([step.denominator for step in steps], float)
         self.step = self.numerator / self.denominator
         self.is_listed = np.array([len(points) > 0 for points in listed])
+        self._has_lists = bool(self.is_listed.any())
         # Infinities stand before the first point and after the last.
         self.listed = np.full((len(steps), max(map(len, listed)) + 2), np.inf)
         self.listed[:, 0] = -np.inf
@@ -46,7 +47,7 @@ class Grid:
         """The point with this number."""
         # Dividing last gives 0.3 and not 0.30000000000000004; adding 0.0 clears a minus from zero.
         values = index * self.numerator[features] / self.denominator[features] + 0.0
-        if self.is_listed.any():
+        if self._has_lists:
             slots = np.nan_to_num(index + 1).clip(0, self.listed.shape[1] - 1).astype(np.intp)
             is_listed = self.is_listed[features] & ~np.isnan(index)
             values = np.where(is_listed, self.listed[features, slots], values)
@@ -64,7 +65,7 @@ class Grid:
     def index(self, values: np.ndarray, features: np.ndarray) -> np.ndarray:
         """The number of the nearest point."""
         index = np.rint(values / self.step[features])
-        if self.is_listed.any():
+        if self._has_lists:
             values, features = np.broadcast_arrays(values, features)
             at = self.is_listed[features] & np.isfinite(values)
             gaps = np.abs(self.listed[features[at], 1:] - values[at][:, None])

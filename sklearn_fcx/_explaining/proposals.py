@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -15,7 +16,7 @@ from .._core.limits import Limits
 from .._core.threads import in_threads
 from ..nn import FCX_VAE
 from ..nn._choosing import ChoosingDecoder, Situation
-from .choices import choose_entries, last_layers
+from .choices import LastLayers, choose_entries, last_layers
 
 _LEFT_ALONE = 1e-9  # of a column's range; a smaller move is the encoding's rounding error
 _REDRAW_SPREADS = (1.2, 1.4, 1.6, 1.8, 2.0, 2.2, 2.4)
@@ -92,7 +93,7 @@ class MenuProposer(Proposer):
         codes = mean.numpy() + variance.sqrt().numpy() * self.noise
         goal_by_draw = np.broadcast_to(goal.numpy(), (len(codes), *goal.shape))
         conditioned = np.concatenate([codes, goal_by_draw], -1).transpose(1, 2, 0)
-        layers = last_layers(decoder, self.gumbel[:, 0])
+        layers = self._last_layers
         states = rows.float().numpy()
 
         def choose(at: np.ndarray) -> np.ndarray:
@@ -104,6 +105,12 @@ class MenuProposer(Proposer):
         entries = entries.transpose(0, 2, 1).reshape(len(sources), decoder.n_features)
         values = decoder.menu.applied(entries, limits.origin[sources])
         return Proposals(sources, values, _by_row(torch.from_numpy(codes)))
+
+    @cached_property
+    def _last_layers(self) -> LastLayers:
+        decoder = self.module.decoder_mean
+        assert isinstance(decoder, ChoosingDecoder)
+        return last_layers(decoder, self.gumbel[:, 0])
 
     def with_noise_from(self, generator: torch.Generator, spread: float) -> MenuProposer:
         """A `spread` above 1 makes the draws take unlikely entries more often."""

@@ -205,8 +205,6 @@ def _is_harmless_cast(source: Any, target: Any) -> bool:
 
 def in_dtypes_of(query: pd.DataFrame, schema: Schema, frame: pd.DataFrame) -> pd.DataFrame:
     """Undo `conform`: return to the query's names and dtypes, except where one was widened."""
-    index = frame.index
-    frame = frame.reset_index(drop=True)
     dtypes = frame.dtypes.tolist()
     wanted = query.dtypes.tolist()
     converted = {}
@@ -219,7 +217,7 @@ def in_dtypes_of(query: pd.DataFrame, schema: Schema, frame: pd.DataFrame) -> pd
             elif _holds_every_answer(wanted[c], feature):
                 cast = _cast_exactly(frame.iloc[:, c], wanted[c])
                 converted[c] = frame.iloc[:, c] if cast is None else cast
-    return _with_columns(frame, converted).set_axis(query.columns, axis=1).set_axis(index)
+    return _with_columns(frame, converted).set_axis(query.columns, axis=1)
 
 
 def _holds_every_answer(dtype: Any, feature: Feature) -> bool:
