@@ -30,10 +30,13 @@ class LastLayers(NamedTuple):
 
 
 def last_layers(decoder: ChoosingDecoder, gumbel: np.ndarray) -> LastLayers:
-    """`gumbel` is (n_draws, n_entries)."""
+    """`gumbel` is (n_draws, n_entries).
+
+    The arrays are copies: torch frees a tensor's memory when it is sent to another process.
+    """
 
     def array(tensor: Tensor) -> np.ndarray:
-        return tensor.detach().float().numpy()
+        return tensor.detach().numpy().astype(np.float32)
 
     return LastLayers(
         code_weight=array(decoder.read_code.weight),
@@ -43,7 +46,7 @@ def last_layers(decoder: ChoosingDecoder, gumbel: np.ndarray) -> LastLayers:
         head_weight=array(HEAD_GAIN * decoder.head.weight),
         head_bias=array(HEAD_GAIN * decoder.head.bias + STAY_HEAD_START * decoder.is_stay),
         noise=np.ascontiguousarray(NOISE_SCALE * gumbel.T, np.float32),
-        owner=decoder.owner.numpy(),
+        owner=decoder.owner.numpy().copy(),
     )
 
 

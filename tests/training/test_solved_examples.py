@@ -1,6 +1,7 @@
 """What the generator learns from solved rows. `refine=False` shows its draws alone."""
 
 import copy
+import itertools
 
 import numpy as np
 import pandas as pd
@@ -49,6 +50,14 @@ def test_the_draws_serve_under_a_rule_that_training_did_not_see(explainer, froze
 def test_the_draws_serve_the_other_class(explainer):
     accepted = X[cliffs(X) == 1].dropna()[:30]
     assert explainer.explain(accepted, target=0).status.eq("found").mean() > 0.9
+
+
+def test_the_compiled_layers_own_their_memory(explainer):
+    # Sending an explainer to another process moves its tensors, and frees their old memory.
+    proposer = explainer._fit_result.state.proposer
+    tensors = [*proposer.module.parameters(), *proposer.module.buffers()]
+    for array, tensor in itertools.product(proposer._last_layers, tensors):
+        assert not np.may_share_memory(array, tensor.detach().numpy())
 
 
 def test_the_compiled_draws_are_those_of_the_network(explainer):
