@@ -82,8 +82,7 @@ class MenuProposer(Proposer):
         self, limits: Limits, positions: np.ndarray, goals: np.ndarray, shortfall: np.ndarray
     ) -> Proposals:
         module = self.module
-        decoder = module.decoder_mean
-        assert isinstance(decoder, ChoosingDecoder)
+        decoder = self._decoder
         x, situation = self._inputs(limits, positions, shortfall)
         with torch.no_grad():
             goal = module._design.goal_input(torch.tensor(goals)).to(x)
@@ -106,11 +105,15 @@ class MenuProposer(Proposer):
         values = decoder.menu.applied(entries, limits.origin[sources])
         return Proposals(sources, values, _by_row(torch.from_numpy(codes)))
 
-    @cached_property
-    def _last_layers(self) -> LastLayers:
+    @property
+    def _decoder(self) -> ChoosingDecoder:
         decoder = self.module.decoder_mean
         assert isinstance(decoder, ChoosingDecoder)
-        return last_layers(decoder, self.gumbel[:, 0])
+        return decoder
+
+    @cached_property
+    def _last_layers(self) -> LastLayers:
+        return last_layers(self._decoder, self.gumbel[:, 0])
 
     def with_noise_from(self, generator: torch.Generator, spread: float) -> MenuProposer:
         """A `spread` above 1 makes the draws take unlikely entries more often."""

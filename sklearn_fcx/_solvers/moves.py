@@ -129,10 +129,8 @@ class _Numbers:
             mine = np.flatnonzero(self._features == j)
             first = np.searchsorted(cuts[j], self._low[mine])
             counts = np.maximum(np.searchsorted(cuts[j], self._high[mine]) - first, 0)
-            n_taken = counts if most is None else np.minimum(counts, most)
-            line = np.repeat(np.arange(len(mine)), n_taken)
-            stride = (counts - 1) / np.maximum(n_taken - 1, 1)
-            taken = cuts[j][first[line] + np.rint(rank_within(line) * stride[line]).astype(int)]
+            line, place = _spread_places(counts, most)
+            taken = cuts[j][first[line] + place]
             below = grid.at_most(taken, np.array(j))
             above = grid.at_least(np.nextafter(taken, np.inf), np.array(j))
             at = mine[line]
@@ -153,3 +151,15 @@ class _Numbers:
     def _within(self, at: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         inside = (values >= self._low[at]) & (values <= self._high[at])
         return at[inside], values[inside]
+
+
+def _spread_places(counts: np.ndarray, most: int | None) -> tuple[np.ndarray, np.ndarray]:
+    """From lists of these lengths, take up to `most` places each, evenly from first to last.
+
+    Returns, for each place taken, which list it is in and where in that list.
+    """
+    n_taken = counts if most is None else np.minimum(counts, most)
+    stride = (counts - 1) / np.maximum(n_taken - 1, 1)
+    line = np.repeat(np.arange(len(counts)), n_taken)
+    place = np.rint(rank_within(line) * stride[line])
+    return line, place.astype(int)

@@ -54,6 +54,7 @@ class _Waves(Solver):
         order = usable[best_within(draws.sources[usable], objective[usable], np.inf)]
         self._draws = draws[order]
         self._objective = objective[order]
+        self._log_objective = np.log(self._objective)
         self._odds = _BOLD_ODDS ** boldness[order]
         self._was_asked = np.zeros(len(order), bool)
         self._was_judged = np.zeros(len(order), bool)
@@ -67,15 +68,23 @@ class _Waves(Solver):
         left = np.minimum(state.left, self._n_asked)
         for waves_left in range(_N_WAVES, 0, -1):
             sizes = np.ceil(left / waves_left)
-            wave = [np.zeros(0, int)]
-            for place in range(int(sizes.max(initial=0))):
-                picks = self._pick(state, is_wanted & (place < sizes)[draws.sources])
-                left = left - np.bincount(draws.sources[picks], minlength=len(left))
-                self._was_asked[picks] = True
-                self._presume_failure(picks, len(left))
-                wave.append(picks)
-            state.offer(draws[np.concatenate(wave)])
+            wave = draws[self._next_wave(state, is_wanted, sizes)]
+            left = left - np.bincount(wave.sources, minlength=len(left))
+            state.offer(wave)
             state.ask()
+
+    def _next_wave(
+        self, state: SearchState, is_wanted: np.ndarray, sizes: np.ndarray
+    ) -> np.ndarray:
+        """Where the next draws to ask about are. `sizes` is by row."""
+        wave = [np.zeros(0, int)]
+        for n_picked in range(int(sizes.max(initial=0))):
+            has_room = (n_picked < sizes)[self._draws.sources]
+            picks = self._pick(state, is_wanted & has_room)
+            self._was_asked[picks] = True
+            self._presume_failure(picks, n_rows=len(sizes))
+            wave.append(picks)
+        return np.concatenate(wave)
 
     def _pick(self, state: SearchState, is_wanted: np.ndarray) -> np.ndarray:
         """Where each row's most promising draw is."""
@@ -101,8 +110,10 @@ class _Waves(Solver):
 
         If the pick works after all, every draw that is left under it has been doubted alike.
         """
-        log_objective = np.log(self._objective)
-        of_pick = np.full(n_rows, -np.inf)
-        of_pick[self._draws.sources[picks]] = log_objective[picks]
-        gap = (log_objective - of_pick[self._draws.sources]) / _ALIKE_COSTS
-        self._odds *= 1 - _DOUBT * expit(1 - gap)
+        sources = self._draws.sources
+        of_pick = np.full(n_rows, -np.inf)  # a row without a pick is not doubted
+        of_pick[sources[picks]] = self._log_objective[picks]
+        dearer_by = (self._log_objective - of_pick[sources]) / _ALIKE_COSTS
+        # Near 1 for a cheaper draw, a half for one dearer by `_ALIKE_COSTS`, and then towards 0.
+        share_of_doubt = expit(1 - dearer_by)
+        self._odds *= 1 - _DOUBT * share_of_doubt
