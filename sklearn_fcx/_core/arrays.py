@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Self
@@ -49,6 +50,34 @@ def best_within(sources: np.ndarray, key: np.ndarray, most: Any = 1) -> np.ndarr
     """Where the `most` lowest keys of each source are, sorted by source and then key."""
     order = np.lexsort((key, sources))
     return order[rank_within(sources[order]) < most]
+
+
+def last_passing(
+    passes: Callable[[np.ndarray], np.ndarray], start: np.ndarray, end: np.ndarray
+) -> np.ndarray:
+    """Bisect for the last float that passes, on the way from each `start` to its `end`.
+
+    It halves the number of floats in between, not the distance. So 64 rounds give the exact
+    float, however far away `end` is. `start` is taken to pass, and `end` to fail.
+    """
+    good = _as_ranks(start)
+    bad = _as_ranks(end)
+    for _ in range(64):
+        middle = (good >> 1) + (bad >> 1) + (good & bad & 1)  # the mean, with no overflow
+        passed = passes(_from_ranks(middle))
+        good = np.where(passed, middle, good)
+        bad = np.where(passed, bad, middle)
+    return _from_ranks(good)
+
+
+def _as_ranks(numbers: np.ndarray) -> np.ndarray:
+    """Floats as integers in the same order."""
+    bits = np.abs(numbers).view(np.int64)
+    return np.where(numbers < 0, -bits, bits)
+
+
+def _from_ranks(ranks: np.ndarray) -> np.ndarray:
+    return np.sign(ranks) * np.abs(ranks).view(np.float64)
 
 
 def fingerprints(values: np.ndarray, sources: np.ndarray) -> np.ndarray:

@@ -13,13 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import true_cells
+from .arrays import last_passing, true_cells
 from .features import Feature, LevelTable, changed_cells
 from .limits import Limits
 
 FILL_COST = 1.0  # of supplying a missing number, which has no distance to measure
 _LEAST_CHANGE_COST = 1e-7  # between equals, fewer changes win
-_BISECTIONS = 45
 _ANY_FINITE_COST = 1e300
 
 
@@ -37,14 +36,11 @@ class CellCost:
         self, before: np.ndarray, end: np.ndarray, amount: np.ndarray, sources: np.ndarray
     ) -> np.ndarray:
         """The furthest number from `before` towards `end` that costs at most `amount`."""
-        near = before
-        far = end
-        for _ in range(_BISECTIONS):
-            middle = (near + far) / 2
-            affordable = self.price(before, middle, sources) <= amount
-            near = np.where(affordable, middle, near)
-            far = np.where(affordable, far, middle)
-        return np.where(self.price(before, end, sources) <= amount, end, near)
+
+        def is_affordable(after: np.ndarray) -> np.ndarray:
+            return self.price(before, after, sources) <= amount
+
+        return np.where(is_affordable(end), end, last_passing(is_affordable, before, end))
 
 
 @dataclass(frozen=True)

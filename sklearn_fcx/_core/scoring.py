@@ -22,6 +22,7 @@ class OpenModel:
     reading: Reading
     cuts: list[np.ndarray]  # by feature: its distinct thresholds, rising
     goals: RawGoals
+    slack: np.ndarray  # by row: the model may still accept a raw margin this far below 0
 
     @property
     def has_trees(self) -> bool:

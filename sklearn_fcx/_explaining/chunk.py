@@ -122,8 +122,9 @@ class Chunk:
 
     def scorer(self, reads: bool, caution: float | None = None) -> Scorer:
         """With `reads`, for the rows that are read. With a caution, the guides have a say."""
-        make = self.request.reading_scorer if reads else None
-        own = (make or self.request.scorer)(self.table, self.aims)
+        own = self.request.scorer(self.table, self.aims)
+        if reads and self.request.reading_scorer is not None:
+            own = self.request.reading_scorer(self.aims, self.rules.limits, own)
         retrained = self.fitted.retrained
         if caution is None or retrained is None:
             return own

@@ -105,7 +105,7 @@ class Request:
     cell_costs: Callable[[Table], list[CellCost]]  # one for each feature, for some rows
     weights: np.ndarray
     scorer: MakeScorer  # it asks the model
-    reading_scorer: MakeScorer | None
+    reading_scorer: Callable[..., Scorer] | None
     solver: Solver
     first_budget: int
     further_budget: int  # what each further option adds
@@ -153,12 +153,12 @@ def make_request(
     )
 
 
-def _scorers(fitted: FittedState, goal: Goal, solver: str) -> tuple[MakeScorer, MakeScorer | None]:
+def _scorers(fitted: FittedState, goal: Goal, solver: str) -> tuple[MakeScorer, Any]:
     model = fitted.model
     asking = partial(AskingScorer, model, goal, asks_predict=model.profile.ask_predict)
     if solver == "search" or not isinstance(fitted.read, ReadModel):
         return asking, None
-    return asking, partial(ReadingScorer, fitted.read, goal, asking)
+    return asking, partial(ReadingScorer, fitted.read, goal)
 
 
 def for_training(fitted: FittedState, request: Request) -> Request:

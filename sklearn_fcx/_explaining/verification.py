@@ -61,6 +61,7 @@ def verify(chunk: Chunk, found: Answers) -> Verified:
 
     actions = chunk.rules.actions(outcomes, sources)
     cost, n_changes = chunk.cost.measure(actions, sources)
+    objective = cost + chunk.request.settings.change_cost * n_changes
     was_heeded = chunk.request.settings.plausibility is not None
     can_prove = chunk.fitted.model.profile.repeatable
     measures = {
@@ -72,7 +73,7 @@ def verify(chunk: Chunk, found: Answers) -> Verified:
         "plausible": found.plausible if was_heeded else chunk.plausibility(outcomes, sources),
         "optimal": found.optimal & can_prove,
         "prediction_before": chunk.before.prediction[sources],
-        "lower_bound": np.where(can_prove, found.lower_bound, np.nan),
+        "lower_bound": np.where(can_prove, np.minimum(found.lower_bound, objective), np.nan),
         "survival": np.full(len(sources), np.nan),  # measured later, for the answers that remain
     }
     sources = sources[kept]

@@ -22,7 +22,7 @@ from .outputs import ModelProfile
 
 _MARGIN_DECIMALS = 5  # a model's last bits can vary with the batch, and must not steer the search
 _OWN_LIMIT = "the row's own limit"
-_TIE = 1e-11  # scores this close are the same but for rounding
+TIE = 1e-11  # scores this close are the same but for rounding
 _SUREST = 1 - 1e-4  # the highest probability that training aims for
 _TRAINING_STRIDE = 2.0  # how far a regressor's spare examples aim, in logits: one deviation
 
@@ -208,7 +208,7 @@ class ClassGoal(Goal):
             edge = np.full(len(aims), self.profile.cutoff / 2)
         # A tie goes to the first class, and just reaching a threshold is enough.
         wins_tie = aims[:, 0] | (self.threshold is not None or self.headroom > 0)
-        inwards = np.where(wins_tie, -_TIE, _TIE)
+        inwards = np.where(wins_tie, -TIE, TIE)
         low = np.where(aims[:, 0], -np.inf, edge + inwards)
         high = np.where(aims[:, 1], np.inf, edge - inwards)
         return low, high
@@ -289,7 +289,7 @@ class IntervalGoal(Goal):
         return np.column_stack([ends, goes_up])
 
     def last_score_between(self, aims: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        slack = _TIE * self.profile.unit - self.headroom
+        slack = TIE * self.profile.unit - self.headroom
         return aims[:, 0] - slack, aims[:, 1] + slack
 
     def judge(

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit
 from sklearn.base import BaseEstimator, is_outlier_detector
-from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 
 from .._core.features import changed_cells
 from .._messages import listing, warn
@@ -19,10 +16,10 @@ from .._tables.forms import Form
 from .._tables.table import Table
 from .adapters import adapt, wrapped_models
 from .asking import Model
+from .cutoffs import with_own_cutoff
 from .outputs import ModelProfile, one_column
 
 _N_BLENDS = 500
-_LARGEST_CUTOFF = 30.0  # in logits
 _REPEAT_TOLERANCE = 1e-5  # threads may add the same numbers in another order
 
 
@@ -49,7 +46,7 @@ def profile_model(
     asked = _with_repeatability(asked, sample.frame)
     if not asked.has_own_predict:
         return asked
-    return _with_own_cutoff(
+    return with_own_cutoff(
         asked, pd.concat([sample.frame, _blends(sample, rng)], ignore_index=True)
     )
 
@@ -65,7 +62,7 @@ def recognise_model(model: Any, profile: ModelProfile, probe: Table) -> Model:
         )
     asked = _with_own_names(Model(estimator, profile, probe.schema), probe.frame)
     asked = _with_repeatability(asked, probe.frame)
-    return _with_own_cutoff(asked, probe.frame) if asked.has_own_predict else asked
+    return with_own_cutoff(asked, probe.frame) if asked.has_own_predict else asked
 
 
 def profile_like(other: Any, model: Model, probe: Table, where: str) -> Model:
@@ -252,41 +249,3 @@ def _blends(sample: Table, rng: np.random.Generator) -> pd.DataFrame:
         elif feature.is_categorical:
             values[values[:, j] < 0, j] = np.nan
     return sample.build(np.where(changed_cells(values, start), values, start), sources)
-
-
-def _with_own_cutoff(model: Model, sample: pd.DataFrame) -> Model:
-    """Note the cut-off of a `predict` that does not simply take the best score."""
-    scores = model.scores(sample)
-    labels = model.labels(sample)
-    declared = _declared_threshold(model.estimator)
-    if declared is None and (labels == scores.argmax(1)).all():
-        return model
-    cutoff = model.profile.cutoff
-    if len(model.profile.classes) == 2:
-        # A declared threshold may be on either class's probability, or on the decision.
-        guesses = [] if declared is None else [logit(declared), -logit(declared), declared]
-        if model.profile.ask_predict:
-            guesses.append(cutoff)
-        guesses.append(0.0)  # a predict may differ from the best score only in how it breaks ties
-        cutoff = _fit_cutoff(np.diff(model.output.logits(scores)).ravel(), labels, guesses)
-    return replace(model, profile=replace(model.profile, ask_predict=True, cutoff=cutoff))
-
-
-def _fit_cutoff(leads: np.ndarray, labels: np.ndarray, guesses: list[float]) -> float:
-    """The first guess that separates the labels, or else the middle of the gap between them."""
-    low = leads[labels == 0].max(initial=-np.inf)
-    high = leads[labels == 1].min(initial=np.inf)
-    fitting = [guess for guess in guesses if low - 1e-9 <= guess <= high + 1e-9]
-    edges = [edge for edge in (low, high) if np.isfinite(edge)]
-    cutoff = fitting[0] if fitting else np.mean(edges)
-    return float(np.clip(cutoff, -_LARGEST_CUTOFF, _LARGEST_CUTOFF))
-
-
-def _declared_threshold(estimator: Any) -> float | None:
-    for model in wrapped_models(estimator):
-        if isinstance(model, TunedThresholdClassifierCV):
-            # Inside an ensemble this is only the unfitted template of its members.
-            return getattr(model, "best_threshold_", None)
-        if isinstance(model, FixedThresholdClassifier):
-            return float(model.threshold) if isinstance(model.threshold, Real) else None
-    return None

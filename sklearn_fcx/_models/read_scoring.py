@@ -2,43 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 
+from .._core.limits import Limits
+from .._core.margins import margins_of
 from .._core.reading import RawGoals
 from .._core.scoring import OpenModel, Scorer, Scores
-from .._tables.table import Table
-from .goals import Goal
+from .goals import TIE, Goal
 from .readers.read import ReadModel
+
+_LINK_ROUNDINGS = 4
 
 
 class ReadingScorer(Scorer):
-    """A candidate on the boundary is put to the model itself, wherever its last bits decide."""
+    """Scores by the reading, but asks the model wherever its own rounding could decide."""
 
     takes_model_rows = False
 
     def __init__(
-        self,
-        read: ReadModel,
-        goal: Goal,
-        asking: Callable[[Table, np.ndarray], Scorer],
-        table: Table,
-        aims: np.ndarray,
+        self, read: ReadModel, goal: Goal, aims: np.ndarray, limits: Limits, asking: Scorer
     ) -> None:
         self._read = read
         self._goal = goal
         self._aims = aims
-        scorer = asking(table, aims)
-        self._asking = scorer.stricter() or scorer
+        self._asking = asking.stricter() or asking
+        goals = raw_goals([read], [goal], aims)
+        slack = _slack(read, goal, aims, limits)
+        self._model = OpenModel(read.reading, read.cuts, goals, slack)
 
     def score(self, outcomes: np.ndarray, sources: np.ndarray) -> Scores:
         goal = self._goal
-        scores = self._read.scores(outcomes)
-        verdict = goal.judge(
-            scores, goal.implied_labels(scores), self._aims[sources], goal.headroom
-        )
-        tied = np.flatnonzero(verdict.margin == 0)
+        raw = self._model.raw_of(outcomes)
+        scores = self._read.link.scores(raw)
+        labels = goal.implied_labels(scores)
+        verdict = goal.judge(scores, labels, self._aims[sources], goal.headroom)
+        raw_margin = margins_of(raw, self._model.goals, sources.astype(np.int64))
+        is_close = np.abs(raw_margin) <= self._model.slack[sources]
+        tied = np.flatnonzero(is_close | (verdict.margin == 0))
         if len(tied):
             tied = tied[~self._read.settles_ties(outcomes[tied])]
         if len(tied):
@@ -49,9 +49,26 @@ class ReadingScorer(Scorer):
         return self._asking
 
     def opened(self) -> OpenModel:
-        return OpenModel(
-            self._read.reading, self._read.cuts, raw_goals([self._read], [self._goal], self._aims)
-        )
+        return self._model
+
+
+def _slack(read: ReadModel, goal: Goal, aims: np.ndarray, limits: Limits) -> np.ndarray:
+    """For each row, the most that rounding can add to a raw margin: in the sum, and after it."""
+    error = read.error(limits)
+    # Only a forest's whole votes are known to lose a tie.
+    tie = 0.0 if read.counts_votes else 2 * TIE
+    if len(read.reading.bias) > 1:
+        to_spare = 1 - (goal.threshold or 0) - goal.headroom
+        steepness = 1 / max(to_spare, read.rounding) if read.link.is_softmax else 1.0
+        return 2 * error + tie + _LINK_ROUNDINGS * read.rounding * steepness
+    for end, outwards in zip(goal.last_score_between(aims), (-1, 1), strict=True):
+        at = np.flatnonzero(np.isfinite(end))
+        size = 1.0 if goal.profile.output.is_probability else np.abs(end[at])
+        further = end[at] + outwards * (tie + _LINK_ROUNDINGS * read.rounding * size)
+        with np.errstate(invalid="ignore"):
+            gap = np.abs(read.link.raw_of(further) - read.link.raw_of(end[at]))
+        error[at] += np.nan_to_num(gap, posinf=np.inf)
+    return error
 
 
 def raw_goals(reads: list[ReadModel], goals: list[Goal], aims: np.ndarray) -> RawGoals:

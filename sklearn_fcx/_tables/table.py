@@ -46,6 +46,12 @@ class Table:
         """These rows' part of a value that may be an array over the whole query."""
         return value[self.positions] if isinstance(value, np.ndarray) and value.ndim else value
 
+    def missing_objects(self, j: int) -> tuple[np.ndarray, np.ndarray]:
+        """Where feature `j` is missing in a column of Python objects, and the objects there."""
+        cells = self._cells[self.schema.features[j].columns[0]]
+        at = np.flatnonzero(np.isnan(self.origin[:, j]) & (cells.dtype == object))
+        return at, cells[at]
+
     @cached_property
     def storage(self) -> tuple[np.dtype, ...]:
         """The NumPy type that holds each numeric feature, and float64 for the others."""

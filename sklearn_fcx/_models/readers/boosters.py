@@ -113,6 +113,7 @@ class XGBoostReader(Reader):
         )
     )
     precision = np.float32
+    sum_precision = np.float32
 
     def read(self, estimator: Any) -> Source:
         booster = estimator
@@ -140,9 +141,12 @@ class XGBoostReader(Reader):
     def inputs(self, estimator: Any, X: Any) -> np.ndarray:
         if isinstance(X, pd.DataFrame):
             return _with_codes(X)
-        inputs = super().inputs(estimator, X)
-        # XGBoost takes what a sparse matrix leaves out for missing.
-        return np.where(inputs == 0, np.nan, inputs) if sparse.issparse(X) else inputs
+        if sparse.issparse(X) and (X.tocsr().data == 0).any():
+            raise Unreadable("it is given a sparse matrix that stores some zeros and omits others")
+        return super().inputs(estimator, X)
+
+    def takes_zero_for_missing(self, X: Any) -> bool:
+        return sparse.issparse(X)
 
     def _tree(self, tree: dict[str, Any], output: int) -> SourceTree:
         left = np.array(tree["left_children"])

@@ -9,10 +9,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..._core.arrays import last_passing
 from ..._core.features import Feature
 from ..._tables.table import Table
 from .source import Unreadable
@@ -22,6 +24,7 @@ _OWNER_PROBES = 5
 _FAR = 1e6  # in spans: thresholds are looked for this far outside the training range
 _LARGEST = 1e37  # fits in float32
 UNUSED = -1
+_SPELLINGS = (np.nan, None, pd.NA)
 _NAME_THE_CODES = "Name any column of codes in categorical_features"
 
 
@@ -51,6 +54,7 @@ class Columns:
         frame = sample.frame.iloc[[most_complete]].astype(dict.fromkeys(whole, float))
         self._base = Table(sample.schema, frame)
         self.base_inputs = transform(self._base.frame)[0]
+        self._spellings = [_usual_spelling(sample, j) for j in range(len(self._features))]
         self.responses = self._respond(sample)
         self.owner = np.full(len(self.base_inputs), UNUSED)
         self.place = np.zeros(len(self.base_inputs), int)  # among its owner's columns
@@ -73,7 +77,7 @@ class Columns:
             [np.resize(c if len(c) else base[j], n_lines) for j, c in enumerate(cells)]
         )
         inputs = self._inputs(table)
-        missing = self._missing_inputs()
+        missing = self._missing_inputs(self._spellings)
 
         moves = _differ(inputs, self.base_inputs).any(0)
         if (moves & ~owners.any(0)).any():
@@ -102,7 +106,31 @@ class Columns:
         owners[features[lines], columns] = True
         return owners
 
-    def _missing_inputs(self) -> list[np.ndarray | None]:
+    def known_spellings(self) -> list[frozenset[type]]:
+        """For each feature, the types of missing cell that `Response.missing` is true of.
+
+        A column of objects can hold NaN, None or NA, and a step may tell them apart.
+        """
+        known = [{type(spelling)} for spelling in self._spellings]
+        has_objects = (self._base.frame.dtypes == np.dtype(object)).any()
+        for spelling in _SPELLINGS if has_objects else ():
+            tried = self._missing_inputs([spelling] * len(known))
+            for types, response, inputs in zip(known, self.responses, tried, strict=True):
+                if inputs is None or response.missing is None:
+                    continue
+                expected = self.base_inputs.copy()
+                expected[response.columns] = response.missing
+                if not _differ(inputs, expected).any():
+                    types.add(type(spelling))
+        return list(map(frozenset, known))
+
+    def require_explained(self, used: np.ndarray, sample: Table) -> None:
+        """Refuse a model that uses an input which varies, but with no feature that can be read."""
+        unowned = used[self.owner[used] == UNUSED]
+        if _differ(self._transform(sample.frame)[:, unowned], self.base_inputs[unowned]).any():
+            raise Unreadable("it uses a date or an identifier")
+
+    def _missing_inputs(self, spellings: list[Any]) -> list[np.ndarray | None]:
         """The inputs with each feature missing, where the steps take that."""
         able = [j for j, f in enumerate(self._features) if f.kind in ("number", "category")]
         results: list[np.ndarray | None] = [None] * len(self._features)
@@ -110,7 +138,7 @@ class Columns:
         while pending:
             part = pending.pop()
             try:
-                inputs = self._transform(self._with_missing(part))
+                inputs = self._transform(self._with_missing(part, spellings))
             except (ValueError, TypeError):
                 # Halve the table until the features that are refused stand alone.
                 pending += [part[: len(part) // 2], part[len(part) // 2 :]] * (len(part) > 1)
@@ -119,11 +147,17 @@ class Columns:
                 results[j] = line
         return results
 
-    def _with_missing(self, features: list[int]) -> pd.DataFrame:
+    def _with_missing(self, features: list[int], spellings: list[Any]) -> pd.DataFrame:
+        """The base row once for each of `features`, with that feature missing."""
         frame = self._base.frame.iloc[np.zeros(len(features), int)].reset_index(drop=True)
+        columns = [self._features[j].columns[0] for j in features]
         gaps = np.zeros(frame.shape, bool)
-        gaps[np.arange(len(features)), [self._features[j].columns[0] for j in features]] = True
-        return frame.mask(gaps)
+        gaps[np.arange(len(features)), columns] = True
+        frame = frame.mask(gaps)
+        for line, (j, c) in enumerate(zip(features, columns, strict=True)):
+            if frame.dtypes.iloc[c] == np.dtype(object):
+                frame.iat[line, c] = spellings[j]
+        return frame
 
     def rises(self, column: int) -> bool:
         """Whether an input rises with its number. It must do one or the other."""
@@ -131,7 +165,7 @@ class Columns:
         if not ((steps >= 0).all() or (steps <= 0).all()):
             raise Unreadable(
                 f"the number {self._features[self.owner[column]].name!r} reaches the model as "
-                f"categories, or with its zeros left out. {_NAME_THE_CODES}"
+                f"categories. {_NAME_THE_CODES}"
             )
         return bool((steps >= 0).all())
 
@@ -151,14 +185,7 @@ class Columns:
             with np.errstate(over="ignore"):
                 return (inputs.astype(precision) <= thresholds) == rises
 
-        low = _as_ranks(-far)
-        high = _as_ranks(far)
-        for _ in range(64):
-            middle = (low >> 1) + (high >> 1) + (low & high & 1)
-            is_low = on_low_side(_from_ranks(middle))
-            low = np.where(is_low, middle, low)
-            high = np.where(is_low, high, middle)
-        cuts = np.where(on_low_side(-far), _from_ranks(low), -np.inf)
+        cuts = np.where(on_low_side(-far), last_passing(on_low_side, -far, far), -np.inf)
         return np.where(on_low_side(far), np.inf, cuts)
 
     def _is_passed_on(self, column: int) -> bool:
@@ -194,15 +221,11 @@ def _probes(feature: Feature, cells: np.ndarray) -> np.ndarray:
     return np.unique([*points, *(points[1:] + points[:-1]) / 2, *zero])
 
 
+def _usual_spelling(sample: Table, j: int) -> Any:
+    """How the training rows write a missing cell of feature `j`."""
+    cells = sample.missing_objects(j)[1]
+    return cells[0] if len(cells) else np.nan
+
+
 def _differ(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return (a != b) & ~(np.isnan(a) & np.isnan(b))
-
-
-def _as_ranks(numbers: np.ndarray) -> np.ndarray:
-    """Floats as integers in the same order, so that 64 halvings reach any two neighbours."""
-    bits = np.abs(numbers).view(np.int64)
-    return np.where(numbers < 0, -bits, bits)
-
-
-def _from_ranks(ranks: np.ndarray) -> np.ndarray:
-    return np.sign(ranks) * np.abs(ranks).view(np.float64)

@@ -11,16 +11,20 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
+from ..._core.arrays import best_within
+from ..._core.limits import Limits
 from ..._core.reading import LEAF, NUMBER, Reading, raw_scores
 from ..._messages import brief_error
 from ..._tables.table import Table
 from ..asking import Model
+from ..cutoffs import declared_cutoff, has_cutoff, leads_of
 from .boosters import CatBoostReader, LightGBMReader, XGBoostReader
-from .columns import Columns
+from .columns import UNUSED, Columns
 from .scikit import BoostingReader, ForestReader, HistogramReader, LinearReader
-from .source import Link, Reader, Unreadable, Votes, type_name
-from .steps import has_cutoff, take_apart
+from .source import Link, Reader, Source, Unreadable, Votes, type_name
+from .steps import take_apart
 from .translation import translate
+from .zeros import with_zero_as_missing
 
 READERS: list[Reader] = [
     ForestReader(),
@@ -32,7 +36,9 @@ READERS: list[Reader] = [
     CatBoostReader(),
 ]
 _TOLERANCE = 2e-5  # in logits; XGBoost adds its leaves in float32
+_SPARE_ADDITIONS = 8  # for the steps before the sum, and the link after it
 _N_AT_THRESHOLDS = 1000
+_N_AT_CUTOFF = 20  # on each side
 _MOST_NODES = 5_000_000
 
 
@@ -41,6 +47,8 @@ class ReadModel:
     reading: Reading
     link: Link
     reads_missing: np.ndarray  # by feature
+    spellings: list[frozenset[type]]  # by feature: the missing objects that it was checked on
+    rounding: float  # the relative error of one of the model's own additions
     storage: tuple[np.dtype, ...]  # of the numbers that it was checked on
     has_cutoff: bool  # its predict compares a score with a threshold of its own
 
@@ -48,17 +56,43 @@ class ReadModel:
         """What the model would return for these candidates."""
         return self.link.scores(raw_scores(self.reading, np.ascontiguousarray(values, float)))
 
+    def error(self, limits: Limits) -> np.ndarray:
+        """For each row, how far the model's rounding can take a raw score from the reading's."""
+        reading = self.reading
+        slopes = np.abs(reading.terms[reading.term_start + 1]).max(1) * reading.is_number
+        largest_cells = np.fmax(np.abs(limits.origin), np.maximum(-limits.low, limits.high))
+        largest_sum = self._largest_constant + largest_cells @ slopes
+        n_additions = len(reading.roots) or len(reading.terms)
+        return self.rounding * (n_additions + _SPARE_ADDITIONS) * largest_sum
+
+    @cached_property
+    def _largest_constant(self) -> float:
+        """The most that the bias, the leaves and the levels can add up to, whatever their signs."""
+        reading = self.reading
+        is_leaf = reading.nodes["feature"] == LEAF
+        sizes = np.zeros(len(reading.nodes))
+        sizes[is_leaf] = np.abs(reading.leaves).max(1)[reading.nodes["left"][is_leaf]]
+        of_trees = np.maximum.reduceat(sizes, reading.roots).sum() if len(sizes) else 0.0
+        of_terms = np.maximum.reduceat(np.abs(reading.terms).max(1), reading.term_start).sum()
+        return float(np.abs(reading.bias).max() + of_trees + of_terms)
+
     def settles_ties(self, values: np.ndarray) -> np.ndarray:
         """Where a tie is known to go to the first class, as each tree casts a whole vote."""
         if self._split_votes is None:
             return np.zeros(len(values), bool)
         return ~raw_scores(self._split_votes, np.ascontiguousarray(values, float)).any(1)
 
+    @property
+    def counts_votes(self) -> bool:
+        """Whether the model is a forest that predicts the class with the most votes."""
+        return isinstance(self.link, Votes) and not self.has_cutoff
+
     @cached_property
     def _split_votes(self) -> Reading | None:
         """For a forest, a reading that counts the trees whose leaf is not pure."""
-        if self.has_cutoff or not isinstance(self.link, Votes):
+        if not self.counts_votes:
             return None
+        assert isinstance(self.link, Votes)
         is_split = ~self.link.is_whole(self.reading.leaves)
         return self.reading._replace(leaves=is_split.astype(float))
 
@@ -67,7 +101,11 @@ class ReadModel:
         is_unseen = (table.origin < 0) & ~self.reading.is_number
         n_seen = [sum(f.seen) if f.kind == "category" else np.inf for f in table.schema.features]
         is_unseen |= table.origin >= n_seen
-        is_unread = np.isnan(table.origin) & ~self.reads_missing
+        is_missing = np.isnan(table.origin)
+        is_unread = is_missing & ~self.reads_missing
+        for j in np.flatnonzero(is_missing.any(0)).tolist():
+            at, cells = table.missing_objects(j)
+            is_unread[at, j] |= np.array([type(c) not in self.spellings[j] for c in cells], bool)
         # Another width of float may fall on the other side of a threshold.
         pairs = zip(self.storage, table.storage, strict=True)
         same_floats = all(_float_size(a) == _float_size(b) for a, b in pairs)
@@ -111,20 +149,33 @@ def _read(model: Model, sample: Table) -> ReadModel:
     if sum(len(tree.column) for tree in source.trees) > _MOST_NODES:
         raise Unreadable(f"it has more than {_MOST_NODES:,} nodes")
 
-    def transform(frame: pd.DataFrame) -> np.ndarray:
+    def run_steps(frame: pd.DataFrame) -> Any:
         X: Any = model.as_input(frame)
         for step in steps:
             X = step.transform(X)
-        return reader.inputs(final, X)
+        return X
 
-    columns = Columns(transform, sample)
+    columns = Columns(lambda frame: reader.inputs(final, run_steps(frame)), sample)
+    if reader.takes_zero_for_missing(run_steps(sample.frame.head())):
+        features = sample.schema.features
+        is_number = np.array([j != UNUSED and features[j].is_number for j in columns.owner])
+        source = with_zero_as_missing(source, is_number)
+    columns.require_explained(source.used_columns(), sample)
     return ReadModel(
         reading=translate(source, columns, sample.schema.features, reader.precision),
         link=source.link,
         reads_missing=np.array([response.missing is not None for response in columns.responses]),
+        spellings=columns.known_spellings(),
+        rounding=_rounding(reader, source, sample),
         storage=sample.storage,
         has_cutoff=has_cutoff(model.estimator),
     )
+
+
+def _rounding(reader: Reader, source: Source, sample: Table) -> float:
+    """A linear model computes in the floats that it is given, and trees in their own."""
+    is_narrow = not source.trees and any(_float_size(held) < 8 for held in sample.storage)
+    return float(np.finfo(np.float32 if is_narrow else reader.sum_precision).eps)
 
 
 def _check(read: ReadModel, model: Model, sample: Table) -> None:
@@ -133,8 +184,22 @@ def _check(read: ReadModel, model: Model, sample: Table) -> None:
     for table, which in ((sample, "training rows"), (at_thresholds, "rows at its thresholds")):
         if not agrees(model, read.scores(table.origin), model.scores(table.frame)).all():
             raise Unreadable(f"the reading disagrees with it on {which}")
-    if model.has_own_predict and model.profile.ask_predict and len(model.profile.classes) > 2:
+    if model.has_own_predict and len(model.profile.classes) == 2:
+        _check_cutoff(read, model, at_thresholds)
+    elif model.has_own_predict and model.profile.ask_predict:
         raise Unreadable("its predict does not take the class with the best score")
+
+
+def _check_cutoff(read: ReadModel, model: Model, table: Table) -> None:
+    """The cut-off must be the model's own, and `predict` must flip there on the nearest rows."""
+    cutoff = model.profile.cutoff
+    if declared_cutoff(model) != cutoff:
+        raise Unreadable("its predict does not cut where the model says that it does")
+    leads = leads_of(model, read.scores(table.origin)) - cutoff
+    clear = np.flatnonzero(np.abs(leads) > 10 * _TOLERANCE)
+    nearest = clear[best_within(np.sign(leads[clear]), np.abs(leads[clear]), _N_AT_CUTOFF)]
+    if len(nearest) and (model.labels(table.frame.iloc[nearest]) != (leads[nearest] > 0)).any():
+        raise Unreadable("the reading disagrees with its predict near the cut-off")
 
 
 def agrees(model: Model, read: np.ndarray, real: np.ndarray) -> np.ndarray:

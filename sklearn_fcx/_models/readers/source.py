@@ -28,6 +28,7 @@ class SourceTree:
     value: np.ndarray  # (n_nodes, width)
     first_output: int = 0
     categories: dict[int, tuple[int, ...]] = field(default_factory=dict)  # by node
+    zero_is_missing: frozenset[int] = frozenset()  # the nodes that take a level's 0 for missing
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,12 +38,20 @@ class Source:
     trees: list[SourceTree] = field(default_factory=list)
     weights: np.ndarray | None = None  # (n_columns, n_outputs)
 
+    def used_columns(self) -> np.ndarray:
+        """The inputs that some split tests, or that have a weight."""
+        if self.weights is not None:
+            return np.flatnonzero(self.weights.any(1))
+        tested = np.concatenate([tree.column for tree in self.trees])
+        return np.unique(tested[tested >= 0])
+
 
 class Reader:
     """One class for each family of models. It reads only the exact types in `types`."""
 
     types: tuple[str, ...] = ()  # as "library.Class"
     precision: type = np.float64  # inputs are rounded to this before they meet a threshold
+    sum_precision: type = np.float64  # the leaves are added up in this
 
     def read(self, estimator: Any) -> Source:
         raise NotImplementedError
@@ -50,6 +59,10 @@ class Reader:
     def inputs(self, estimator: Any, X: Any) -> np.ndarray:
         """What the earlier steps gave, as the numbers that `Source` refers to."""
         return np.asarray(X.toarray() if sparse.issparse(X) else X, float)
+
+    def takes_zero_for_missing(self, X: Any) -> bool:
+        """Whether trees send a 0 in such inputs the way of a missing value."""
+        return False
 
 
 class Link:

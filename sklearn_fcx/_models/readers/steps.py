@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ..adapters import LightGBMBooster, XGBoostBooster, wrapped_models
+from ..adapters import LightGBMBooster, XGBoostBooster
 from .source import Unreadable, type_name
 
 _SCIKIT_STEPS = (
@@ -24,10 +24,10 @@ _SKRUB_STEPS = (
     "DropUninformative ToFloat ToFloat32 PassThrough CleanCategories CleanNullStrings ToStr "
     "ToCategorical Drop"
 )
-_CUTOFFS = ("sklearn.FixedThresholdClassifier", "sklearn.TunedThresholdClassifierCV")
 # The attribute that holds the fitted model of each wrapper.
 _WRAPPERS = {
-    **dict.fromkeys(_CUTOFFS, "estimator_"),
+    "sklearn.FixedThresholdClassifier": "estimator_",
+    "sklearn.TunedThresholdClassifierCV": "estimator_",
     "sklearn.FrozenEstimator": "estimator",
     "sklearn.GridSearchCV": "best_estimator_",
     "sklearn.RandomizedSearchCV": "best_estimator_",
@@ -50,10 +50,6 @@ def take_apart(model: Any) -> tuple[list[Any], Any]:
         _require_column_wise(step)
     later_steps, final = take_apart(model.steps[-1][1])
     return steps + later_steps, final
-
-
-def has_cutoff(model: Any) -> bool:
-    return any(type_name(part) in _CUTOFFS for part in wrapped_models(model))
 
 
 def _is_plain(step: Any) -> bool:

@@ -89,6 +89,9 @@ def _joined(trees: list[SourceTree], roots: np.ndarray) -> SourceTree:
         missing_left=np.concatenate([tree.missing_left for tree in trees]),
         value=np.vstack([tree.value for tree in trees]),
         categories={at + root: c for tree, root in placed for at, c in tree.categories.items()},
+        zero_is_missing=frozenset(
+            at + root for tree, root in placed for at in tree.zero_is_missing
+        ),
     )
 
 
@@ -136,7 +139,10 @@ class _Splits:
             passes = np.isin(inputs, forest.categories[at])
         else:
             passes = inputs.astype(self._precision) <= forest.threshold[at]
-        return np.where(np.isnan(inputs), forest.missing_left[at], passes)
+        is_missing = np.isnan(inputs)
+        if isinstance(at, int) and at in forest.zero_is_missing:
+            is_missing |= inputs == 0
+        return np.where(is_missing, forest.missing_left[at], passes)
 
     def _missing_input(self, column: int) -> float:
         missing = self._columns.responses[self._columns.owner[column]].missing

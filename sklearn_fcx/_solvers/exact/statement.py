@@ -43,6 +43,7 @@ class Statement:
         """`own_class` is the wanted class that is to win, where there are more than two."""
         self.program = Program()
         self._model = model
+        self._slack = model.slack[position]
         self._leads: list[_Lead] = []
         self._bound = bound + _SLACK
         relations, _ = problem.rules.relations()
@@ -89,6 +90,7 @@ class Statement:
 
     def _require_lead(self, total: Sum, low: float) -> None:
         if low > -np.inf:
+            low -= self._slack
             self._leads.append(_Lead(total, low))
             self.program.require(total, low=low)
 
