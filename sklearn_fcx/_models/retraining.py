@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from typing import Any
 
@@ -9,12 +10,13 @@ import joblib
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
 from tqdm.auto import tqdm
 
-from .._messages import brief_error, listing
+from .._messages import brief, brief_error, listing
 from .._tables.table import Table
+from .adapters import is_from, wrapped_models
 from .asking import Model
+from .cutoffs import has_cutoff
 
 FEWEST_TO_SPLIT = 4  # two to steer the search, and two to judge it
 _USUAL_REFITS = 40
@@ -53,16 +55,18 @@ def refit(
     n_jobs: int | None,
     verbose: int,
 ) -> list[Any]:
-    """Clones of `blackbox`, each fitted on its own bootstrap sample with its own seed."""
+    """Clones of `blackbox`, each fitted on its own sample of the rows with its own seed."""
     _require_refittable(blackbox)
     if labels is None:
         raise ValueError(f"Retraining the model needs labels. Call fit(X, y). Or: {_GIVE_A_LIST}")
-    samples = [_bootstrap(table, rng) for _ in range(n_models)]
+    holds_out = any(_holds_rows_out(part) for _, part in _parts(blackbox))
+    samples = [_sample(table, holds_out, rng) for _ in range(n_models)]
+    template = _clonable(blackbox)
     if model.profile.classes:
         _require_every_class(labels, samples)
     jobs = (
         joblib.delayed(_fit_clone)(
-            blackbox,
+            template,
             model.as_input(table.frame.iloc[sample].reset_index(drop=True)),
             labels[sample],
             int(rng.integers(2**31)),
@@ -70,15 +74,19 @@ def refit(
         for sample in samples
     )
     fitted = joblib.Parallel(n_jobs, return_as="generator")(jobs)
-    return list(tqdm(fitted, "Retraining", n_models, unit="model", disable=not verbose))
+    fitted = tqdm(fitted, "Retraining", n_models, unit="model", disable=not verbose)
+    return [_with_cutoff_of(blackbox, refitted) for refitted in fitted]
 
 
 def _require_refittable(blackbox: Any) -> None:
-    last = blackbox
-    while isinstance(last, Pipeline):
-        last = last[-1]
-    if isinstance(last, FrozenEstimator):
-        raise ValueError(f"The model is frozen, so it cannot be retrained. {_GIVE_A_LIST}")
+    for name, part in _parts(blackbox):
+        # `clone` hands back a frozen model as it is, so every refit would be the same.
+        if isinstance(part, FrozenEstimator) and not hasattr(part, "transform"):
+            subject = f"The model's step {name!r}" if name else "The model"
+            raise ValueError(
+                f"{subject} is frozen ({brief(part.estimator)} in a FrozenEstimator), so it "
+                f"cannot be retrained. {_GIVE_A_LIST}"
+            )
     has_estimator_methods = hasattr(blackbox, "get_params") and hasattr(blackbox, "fit")
     if not isinstance(blackbox, BaseEstimator) and not has_estimator_methods:
         raise ValueError(
@@ -86,9 +94,46 @@ def _require_refittable(blackbox: Any) -> None:
         )
 
 
-def _bootstrap(table: Table, rng: np.random.Generator) -> np.ndarray:
-    """With a row added for each level that it lacks, as an encoder may refuse a new one."""
-    sample = rng.integers(len(table), size=len(table))
+def _parts(model: Any) -> list[tuple[str, Any]]:
+    """The model and every estimator within it, each under the name of its parameter."""
+    params = model.get_params() if hasattr(model, "get_params") else {}
+    inner = [(name, part) for name, part in params.items() if hasattr(part, "fit")]
+    return [("", model), *inner]
+
+
+def _holds_rows_out(part: Any) -> bool:
+    """Whether an estimator validates on some of its training rows: in folds, or to stop early."""
+    settings = getattr(part, "__dict__", {})
+    if "n_iter_no_change" in settings and "early_stopping" not in settings:
+        return settings["n_iter_no_change"] is not None
+    stops_early = settings.get("do_early_stopping_", settings.get("early_stopping"))
+    return "cv" in settings or stops_early is True or bool(settings.get("validation_size"))
+
+
+def _clonable(blackbox: Any) -> Any:
+    """The model with each CatBoost part stated so that `clone` takes it, seed and all."""
+    restated = {}
+    for _, part in _parts(blackbox):
+        if is_from(part, "catboost"):
+            params = {k: v for k, v in part.get_params().items() if k not in _SEEDS}
+            if part.is_fitted() and part.get_cat_feature_indices():
+                params["cat_features"] = part.get_cat_feature_indices()
+            # CatBoost copies a list that it is given, which `clone` takes for a change.
+            params = {k: tuple(v) if isinstance(v, list) else v for k, v in params.items()}
+            restated[id(part)] = type(part)(**params, random_seed=0)
+    return copy.deepcopy(blackbox, restated) if restated else blackbox
+
+
+def _sample(table: Table, holds_out: bool, rng: np.random.Generator) -> np.ndarray:
+    """A bootstrap sample, with a row for each level that it lacks, as an encoder may refuse one.
+
+    A model that `holds_out` rows would validate on copies of its training rows. It gets half of
+    the rows instead, each once, which varies a fit as much as the bootstrap does.
+    """
+    if holds_out:
+        sample = rng.permutation(len(table))[: (len(table) + 1) // 2]
+    else:
+        sample = rng.integers(len(table), size=len(table))
     for feature, cells in zip(table.schema.features, table.origin.T, strict=True):
         if feature.is_categorical:
             levels = np.nan_to_num(cells, nan=-np.inf)
@@ -102,19 +147,27 @@ def _require_every_class(labels: np.ndarray, samples: list[np.ndarray]) -> None:
     for sample in samples:
         if lacking := classes - set(labels[sample].tolist()):
             raise ValueError(
-                f"A bootstrap sample has no row of the class {listing(sorted(lacking))}, which is "
+                f"A sample for retraining has no row of the class {listing(sorted(lacking))}, which is "
                 f"too rare in y. Fit on more rows. Or: {_GIVE_A_LIST}"
             )
 
 
-def _fit_clone(blackbox: Any, X: Any, y: np.ndarray, seed: int) -> Any:
+def _fit_clone(template: Any, X: Any, y: np.ndarray, seed: int) -> Any:
     try:
-        copy = clone(blackbox)
-        seeds = [name for name in copy.get_params() if name.split("__")[-1] in _SEEDS]
-        copy.set_params(**dict.fromkeys(seeds, seed))
-        copy.fit(X, y)
+        refitted = clone(template)
+        seeds = [name for name in refitted.get_params() if name.split("__")[-1] in _SEEDS]
+        refitted.set_params(**dict.fromkeys(seeds, seed))
+        refitted.fit(X, y)
     except Exception as error:
         raise ValueError(
             f"Retraining a clone of the model failed ({brief_error(error)}). {_GIVE_A_LIST}"
         ) from error
-    return copy
+    return refitted
+
+
+def _with_cutoff_of(blackbox: Any, refitted: Any) -> Any:
+    """CatBoost keeps its threshold with the fitted trees, so a clone has lost it."""
+    old = wrapped_models(blackbox)[-1]
+    if is_from(old, "catboost", "CatBoostClassifier") and has_cutoff(old):
+        wrapped_models(refitted)[-1].set_probability_threshold(old.get_probability_threshold())
+    return refitted
