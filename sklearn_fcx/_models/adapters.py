@@ -88,9 +88,12 @@ class LightGBMBooster:
     booster: Any
 
     @property
+    def objective(self) -> str:
+        return self.booster.dump_model(num_iteration=1).get("objective", "custom")
+
+    @property
     def is_regressor(self) -> bool:
-        objective = self.booster.dump_model(num_iteration=1).get("objective", "custom")
-        return not objective.startswith(_LIGHTGBM_CLASSIFIERS)
+        return not self.objective.startswith(_LIGHTGBM_CLASSIFIERS)
 
     def __call__(self, X: Any) -> np.ndarray:
         return self.booster.predict(X)

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from sklearn.exceptions import NotFittedError
 
 from .._messages import brief_error
 from .._tables.dtypes import for_model
+from .._tables.forms import as_frame_if_named
 from .._tables.schema import Schema
 from ..nn import TorchBlackBox
-from .adapters import NOT_FITTED
+from .adapters import NOT_FITTED, is_from
 from .outputs import ModelProfile, Output, label_positions
 
 
@@ -72,8 +72,26 @@ class Model:
 
     def call(self, method: str, frame: pd.DataFrame) -> np.ndarray:
         """What a method of the model, or the model itself if it is a function, returns."""
+        result = self._result_of(method, frame)
+        if isinstance(result, pd.DataFrame) and method == "predict_proba":
+            result = _in_order_of(self.profile.classes, result)
+        # A copy, as a model may write its next answer into the same array.
+        result = np.array(result.detach().cpu() if is_from(result, "torch") else result)
+        if result.ndim not in (1, 2) or len(result) != len(frame) or not result.size:
+            raise ValueError(
+                f"The model returned the shape {result.shape} for {len(frame)} rows. "
+                "It must return (n_rows,) or (n_rows, n_classes), for a single output."
+            )
+        return result
+
+    def output_names(self, method: str, frame: pd.DataFrame) -> tuple[Any, ...]:
+        """The names of the columns that a method returns, if they have any."""
+        columns = getattr(self._result_of(method, frame), "columns", pd.RangeIndex(0))
+        return () if isinstance(columns, pd.RangeIndex) else tuple(columns.tolist())
+
+    def _result_of(self, method: str, frame: pd.DataFrame) -> Any:
         try:
-            result = self._call_in_a_dtype_that_it_takes(method, frame)
+            return as_frame_if_named(self._call_in_a_dtype_that_it_takes(method, frame))
         except NotFittedError as error:
             raise NotFittedError(NOT_FITTED) from error
         except Exception as error:
@@ -82,14 +100,6 @@ class Model:
                 "form of X. If it needs them encoded, pass the whole Pipeline; if it needs other "
                 "arguments, pass a function of the rows that calls it."
             ) from error
-        # A copy, as a model may write its next answer into the same array.
-        result = np.array(result.detach().cpu() if isinstance(result, torch.Tensor) else result)
-        if result.ndim not in (1, 2) or len(result) != len(frame) or not result.size:
-            raise ValueError(
-                f"The model returned the shape {result.shape} for {len(frame)} rows. "
-                "It must return (n_rows,) or (n_rows, n_classes), for a single output."
-            )
-        return result
 
     def as_input(self, frame: pd.DataFrame) -> Any:
         """Rows in the form that the model takes, and a copy, as it may write to them."""
@@ -112,3 +122,15 @@ class Model:
             if as_trained.dtypes.equals(as_returned.dtypes):
                 raise
         return function(self.as_input(as_trained))
+
+
+def _in_order_of(classes: tuple[Any, ...], probabilities: pd.DataFrame) -> Any:
+    """Columns that are named after the classes, in the order of the classes."""
+    names = list(map(str, probabilities.columns))
+    wanted = list(map(str, classes))
+    if isinstance(probabilities.columns, pd.RangeIndex):
+        return probabilities
+    if sorted(names) == sorted(wanted):
+        return probabilities.iloc[:, list(map(names.index, wanted))]
+    # A single column is read as that of the second class.
+    return 1 - probabilities if len(wanted) == 2 and names == wanted[:1] else probabilities

@@ -14,12 +14,14 @@ from .._core.features import changed_cells
 from .._messages import listing, warn
 from .._tables.forms import Form
 from .._tables.table import Table
-from .adapters import adapt, wrapped_models
+from .adapters import LightGBMBooster, adapt, wrapped_models
 from .asking import Model
 from .cutoffs import with_own_cutoff
+from .names import named_classes, refuse_other_order
 from .outputs import ModelProfile, one_column
 
 _N_BLENDS = 500
+_SUM_TOLERANCE = 0.05  # a service may round its probabilities
 _REPEAT_TOLERANCE = 1e-5  # threads may add the same numbers in another order
 
 
@@ -109,6 +111,7 @@ def _own_classes(estimator: Any) -> tuple[Any, ...]:
 
 def _with_own_names(model: Model, sample: pd.DataFrame) -> Model:
     """If only one of X and the model has column names, warn now and not at each call."""
+    refuse_other_order(model, sample)
     if not isinstance(model.estimator, BaseEstimator) or not hasattr(model.estimator, "predict"):
         return model
     with warnings.catch_warnings(record=True) as caught:
@@ -146,9 +149,7 @@ def _read_kind(
         return replace(model.profile, unit=spread / 2 or 1.0)
     is_function = not has_probabilities and not hasattr(estimator, "predict")
     if has_probabilities or (is_function and not _are_labels(first, y)):
-        profile = replace(model.profile, kind="probability")
-        width = profile.output.scores(model.call("predict_proba", sample)).shape[1]
-        return replace(profile, classes=classes or _classes_from(y, width))
+        return _read_probabilities(model, sample, classes, y, target)
     if classes and hasattr(estimator, "decision_function"):
         return _read_decisions(model, sample, classes)
     labels = [*one_column(first).tolist(), *_distinct(y)]
@@ -156,6 +157,34 @@ def _read_kind(
         labels.append(target)  # the sample may hold no row that reaches it
     return replace(
         model.profile, kind="label", classes=classes or tuple(_distinct(np.array(labels, object)))
+    )
+
+
+def _read_probabilities(
+    model: Model, sample: pd.DataFrame, classes: tuple[Any, ...], y: np.ndarray | None, target: Any
+) -> ModelProfile:
+    profile = replace(model.profile, kind="probability")
+    scores = profile.output.scores(model.call("predict_proba", sample))
+    _refuse_several_labels(model, sample, scores)
+    names = model.output_names("predict_proba", sample.head())
+    classes = classes or named_classes(names, _distinct(y), target)
+    return replace(profile, classes=classes or _classes_from(y, scores.shape[1]))
+
+
+def _refuse_several_labels(model: Model, sample: pd.DataFrame, scores: np.ndarray) -> None:
+    totals = scores.sum(1)
+    if np.abs(totals - 1).max() <= _SUM_TOLERANCE:
+        return
+    # One-against-all scores need not add up either, but such a model still picks one class.
+    estimator = model.estimator
+    if hasattr(estimator, "predict") and model.call("predict", sample).size == len(sample):
+        return
+    if isinstance(estimator, LightGBMBooster) and estimator.objective.startswith("multiclass"):
+        return
+    raise ValueError(
+        f"The model's {scores.shape[1]} probabilities add up to between {totals.min():.2g} and "
+        f"{totals.max():.2g}, not to 1, so it looks multi-label. Pass a function that returns one "
+        "label's probability, such as lambda rows: model.predict_proba(rows)[:, 0], with target=1."
     )
 
 

@@ -66,8 +66,11 @@ def read_training(X: Any) -> tuple[pd.DataFrame, Form]:
 
 
 def read_query(estimator: Any, X: Any, columns: tuple[Any, ...]) -> tuple[pd.DataFrame, Form]:
-    """Read rows for a fitted estimator. Their columns must be the training columns, in order."""
+    """Read rows for a fitted estimator. A frame must have the training columns, in order."""
     frame, form = _read(X, is_training=False)
+    is_matched_by_name = form.library == "pandas" and frame is not X
+    if is_matched_by_name and set(frame.columns) == set(columns):
+        frame = frame[list(columns)]
     remedy = f"Pass the training columns in their order: {listing(columns)}."
     try:
         validate_data(estimator, frame, reset=False, skip_check_array=True)
@@ -82,6 +85,23 @@ def read_query(estimator: Any, X: Any, columns: tuple[Any, ...]) -> tuple[pd.Dat
 
 def is_record(X: Any) -> bool:
     return isinstance(X, pd.Series | Mapping)
+
+
+def as_frame_if_named(X: Any) -> Any:
+    """An Arrow or polars table, a structured array or a list of dicts as pandas; else `X`."""
+    if hasattr(X, "to_pandas") and hasattr(X, "schema"):
+        return X.to_pandas()
+    if isinstance(X, np.ndarray) and X.dtype.names:
+        return pd.DataFrame(X)
+    if not (isinstance(X, list | tuple) and len(X) and isinstance(X[0], Mapping)):
+        return X
+    for position, record in enumerate(X):
+        if not isinstance(record, Mapping) or record.keys() != X[0].keys():
+            raise ValueError(
+                f"The record at position {position} has other keys than the first, "
+                f"{listing(X[0])}. Give each record every key, with None where missing."
+            )
+    return pd.DataFrame(list(map(dict, X)))
 
 
 def read_record(record: Any, columns: tuple[Any, ...]) -> pd.DataFrame:
@@ -115,6 +135,8 @@ def _read(X: Any, is_training: bool) -> tuple[pd.DataFrame, Form]:
         form = Form("pandas")
     elif polars is not None and isinstance(X, polars.DataFrame):
         frame, form = _read_polars(X, is_training)
+    elif isinstance(frame := as_frame_if_named(X), pd.DataFrame):
+        form = Form("pandas")
     else:
         _refuse_many_axes(X)
         mixed = isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U"

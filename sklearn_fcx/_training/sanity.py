@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 import pandas as pd
-from scipy.stats import mannwhitneyu
-from sklearn.metrics import r2_score, roc_auc_score
+from scipy.stats import mannwhitneyu, spearmanr
+from sklearn.metrics import roc_auc_score
 
 from .._core.encoding import Encoding
 from .._messages import warn
@@ -15,7 +15,7 @@ from ..nn import TorchBlackBox
 
 _FEWEST_ROWS = 100  # with fewer, a poor score may be bad luck
 _CHANCE_MARGIN = 0.02
-_REVERSED_P_VALUE = 0.005
+_P_VALUE = 0.005
 _WIDEST_RANGE = 1e18  # in units of cost; its square still fits in float32
 
 
@@ -54,7 +54,7 @@ def warn_if_at_odds(model: Model, sample: pd.DataFrame, y: np.ndarray, has_thres
     classes = model.profile.classes
     if not classes:
         truth = pd.to_numeric(y, errors="coerce")
-        by_chance = np.isfinite(truth).all() and len(y) > 1 and r2_score(truth, scores[:, 0]) <= 0
+        by_chance = np.isfinite(truth).all() and not _moves_with(scores[:, 0], truth.astype(float))
     else:
         truth = pd.Index(classes, dtype=object).get_indexer(y.astype(object))
         if truth.min() < 0 or len(np.unique(truth)) < 2:
@@ -79,7 +79,14 @@ def warn_if_at_odds(model: Model, sample: pd.DataFrame, y: np.ndarray, has_thres
 def _is_reversed(scores: np.ndarray, truth: np.ndarray) -> bool:
     second = scores[:, 1]
     test = mannwhitneyu(second[truth == 0], second[truth == 1], alternative="greater")
-    return bool(test.pvalue < _REVERSED_P_VALUE)
+    return bool(test.pvalue < _P_VALUE)
+
+
+def _moves_with(scores: np.ndarray, truth: np.ndarray) -> bool:
+    """Whether a number tells of `y`. It may be on another scale, and may fall as `y` rises."""
+    if np.ptp(scores) == 0 or np.ptp(truth) == 0:
+        return np.ptp(truth) == 0
+    return bool(spearmanr(scores, truth).pvalue < _P_VALUE)
 
 
 def _skill(
