@@ -16,6 +16,7 @@ DOWN_TO = "down to"
 SET = "set"
 FILL = "fill"
 _CELLS_AT_ONCE = 2_000_000
+_ROUNDING = 1e-15  # relative; 0.1 + 0.2 is meant to be 0.3
 
 
 class Move(NamedTuple):
@@ -33,7 +34,7 @@ def ways_to_say(j: int, feature: Feature, step: float, before: float, after: flo
         return [Move(j, FILL, after)]
     if feature.is_number:
         n_steps = np.sign(after - before) * np.ceil(round(abs(after - before) / step, 6))
-        by_amount = Move(j, BY, round(n_steps * step, 10))
+        by_amount = Move(j, BY, float(f"{n_steps * step:.15g}"))
         return [Move(j, DOWN_TO if after < before else UP_TO, after), by_amount]
     old, new = _heights(feature, np.array([before, after]))
     return [Move(j, UP_TO if new > old else DOWN_TO if new < old else SET, after)]
@@ -100,7 +101,8 @@ class Taker:
             wanted = self._wanted(move, origin)
             moves = changed_cells(wanted, origin)
             cells = limits.snap_cells(self.rows, features, wanted)
-            is_whole = cells == limits.grid.nearest(wanted, features)
+            # The person follows the words to the letter, so the move must land on the grid itself.
+            is_whole = np.isclose(cells, wanted, _ROUNDING, _ROUNDING * abs(move.value))
             price = np.where(moves & ~is_whole, np.inf, 0.0)
             at = np.flatnonzero(changed_cells(cells, origin) & is_whole)
             price[at] = chunk.cost.of_cells(self.rows[at], features[at], cells[at])
