@@ -45,7 +45,7 @@ def obeys(rule, X, before, after, own=None):
     own = after if own is None else own
 
     def rise(name):
-        return read(after, name) - read(before, name)
+        return np.round(read(after, name) - read(before, name), 12)
 
     if isinstance(rule, c.When):
         return ~per_row(rule.condition, before) | obeys(rule.rules[0], X, before, after, own)

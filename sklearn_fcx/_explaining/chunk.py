@@ -114,6 +114,17 @@ class Chunk:
         return np.clip(-self.margin, 0, _LARGEST_SHORTFALL)
 
     @property
+    def robustness(self) -> float | None:
+        return self.request.settings.robustness
+
+    def thresholds(self, position: int, j: int) -> np.ndarray:
+        """Where the model's trees split the number `j`; nowhere, if this row is not read."""
+        read = self.fitted.read
+        return (
+            read.cuts[j] if isinstance(read, ReadModel) and self.is_read[position] else np.zeros(0)
+        )
+
+    @property
     def caution(self) -> float | None:
         """What the share asked for takes; None without `robustness`."""
         share = self.request.settings.robustness

@@ -59,6 +59,8 @@ class Retrained:
         self, goal: Goal, frame: pd.DataFrame, aims: np.ndarray, were_guided: bool
     ) -> np.ndarray:
         """The share of the models that accept each row, leaving out any that steered."""
+        if not len(frame):
+            return np.zeros(0)
         models = self.judges if were_guided else self.judges + self.guides
         return np.mean([verdict_of(model, goal, frame, aims).valid for model in models], axis=0)
 

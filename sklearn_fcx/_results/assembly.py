@@ -25,12 +25,16 @@ def assemble(task: Task, outcome: Outcome) -> Explanation:
     cells = _ChangedCells(task, outcome)
     changes = cells.as_frame(query, answers)
     names = query.columns.tolist()
+    facts = task.engine.request.rules.facts
+    stepped = [(j, schema.features[j]) for j in facts.steps]
     context = Context(
         goal=task.engine.request.goal,
         robustness=task.engine.request.settings.robustness,
         features={names[c]: feature for feature in schema.features for c in feature.columns},
         follows=~cells.acted[cells.answer, cells.feature],
         change_costs=cells.costs(outcome.cell_costs),
+        steps={names[f.columns[0]]: float(facts.exact_step(j)) for j, f in stepped},
+        listed={names[f.columns[0]]: facts.listed(j) for j, f in enumerate(schema.features)},
         terms=_terms(task),
         own_values=cells.own_values(names),
     )

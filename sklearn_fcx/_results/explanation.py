@@ -44,7 +44,8 @@ class Explanation(Record):
         With ``annotate=True``, the rows of ``changes`` and: ``role``, why the change is there
         (``"decision"``, ``"rule"``, ``"plausibility"`` or ``"follows"``; missing if nothing needs
         it); ``probability_without``, with that change undone; and for numbers ``low`` and
-        ``high``, between which, the rest fixed, every value tried is valid and feasible.
+        ``high``. An option's ranges hold together: every combination tried from within them is
+        valid, feasible, and as robust as was asked.
 
     Examples
     --------
@@ -84,7 +85,8 @@ class Explanation(Record):
             Words to use in place of column names.
         formats : dict, default=None
             By feature: a format string such as ``"${:,.0f}"``, a function of one value, or a dict
-            of words by level.
+            of words by level. A number that the person must reach gets more digits where the
+            format would round it.
         templates : dict, default=None
             By feature, a whole sentence with the fields ``name``, ``before``, ``after`` and
             ``amount``. A key ``(feature, "up")`` or ``(feature, "down")`` serves one direction.
@@ -93,7 +95,7 @@ class Explanation(Record):
         -------
         str
         """
-        wording = Wording(self._context.features, labels, formats, templates)
+        wording = Wording(self._context, labels, formats, templates)
         return text.describe(self, position, rank, wording)
 
     def summary(self, by: Any = None) -> pd.DataFrame:

@@ -25,6 +25,8 @@ class Context:
     features: dict[Any, Feature]
     follows: np.ndarray  # for each line of `changes`: nothing of it is the person's own action
     change_costs: np.ndarray  # for each line of `changes`
+    steps: dict[Any, float]  # of the numbers that a `Step` rule spaces out
+    listed: dict[Any, tuple[float, ...]]  # the only values of the numbers that have few
     terms: dict[str, Any]  # what the answers were found under, as plain values
     # Where an effect has an action of its own too: by position and rank, each one's value without
     # the part that follows.
@@ -86,15 +88,16 @@ def changes_of(explanation: Record, position: int, rank: int) -> list[Change]:
         whole = changes.get(name) or Change(
             feature=name, before=before, after=before, follows=False
         )
-        shift = own - float(whole.after)
+        decimals = explanation._context.features[name].decimals
+        low, high = np.round(np.array([whole.low, whole.high]) + own - float(whole.after), decimals)
         changes[name] = Change(
             feature=name,
             before=before,
             after=own,
             follows=False,
             role=whole.role,
-            low=whole.low + shift,
-            high=whole.high + shift,
+            low=low,
+            high=high,
         )
         consequences.append(Change(feature=name, before=own, after=whole.after, follows=True))
     return sorted([*changes.values(), *consequences], key=lambda change: change.follows)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import pandas as pd
 from .._core.features import Feature, LevelTable
 from .record import Change
 
-_EXACT_DIGITS = 12  # enough for any value on a grid, and too few to show rounding error
+_EXACT_DIGITS = 15  # all that a float is sure to hold
 _READABLE_DIGITS = 3
 
 
@@ -25,6 +25,8 @@ def shown(value: Any, decimals: int | None = None) -> str:
         return np.format_float_positional(round(float(value), decimals) + 0.0, decimals, trim="-")
     if isinstance(value, np.float32 | np.float16):
         return np.format_float_positional(value, trim="-")
+    if value.is_integer():
+        return str(int(value))
     return np.format_float_positional(value, _EXACT_DIGITS, fractional=False, trim="-")
 
 
@@ -65,24 +67,21 @@ def rise(change: Change, feature: Feature) -> float:
 
 
 def amount(change: Change, feature: Feature) -> float | int:
-    """The size of a change, rounded up, so that doing just this much is enough."""
+    """The size of a change. An action's is exact, as more may fail just as less may."""
     size = abs(rise(change, feature))
     if np.isnan(size):
         return size
-    decimals = _readable_decimals(change) if change.follows else feature.decimals
-    return _rounded(size, decimals, math.ceil)
+    if change.follows:
+        return _plain(round(size, _readable_decimals(change)))
+    return abs(distance(change.before, change.after)) if feature.is_number else _plain(size)
 
 
-def working_amounts(change: Change, feature: Feature) -> tuple[float | int, float | int]:
-    """The least and the greatest size of a number's change that works, both rounded inwards."""
-    sign = np.sign(rise(change, feature))
-    least, most = sorted(sign * (np.array([change.low, change.high]) - as_float(change.before)))
-    least = _rounded(max(least, 0), feature.decimals, math.ceil)
-    return least, max(least, _rounded(most, feature.decimals, math.floor))
+def distance(start: Any, end: Any) -> float | int:
+    """`end - start` as a person would work it out, in decimals."""
+    return _plain(float(Decimal(shown(as_float(end))) - Decimal(shown(as_float(start)))))
 
 
-def _rounded(size: float, decimals: int, way: Callable[[float], int]) -> float | int:
-    size = way(round(size * 10**decimals, 6)) / 10**decimals
+def _plain(size: float) -> float | int:
     return int(size) if size.is_integer() else size
 
 

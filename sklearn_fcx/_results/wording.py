@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._core.features import Feature
 from .._messages import brief, brief_error, unknown
-from .record import Change
-from .values import amount, as_float, is_flag, rise, shown, shown_ends, working_amounts
+from .digits import exactly
+from .record import Change, Context
+from .values import amount, as_float, distance, is_flag, rise, shown, shown_ends
 
 _FIELDS = ("name", "before", "after", "amount")
 _DIRECTIONS = {1: "up", -1: "down"}
@@ -31,9 +31,14 @@ class _Field:
 
     value: Any
     text: str
+    precision: float | None = None  # of a number that must be shown exactly
 
     def __format__(self, spec: str) -> str:
-        return format(self.value, spec) if spec and not pd.isna(self.value) else self.text
+        if not spec or pd.isna(self.value):
+            return self.text
+        if self.precision is None:
+            return format(self.value, spec)
+        return exactly(lambda value: format(value, spec), self.value, self.precision)
 
     def __str__(self) -> str:
         return self.text
@@ -46,12 +51,14 @@ class Wording:
 
     def __init__(
         self,
-        features: dict[Any, Feature],
+        context: Context,
         labels: Mapping[Any, str] | None = None,
         formats: Mapping[Any, Any] | None = None,
         templates: Mapping[Any, str] | None = None,
     ) -> None:
-        self._features = features
+        self._features = context.features
+        self._steps = context.steps
+        self._listed = context.listed
         self._labels = self._by_feature(labels, "labels")
         self._formats = self._by_feature(formats, "formats")
         self._templates = _as_dict(templates, "templates")
@@ -80,23 +87,35 @@ class Wording:
         before, after = shown_ends(change, self._features[change.feature])
         return (
             self._formatted(change.feature, change.before, before),
-            self._formatted(change.feature, change.after, after),
+            self._formatted(change.feature, change.after, after, self._precision(change)),
         )
 
-    def _formatted(self, feature: Any, value: Any, default: str) -> str:
+    def _precision(self, change: Change) -> float | None:
+        """The column's smallest step, for a number that the person must reach."""
+        feature = self._features[change.feature]
+        return 10.0**-feature.decimals if feature.is_number and not change.follows else None
+
+    def _formatted(
+        self, feature: Any, value: Any, default: str, precision: float | None = None
+    ) -> str:
+        """With a `precision`, the text gets more digits where the format would round the value."""
         style = self._formats.get(feature)
         if style is None or pd.isna(value):
             return default
         if isinstance(style, Mapping):
             return str(style.get(value, default))
+
+        def styled(value: Any) -> str:
+            try:
+                return style.format(value) if isinstance(style, str) else str(style(value))
+            except Exception as error:
+                raise ValueError(
+                    f"formats[{feature!r}] fails on {brief(value)} ({brief_error(error)}). Give a "
+                    "format string such as '${:,.0f}', a function, or a dict of words by level."
+                ) from error
+
         value = as_float(value) if isinstance(value, np.floating) else value
-        try:
-            return style.format(value) if isinstance(style, str) else str(style(value))
-        except Exception as error:
-            raise ValueError(
-                f"formats[{feature!r}] fails on {brief(value)} ({brief_error(error)}). Give a "
-                "format string such as '${:,.0f}', a function, or a dict of words by level."
-            ) from error
+        return styled(value) if precision is None else exactly(styled, value, precision)
 
     def _direction(self, change: Change) -> int:
         return int(np.sign(np.nan_to_num(rise(change, self._features[change.feature]))))
@@ -128,7 +147,7 @@ class Wording:
         has_words = isinstance(self._formats.get(change.feature), Mapping)
         if has_words or not self._features[change.feature].is_number:
             return shown(size)
-        return self._formatted(change.feature, size, shown(size))
+        return self._formatted(change.feature, size, shown(size), self._precision(change))
 
     def _from_template(self, change: Change) -> str | None:
         key = self._template_key(change)
@@ -139,8 +158,8 @@ class Wording:
         fields = {
             "name": self._name(change.feature),
             "before": _Field(change.before, before),
-            "after": _Field(change.after, after),
-            "amount": _Field(size, self._amount_text(change, size)),
+            "after": _Field(change.after, after, self._precision(change)),
+            "amount": _Field(size, self._amount_text(change, size), self._precision(change)),
         }
         try:
             return self._templates[key].format(**fields)
@@ -155,20 +174,31 @@ class Wording:
         return f" ({'; '.join(notes)})" if notes else ""
 
     def _range(self, change: Change) -> str:
-        """The range that works, in the terms of the sentence that it follows."""
+        """The values that work, in the terms of the sentence that they follow."""
         fields = _fields_of(self._templates.get(self._template_key(change), "{after}"))
-        if "amount" in fields and "after" not in fields and not pd.isna(change.before):
-            sizes = working_amounts(change, self._features[change.feature])
-            least, most = (self._amount_text(change, size) for size in sizes)
-            return f"{least} to {most} works"
-        low = self._range_end(change, change.low)
-        high = self._range_end(change, change.high)
+        listed = self._listed[change.feature]
+        values = [v for v in listed if change.low <= v <= change.high] or [change.low, change.high]
         subject = "" if "after" in fields else f"{self._name(change.feature)} at "
-        return f"{subject}{low} to {high} works"
+        if "amount" in fields and "after" not in fields and not pd.isna(change.before):
+            subject = ""
+            texts = [self._amount_text(change, size) for size in self._amounts(change, values)]
+        else:
+            texts = [self._range_end(change, value) for value in values]
+        text = f"{subject}{(' or ' if listed else ' to ').join(texts)} works"
+        if change.feature in self._steps:
+            step = distance(0, self._steps[change.feature])
+            text += f", in steps of {self._amount_text(change, step)}"
+        return text
+
+    def _amounts(self, change: Change, values: list[float]) -> list[float]:
+        """The sizes of the moves to these values, rising. None goes the other way."""
+        sizes = sorted(self._direction(change) * distance(change.before, value) for value in values)
+        own = amount(change, self._features[change.feature])
+        return sorted({size if size > 0 else own for size in sizes})
 
     def _range_end(self, change: Change, end: float) -> str:
         value = int(end) if isinstance(change.after, int | np.integer) else end
-        return self._formatted(change.feature, value, shown(value))
+        return self._formatted(change.feature, value, shown(value), self._precision(change))
 
     def _by_feature(self, given: Mapping[Any, Any] | None, where: str) -> dict[Any, Any]:
         entries = _as_dict(given, where)

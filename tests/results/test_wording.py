@@ -58,7 +58,7 @@ def test_rounding_never_makes_the_action_fall_short():
     explainer = fit(grid(a=[0.001, 2.5, 5, 7.5, 9.999]), lambda X: X["a"] >= 3.1412)
     explanation = explainer.explain({"a": 1.23456789}, constraints=[Mutable("a")])
     assert explanation.describe(position=0).splitlines()[1] == "- Raise a from 1.235 to 3.142"
-    assert "- Add 1.908" in explanation.describe(position=0, templates={"a": "Add {amount}"})
+    assert "- Add 1.90743211" in explanation.describe(position=0, templates={"a": "Add {amount}"})
 
 
 @pytest.mark.parametrize(
