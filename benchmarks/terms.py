@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
-from sklearn_fcx._explaining.raw_draws import raw_draws
+from sklearn_fcx._training.raw_draws import raw_draws
 
 from .report import publish
 from .tasks import Task, load_task

@@ -20,7 +20,7 @@ from .._models.scoring import ask, price_of_asking
 from .._solvers.problem import Problem
 from .._tables.table import Table
 from ..constraints._bound_rules import BoundRules
-from .proposals import MenuProposer, RedrawingProposer
+from ..nn._proposer import MenuProposer, RedrawingProposer
 from .request import USUAL_BUDGET, FittedState, Request
 
 _LARGEST_SHORTFALL = 20.0

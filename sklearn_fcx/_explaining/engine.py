@@ -13,11 +13,11 @@ from tqdm.auto import tqdm
 from .._core.arrays import Candidates
 from .._core.features import changed_cells
 from .._tables.table import Table
+from ..nn._proposer import N_DRAWING_ROUNDS
 from .annotation import annotate
-from .attempts import Results
 from .chunk import Chunk, WrongPresumptionError
-from .proposals import N_DRAWING_ROUNDS
 from .request import FittedState, Request
+from .solving import Results
 from .verification import Measures, Verified, inferred, joined_measures
 from .workers import run_parts
 

@@ -35,8 +35,8 @@ from ..constraints._facts import RuleFacts
 from ..constraints._rule import Rule
 from ..constraints._ruleset import RuleSet
 from ..costs import _Cost
+from ..nn._proposer import Proposer, Proposes
 from .pricing import read_weights, resolve_costs
-from .proposals import Proposer, Proposes
 
 MakeScorer = Callable[[Table, np.ndarray], Scorer]  # for some rows and their aims
 

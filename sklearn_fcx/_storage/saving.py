@@ -18,7 +18,6 @@ from .._core.density import Density
 from .._core.menu import Menu
 from .._core.shares import Shares
 from .._explaining.pricing import as_cost_dict
-from .._explaining.proposals import Proposer
 from .._explaining.request import FittedState
 from .._messages import brief, brief_error, warn
 from .._models.asking import Model
@@ -32,6 +31,7 @@ from .._training.fitting import FitResult, make_preprocessor
 from ..constraints._ruleset import as_rule_list
 from ..nn import FCX_VAE
 from ..nn._net import LoadedNet
+from ..nn._proposer import Proposer
 from .codec import decode, encode
 from .files import write_atomically
 from .migrations import upgrade

@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtr
 
-from .._explaining.attempts import Results
 from .._explaining.engine import Engine
 from .._explaining.request import for_training
+from .._explaining.solving import Results
 from .._models.retrained import TRIED_CAUTIONS
 from .._models.retraining import FEWEST_TO_SPLIT
 from .._tables.table import Table

@@ -13,7 +13,6 @@ from .._core.density import MAX_ROWS, learn_density
 from .._core.encoding import Encoding
 from .._core.shares import learn_shares
 from .._explaining.engine import Engine
-from .._explaining.proposals import Proposer
 from .._explaining.request import ExplainSettings, FittedState, make_request, make_rules
 from .._models.asking import Model
 from .._models.profiling import profile_model
@@ -31,6 +30,7 @@ from ..constraints._rule import Rule
 from ..nn import FCX_VAE
 from ..nn._loss import TERMS
 from ..nn._net import FCXNet
+from ..nn._proposer import Proposer
 from ..preprocessing import FCXPreprocessor
 from .calibration import UNCALIBRATED, calibrate
 from .causal import as_adjacency_frame, feature_graph

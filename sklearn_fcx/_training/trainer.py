@@ -11,12 +11,12 @@ from tqdm.auto import tqdm
 from .._core.density import USUAL_QUANTILE
 from .._core.encoding import Encoding
 from .._explaining.chunk import Chunk
-from .._explaining.proposals import decode_draws
 from ..nn import FCX_VAE
 from ..nn._choosing import ChoosingDecoder
 from ..nn._imitation import ImitationLoss, read_once
 from ..nn._loss import Batch, Guidance
 from ..nn._net import FCXNet
+from ..nn._proposer import decode_draws
 from .batches import make_examples, pair_with_goals
 from .curriculum import make_curriculum, n_rows_to_solve
 from .penalty import EncodedFollows, RulePenalty

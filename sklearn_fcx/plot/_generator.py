@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from .._explainer import FCXCounterfactualExplainer
-from .._explaining.raw_draws import raw_draws
+from .._training.raw_draws import raw_draws
 from ._display import BLUE, GREY, ORANGE, Display
 
 _MOST_ROWS = 400

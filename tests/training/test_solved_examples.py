@@ -9,9 +9,9 @@ import pytest
 
 from sklearn_fcx import FCXCounterfactualExplainer
 from sklearn_fcx._core.arrays import fingerprints
-from sklearn_fcx._explaining.proposals import MenuProposer, Proposer
 from sklearn_fcx._training.trainer import Trainer
 from sklearn_fcx.constraints import Immutable
+from sklearn_fcx.nn._proposer import MenuProposer, Proposer
 from tests.helpers import fit
 
 RNG = np.random.default_rng(0)

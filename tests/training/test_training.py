@@ -8,7 +8,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from sklearn_fcx import FCXPreprocessor
-from sklearn_fcx._explaining.raw_draws import raw_draws
+from sklearn_fcx._training.raw_draws import raw_draws
 from sklearn_fcx.constraints import NonDecreasing
 from sklearn_fcx.nn import FCX_VAE, TorchBlackBox, _terms
 from sklearn_fcx.nn._guides import Surrogate

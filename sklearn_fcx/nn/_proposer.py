@@ -14,9 +14,9 @@ from .._core.arrays import Candidates
 from .._core.encoding import Encoding
 from .._core.limits import Limits
 from .._core.threads import in_threads
-from ..nn import FCX_VAE
 from ..nn._choosing import ChoosingDecoder, Situation
-from .choices import LastLayers, choose_entries, last_layers
+from ._choices import LastLayers, choose_entries, last_layers
+from ._vae import FCX_VAE
 
 _LEFT_ALONE = 1e-9  # of a column's range; a smaller move is the encoding's rounding error
 _REDRAW_SPREADS = (1.2, 1.4, 1.6, 1.8, 2.0, 2.2, 2.4)

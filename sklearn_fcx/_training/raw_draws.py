@@ -9,8 +9,8 @@ import numpy as np
 import torch
 
 from .._core.features import changed_cells
-from .chunk import Chunk
-from .proposals import Proposals, Proposer
+from .._explaining.chunk import Chunk
+from ..nn._proposer import Proposals, Proposer
 
 
 @dataclass(frozen=True)
