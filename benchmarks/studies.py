@@ -23,10 +23,9 @@ def with_params(explainer, **params):
 def counted(explainer, rows, with_generator=True):
     """The costs by position, and the model rows for each query."""
     task = explainer._task(rows)
-    engine = task.engine
     if not with_generator:
-        engine = replace(engine, fitted=replace(engine.fitted, proposer=None))
-    outcome = engine.run(task.table)
+        task = replace(task, fitted=replace(task.fitted, proposer=None))
+    outcome = task.run()
     return outcome.details["cost"], outcome.model_rows.mean()
 
 

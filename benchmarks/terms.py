@@ -33,8 +33,8 @@ def linked_task():
 
 
 def draw(task, **params):
-    chunk = task.explainer(**params)._task(task.rejected[:400]).bind()
-    return raw_draws(chunk, 8, 400), chunk
+    call = task.explainer(**params)._task(task.rejected[:400])
+    return raw_draws(call, 8, 400), call.bind()
 
 
 def measure(task, **params):

@@ -287,7 +287,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         self._fitted_with = FittedWith.of(self, model)
         self.blackbox_ = model
         self.net_ = result.net
-        self.preprocessor_ = result.net.module_.d
+        self.preprocessor_ = result.preprocessor
         self.history_ = result.history
         self.causal_graph_ = result.causal_graph
         self.effects_ = effects_of(result.state, as_rule_list(self.constraints))
@@ -343,7 +343,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
                 "unchanged. explain(X).status and explain(X).closest say more.",
                 NoCounterfactualWarning,
             )
-        positions = outcome.answers.index.get_level_values("position").to_numpy()
+        positions = outcome.actions.sources
         return task.in_users_form(task.table.replaced(task.query, positions, outcome.answers))
 
     def explain(
@@ -427,7 +427,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         if blackbox is None:
             return trial.judge()
         probe = Table(task.table.schema, self._fit_result.probe)
-        return trial.judge(profile_like(blackbox, task.engine.fitted.model, probe, "blackbox"))
+        return trial.judge(profile_like(blackbox, task.fitted.model, probe, "blackbox"))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Rate the answers from 0 to 1; higher is better.

@@ -8,17 +8,15 @@ from typing import Any
 
 import joblib
 import numpy as np
-import torch
 from sklearn.exceptions import NotFittedError
 
+from ._core.loss_settings import Weights
 from ._explaining.pricing import as_cost_dict
-from ._explaining.request import ExplainSettings
-from ._messages import brief, brief_error, check_flag, check_number, warn
+from ._explaining.request import NO_DRAWS, ExplainSettings
+from ._messages import brief, check_flag, check_number, warn
 from ._tables.per_row import refuse_column
-from ._training.recipes import RECIPES
-from ._training.settings import TrainingSettings
+from ._training.settings import DEFAULTS, TrainingSettings
 from .constraints._ruleset import as_rule_list
-from .nn._loss import Weights
 
 # These shape what `fit` learns. Every other parameter but `blackbox` acts at the next call.
 _DEFINING = ("categorical_features", "ordinal_features")
@@ -78,13 +76,12 @@ def explain_settings(estimator: Any) -> ExplainSettings:
 
 def training_settings(estimator: Any) -> TrainingSettings:
     architecture = estimator.architecture
-    if not isinstance(architecture, str) or architecture not in RECIPES:
+    if not isinstance(architecture, str) or architecture not in DEFAULTS:
         raise ValueError(f"architecture is {brief(architecture)}. Give 'residual' or 'published'.")
-    recipe = RECIPES[architecture]
 
     def given(name: str) -> Any:
         value = getattr(estimator, name)
-        return recipe.defaults.get(name, value) if _is_auto(value) else value
+        return DEFAULTS[architecture].get(name, value) if _is_auto(value) else value
 
     def amount(name: str) -> float:
         return check_number(name, given(name), 0)
@@ -101,9 +98,13 @@ def training_settings(estimator: Any) -> TrainingSettings:
         margin=amount("margin"),
         n_neighbors=count("n_neighbors"),
     )
-    n_examples = None
-    if not _is_auto(estimator.n_examples):
-        n_examples = check_number("n_examples", estimator.n_examples, 0, whole=True)
+
+    def count_or_auto(name: str) -> int | None:
+        value = getattr(estimator, name)
+        return None if _is_auto(value) else check_number(name, value, 0, whole=True)
+
+    if count_or_auto("max_epochs") == 0 and not estimator.refine:
+        raise ValueError(NO_DRAWS)
     return TrainingSettings(
         categorical_features=estimator.categorical_features,
         ordinal_features=estimator.ordinal_features,
@@ -111,14 +112,14 @@ def training_settings(estimator: Any) -> TrainingSettings:
         architecture=architecture,
         weights=weights,
         n_proposals=count("n_proposals"),
-        n_examples=n_examples,
+        n_examples=count_or_auto("n_examples"),
         retrained=_check_retrained(estimator.retrained),
         latent_dim=count("latent_dim"),
         mc_samples=count("mc_samples"),
         batch_size=count("batch_size"),
         learning_rate=check_number("learning_rate", given("learning_rate"), 0, above=True),
-        max_epochs=None if _is_auto(estimator.max_epochs) else count("max_epochs"),
-        device=_check_device(estimator.device),
+        max_epochs=count_or_auto("max_epochs"),
+        device=estimator.device,
         verbose=estimator.verbose,
         rng=seeded(estimator.random_state),
     )
@@ -135,16 +136,6 @@ def seeded(random_state: Any) -> np.random.Generator:
 
 def _is_auto(value: Any) -> bool:
     return isinstance(value, str) and value == "auto"
-
-
-def _check_device(device: Any) -> Any:
-    try:
-        torch.zeros(1, dtype=torch.float32, device=device)
-    except (RuntimeError, AssertionError, TypeError) as error:
-        raise ValueError(
-            f"torch cannot use device={brief(device)} ({brief_error(error)}). Give device='cpu'."
-        ) from None
-    return device
 
 
 def _check_plausibility(value: Any) -> float | None:

@@ -133,7 +133,7 @@ def test_a_missing_or_unfitted_model_says_what_to_type(loans):
         ("headroom", float("nan")),
         ("latent_dim", 2.5),
         ("learning_rate", 0),
-        ("max_epochs", 0),
+        ("max_epochs", -1),
         ("max_evaluations", 3),
         ("n_proposals", 0),
         ("ordinal_features", ["school"]),

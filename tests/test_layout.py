@@ -2,6 +2,7 @@
 
 import ast
 import graphlib
+import re
 import subprocess
 import sys
 from importlib.util import resolve_name
@@ -76,3 +77,18 @@ def test_importing_the_package_loads_no_optional_part():
     script = "import sys, sklearn_fcx; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"sklearn_fcx.compat", "sklearn_fcx.plot", "matplotlib", "polars"} & set(loaded)
+
+
+def test_torch_is_imported_only_where_it_is_the_job():
+    users = {
+        module
+        for module in MODULES
+        if {"torch", "skorch"} & {name.split(".")[0] for name in imports(module)}
+    }
+    elsewhere = {module for module in users if part_of(module) not in ("nn", "_training", "compat")}
+    assert elsewhere == set()
+
+
+def test_no_part_reaches_through_a_chunk_or_a_request():
+    reaching = re.compile(r"chunk\._?(request|fitted)\b|request\.settings")
+    assert [module for module, path in MODULES.items() if reaching.search(path.read_text())] == []

@@ -202,6 +202,13 @@ class Cost:
         n_changes = np.bincount(at, self.counts[features], len(values))
         return cost, np.ceil(n_changes).astype(int)
 
+    def by_cell(self, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """The cost of each cell of each candidate, without `change_cost`."""
+        at, features = true_cells(changed_cells(values, self.origin[sources]))
+        costs = np.zeros(values.shape)
+        costs[at, features] = self.of_cells(sources[at], features, values[at, features])
+        return costs
+
     def objective(self, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
         """What the solvers minimise: the cost, and `change_cost` for each change."""
         cost, n_changes = self.measure(values, sources)

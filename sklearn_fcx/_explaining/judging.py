@@ -17,8 +17,8 @@ from .._tables.dtypes import conform
 from .._tables.forms import read_query
 from .._tables.table import Table, warn_of_unseen
 from ..constraints._breaches import breaches
+from .outcome import answer_index, inferred
 from .task import Task
-from .verification import answer_index, inferred
 
 
 class Trial:
@@ -27,7 +27,9 @@ class Trial:
     def __init__(self, task: Task, after: pd.DataFrame, index: pd.MultiIndex) -> None:
         self.index = index
         self.sources = index.get_level_values("position").to_numpy(int)
-        self.chunk = task.engine.bind(task.table.take(self.sources))
+        self.chunk = task.bind(self.sources)
+        self._fitted = task.fitted
+        self._ruleset = task.request.rules
         self._each = np.arange(len(index))
         self._set_after(after)
 
@@ -65,7 +67,7 @@ class Trial:
                 raise unknown("feature", name, schema.columns, "changes")
             frame[name] = task.per_row.cells(value, f"changes[{name!r}]")
         positions = np.arange(len(frame))
-        reaches = task.engine.request.rules.facts.reaches()
+        reaches = task.request.rules.facts.reaches()
         trial = cls(task, conform(schema, frame, reaches), answer_index(positions, 0 * positions))
         warn_of_unseen(trial.after)
 
@@ -89,12 +91,12 @@ class Trial:
     def judge(self, other_model: Model | None = None) -> pd.DataFrame:
         """The table that `check` returns. Headroom is not asked for."""
         chunk = self.chunk
-        model = other_model or chunk.fitted.model
-        goal = chunk.request.goal.for_model(model)
+        model = other_model or self._fitted.model
+        goal = chunk.goal.for_model(model)
         verdict = goal.judge(*ask(model, goal, self.after.frame), chunk.aims, 0.0)
 
         cost, n_changes = chunk.cost.measure(self.actions, self._each)
-        broken = breaches(chunk.request.rules, chunk.rules, self.after.origin)
+        broken = breaches(self._ruleset, chunk.rules, self.after.origin)
         broken |= self._passive_changes()
         broken["an infinite cost"] = np.isinf(cost)
         texts = np.array(list(broken), object)
@@ -109,7 +111,7 @@ class Trial:
             "feasible": ~is_broken.any(1),
             "broken": pd.Series([tuple(texts[line]) for line in is_broken], dtype=object).array,
         }
-        if chunk.fitted.retrained is not None:
+        if self._fitted.retrained is not None:
             columns["survival"] = chunk.survival(self.after.frame, self._each)
         return pd.DataFrame(columns, self.index)
 

@@ -11,7 +11,7 @@ from .._core.density import USUAL_QUANTILE, Plausibility
 from .._messages import warn
 from .._tables.table import read_matrix
 from ..constraints._bound_rules import BoundRules
-from .engine import Outcome
+from .outcome import Outcome
 from .pricing import CellCosts
 from .task import Task
 
@@ -32,15 +32,15 @@ def mean_score(task: Task, outcome: Outcome, sample_weight: Any = None) -> float
 def _row_scores(task: Task, outcome: Outcome) -> np.ndarray:
     table = task.table
     features = table.schema.features
-    rules = task.engine.request.rules
+    rules = task.request.rules
     counts = rules.facts.counts
-    sources = outcome.answers.index.get_level_values("position").to_numpy()
+    sources = outcome.actions.sources
     outcomes = read_matrix(table.schema, outcome.answers)
     actions = BoundRules(rules, table).actions(outcomes, sources)
 
     unweighted = np.ones(len(features))
     cost = Cost(features, table.origin, CellCosts(counts)(table), unweighted, counts, _CHANGE_COST)
-    is_plausible = Plausibility(task.engine.fitted.density, USUAL_QUANTILE, table.origin)
+    is_plausible = Plausibility(task.fitted.density, USUAL_QUANTILE, table.origin)
     credit = np.where(is_plausible(outcomes, sources), 1, _OUTLIER_CREDIT)
     scores = np.zeros(len(table))
     scores[sources] = credit / (1 + cost.objective(actions, sources))

@@ -2,82 +2,77 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from .._core.arrays import Candidates
 from .._core.scoring import Scorer
 from .._models.robust_scoring import RobustScorer
+from .._solvers.solver import solve
 from .chunk import Chunk
-from .verification import Verified, verify
+from .outcome import Outcome
+from .problems import choose_steps, make_problem, make_scorer
+from .request import FittedState, Request
+from .verification import verify
 
 # Rows that cannot meet the calibrated caution step down by these many deviations.
 _CLIMB_DOWN = (0.0, 0.5, 1.0, 1.6, 2.4)
 
 
-class Results:
-    """Collects the attempts on one chunk. A row's answers all come from one attempt."""
+def solve_chunk(fitted: FittedState, request: Request, chunk: Chunk) -> Outcome:
+    """The plain answers come first, so that asking for robustness costs nobody theirs."""
+    outcome = solve_rows(fitted, request, chunk, np.flatnonzero(chunk.needs_change), None)
+    if chunk.caution is None or chunk.was_misread:
+        return outcome
 
-    def __init__(self, chunk: Chunk) -> None:
-        self._chunk = chunk
-        self._is_read = chunk.is_read
-        self._verified: list[Verified] = []
-        self.impossible = np.zeros(len(chunk.table), bool)
-        self.closest = chunk.table.origin.copy()
+    left = np.flatnonzero(outcome.status == "found")
+    plain = outcome
+    for step in _CLIMB_DOWN:
+        if request.max_evaluations is None:
+            chunk.budget.renew()
+        left = left[chunk.budget.spent[left] < chunk.budget.limit(rank=0)]
+        if not len(left):
+            break
+        robust = solve_rows(fitted, request, chunk, left, chunk.caution - step, plain.actions)
+        outcome = outcome.updated(robust, left)
+        left = left[robust.status[left] != "found"]
+    return outcome
 
-    def solve_all(self) -> None:
-        """The plain answers come first, so that asking for robustness costs nobody theirs."""
-        chunk = self._chunk
-        left = self.solve(np.flatnonzero(chunk.needs_change), None)
-        if chunk.caution is None:
-            return
-        for step in _CLIMB_DOWN:
-            if chunk.request.settings.max_evaluations is None:
-                chunk.budget.renew()
-            left = left[chunk.budget.spent[left] < chunk.budget.limit(rank=0)]
-            if not len(left):
-                return
-            left = np.setdiff1d(left, self.solve(left, chunk.caution - step))
 
-    def solve(self, positions: np.ndarray, caution: float | None) -> np.ndarray:
-        """The rows that got an answer, which replaces any earlier one."""
-        read = positions[self._is_read[positions]]
-        asked = positions[~self._is_read[positions]]
-        answered = [positions[:0]]
-        if len(read):
-            answered.append(self._attempt(self._chunk.scorer(True, caution), read))
-        # Even with no rows there is one verification: it gives the columns, and asks the model.
-        if len(asked) or not self._verified:
-            answered.append(self._attempt(self._chunk.scorer(False, caution), asked))
-        return np.concatenate(answered)
+def solve_rows(
+    fitted: FittedState,
+    request: Request,
+    chunk: Chunk,
+    positions: np.ndarray,
+    caution: float | None,
+    starts: Candidates | None = None,
+) -> Outcome:
+    """Solve the rows that are read by the reading, and the others by asking the model."""
+    starts = Candidates(positions[:0], chunk.table.origin[:0]) if starts is None else starts
 
-    def merged(self) -> Verified:
-        """All the answers, by source and rank."""
-        return Verified.join(self._verified)
-
-    def _attempt(self, scorer: Scorer, positions: np.ndarray) -> np.ndarray:
+    def attempt(scorer: Scorer, rows: np.ndarray) -> Outcome:
         """Where verification refuses a row's best answer, try again with a stricter scorer."""
-        chunk = self._chunk
-        request = chunk.request
-        earlier = [
-            part.actions[np.isin(part.actions.sources, positions)] for part in self._verified
-        ]
-        draws = chunk.proposals(positions)
-        starts = Candidates.join([Candidates(draws.sources, draws.values), *earlier])
-        n_options = request.settings.n_options
-        solution = request.solver.solve(chunk.problem(scorer), positions, starts, n_options)
-        answers = solution.answers
+        problem = make_problem(fitted, request, chunk, scorer)
+        steps = choose_steps(fitted, request, problem, rows)
+        own_starts = starts[np.isin(starts.sources, rows)]
+        solution = solve(problem, steps, rows, own_starts, request.n_options)
         if isinstance(scorer, RobustScorer):
             # What was proved holds only among the points that the guides accept.
-            answers = answers.unproved()
-        else:
-            self.impossible[positions] = solution.impossible[positions]
-            self.closest[positions] = solution.closest[positions]
-        verified = verify(chunk, answers)
-        answered = np.unique(verified.actions.sources)
-        self._verified = [*(part.without(answered) for part in self._verified), verified]
+            solution = replace(solution, answers=solution.answers.unproved())
+        outcome = verify(fitted, request, chunk, solution)
 
-        refused = np.setdiff1d(answers.sources, answered)
+        refused = np.setdiff1d(solution.answers.sources, outcome.actions.sources)
         refused = refused[chunk.budget.spent[refused] < chunk.budget.limit(rank=0)]
-        if len(refused) and (stricter := scorer.stricter()) is not None:
-            return np.r_[answered, self._attempt(stricter, refused)]
-        return answered
+        stricter = scorer.stricter() if len(refused) and not chunk.was_misread else None
+        return outcome if stricter is None else outcome.updated(attempt(stricter, refused), refused)
+
+    read = positions[chunk.is_read[positions]]
+    asked = positions[~chunk.is_read[positions]]
+    if not len(read):
+        # Even with no rows there is one verification: it gives the columns, and asks the model.
+        return attempt(make_scorer(fitted, chunk, False, caution), asked)
+    outcome = attempt(make_scorer(fitted, chunk, True, caution), read)
+    if len(asked):
+        outcome = outcome.updated(attempt(make_scorer(fitted, chunk, False, caution), asked), asked)
+    return outcome

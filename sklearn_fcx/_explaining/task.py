@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .._tables.dtypes import conform
@@ -12,28 +13,30 @@ from .._tables.forms import Form, is_record, read_query, read_record
 from .._tables.per_row import PerRowReader
 from .._tables.table import Table, warn_of_unseen
 from .chunk import Chunk
-from .engine import Engine, Outcome
-from .request import ExplainSettings, FittedState, make_request, make_rules
+from .engine import explain_table
+from .outcome import Outcome
+from .request import ExplainSettings, FittedState, Request, make_request, make_rules
 
 
 @dataclass(frozen=True, kw_only=True)
 class Task:
-    engine: Engine
+    fitted: FittedState
+    request: Request
     query: pd.DataFrame  # the rows as the user gave them, with their index and dtypes
     form: Form
     table: Table
     per_row: PerRowReader
 
     def run(self) -> Outcome:
-        return self.engine.run(self.table)
+        return explain_table(self.fitted, self.request, self.table)
 
-    def bind(self) -> Chunk:
-        """All the rows as one chunk, for judging candidates rather than searching."""
-        return self.engine.bind(self.table)
+    def bind(self, at: np.ndarray | slice | None = None) -> Chunk:
+        """The rows `at`, or else all, as one chunk: for judging candidates, not for searching."""
+        return Chunk(self.fitted, self.request, self.table if at is None else self.table.take(at))
 
     def in_users_form(self, frame: pd.DataFrame) -> Any:
         """The kind of table that was asked about, or an array if `fit` was given one."""
-        fitted_form = self.engine.fitted.model.profile.form
+        fitted_form = self.fitted.model.profile.form
         # scikit-learn ignores names that `fit` did not see.
         ignores_names = fitted_form.library == "numpy" and self.form.library != "numpy"
         return (fitted_form if ignores_names else self.form).restore(frame)
@@ -55,5 +58,5 @@ def make_task(
     per_row = PerRowReader(query)
     request = make_request(fitted, settings, rules, per_row)
     return Task(
-        engine=Engine(fitted, request), query=query, form=form, table=table, per_row=per_row
+        fitted=fitted, request=request, query=query, form=form, table=table, per_row=per_row
     )

@@ -5,12 +5,12 @@ from __future__ import annotations
 import itertools
 import multiprocessing
 import pickle
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import cloudpickle
 import joblib
-import torch
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
@@ -69,5 +69,6 @@ def _run_part(parcel: Parcel, part: Any) -> Any:
     if multiprocessing.current_process().name.startswith("ForkPoolWorker"):
         # A forked process inherits OpenMP's pool but not its threads, and would wait for them.
         threadpool_limits(1)
-        torch.set_num_threads(1)
+        if torch := sys.modules.get("torch"):
+            torch.set_num_threads(1)
     return parcel.open()(part)

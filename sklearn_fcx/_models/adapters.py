@@ -7,14 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
 from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from .._messages import brief, warn
-from ..nn import TorchBlackBox
 
 NOT_FITTED = (
     "The blackbox is not fitted. Fit it first: "
@@ -33,7 +31,9 @@ def adapt(model: Any, wants_number: bool) -> Any:
         return LightGBMBooster(model)
     if is_from(model, "xgboost", "Booster"):
         return XGBoostBooster(model)
-    if isinstance(model, torch.nn.Module):
+    if is_from(model, "torch", "Module"):
+        from ..nn import TorchBlackBox
+
         return TorchBlackBox(model)
     # A classifier's bound method stands for the classifier, unless its number is the target.
     owner = getattr(model, "__self__", None)
@@ -65,6 +65,11 @@ def is_from(model: Any, library: str, name: str | None = None) -> bool:
         cls.__module__.split(".")[0] == library and name in (None, cls.__name__)
         for cls in type(model).__mro__
     )
+
+
+def is_torch_wrapper(model: Any) -> bool:
+    """`isinstance(model, TorchBlackBox)`, without importing torch."""
+    return is_from(model, "sklearn_fcx", "TorchBlackBox")
 
 
 def _check_usable(model: Any) -> None:

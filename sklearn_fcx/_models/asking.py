@@ -14,8 +14,7 @@ from .._messages import brief_error
 from .._tables.dtypes import for_model
 from .._tables.forms import as_frame_if_named
 from .._tables.schema import Schema
-from ..nn import TorchBlackBox
-from .adapters import NOT_FITTED, is_from
+from .adapters import NOT_FITTED, is_from, is_torch_wrapper
 from .outputs import ModelProfile, Output, label_positions
 
 
@@ -110,7 +109,7 @@ class Model:
         return self.profile.form.restore(frame.copy())
 
     def _call_in_a_dtype_that_it_takes(self, method: str, frame: pd.DataFrame) -> Any:
-        if isinstance(self.estimator, TorchBlackBox) and method == "predict":
+        if is_torch_wrapper(self.estimator) and method == "predict":
             method = "_outputs"
         function = getattr(self.estimator, method, self.estimator)
         as_returned = for_model(self.schema, frame)

@@ -125,7 +125,7 @@ def _clonable(blackbox: Any) -> Any:
 
 
 def _sample(table: Table, holds_out: bool, rng: np.random.Generator) -> np.ndarray:
-    """A bootstrap sample, with a row for each level that it lacks, as an encoder may refuse one.
+    """A bootstrap sample, plus a row for each level that it lacks: encoders refuse new ones.
 
     A model that `holds_out` rows would validate on copies of its training rows. It gets half of
     the rows instead, each once, which varies a fit as much as the bootstrap does.
@@ -147,7 +147,7 @@ def _require_every_class(labels: np.ndarray, samples: list[np.ndarray]) -> None:
     for sample in samples:
         if lacking := classes - set(labels[sample].tolist()):
             raise ValueError(
-                f"A sample for retraining has no row of the class {listing(sorted(lacking))}, which is "
+                f"A refit's sample has no row of the class {listing(sorted(lacking))}, which is "
                 f"too rare in y. Fit on more rows. Or: {_GIVE_A_LIST}"
             )
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._core.arrays import rank_within
 from .._core.features import changed_cells
-from .._explaining.engine import Outcome
-from .._explaining.request import solver_name
+from .._explaining.outcome import Outcome
 from .._explaining.task import Task
 from .._tables.dtypes import in_dtypes_of
 from .._tables.table import read_matrix
@@ -21,15 +21,19 @@ from .record import Context
 def assemble(task: Task, outcome: Outcome) -> Explanation:
     query = task.query
     schema = task.table.schema
-    answers = in_dtypes_of(query, schema, outcome.answers)
+    answers = in_dtypes_of(query, schema, outcome.answers).set_axis(outcome.index)
+    missed = np.flatnonzero((outcome.status != "found") & (outcome.status != "already_target"))
+    closest = query.iloc[:0]
+    if len(missed):
+        closest = in_dtypes_of(query, schema, task.table.build(outcome.closest[missed], missed))
     cells = _ChangedCells(task, outcome)
     changes = cells.as_frame(query, answers)
     names = query.columns.tolist()
-    facts = task.engine.request.rules.facts
+    facts = task.request.rules.facts
     stepped = [(j, schema.features[j]) for j in facts.steps]
     context = Context(
-        goal=task.engine.request.goal,
-        robustness=task.engine.request.settings.robustness,
+        goal=task.request.goal,
+        robustness=task.request.robustness,
         features={names[c]: feature for feature in schema.features for c in feature.columns},
         follows=~cells.acted[cells.answer, cells.feature],
         change_costs=cells.costs(outcome.cell_costs),
@@ -44,26 +48,25 @@ def assemble(task: Task, outcome: Outcome) -> Explanation:
         counterfactuals=answers,
         details=outcome.details,
         changes=changes,
-        closest=in_dtypes_of(query, schema, outcome.closest),
+        closest=closest.set_axis(pd.Index(missed, name="position")),
         annotations=_annotated(changes, cells.feature, outcome.annotations),
         _context=context,
     )
 
 
 def _terms(task: Task) -> dict[str, Any]:
-    request = task.engine.request
-    settings = request.settings
+    request = task.request
     weights = zip(task.table.schema.features, request.weights.tolist(), strict=True)
     return {
-        "rules": [repr(rule) for rule in settings.rules],
-        "costs": {str(name): repr(cost) for name, cost in settings.costs.items()},
-        "solver": solver_name(task.engine.fitted, settings.solver),
+        "rules": [repr(rule) for rule in request.rules.whole_rules],
+        "costs": {str(name): repr(cost) for name, cost in request.costs.items()},
+        "solver": request.solver,
         "package_version": __version__,
         "feature_weights": {
             str(feature.name): weight for feature, weight in weights if weight != 1
         },
-        "change_cost": settings.change_cost,
-        "robustness": settings.robustness,
+        "change_cost": request.change_cost,
+        "robustness": request.robustness,
     }
 
 
@@ -72,13 +75,13 @@ class _ChangedCells:
 
     def __init__(self, task: Task, outcome: Outcome) -> None:
         self._schema = schema = task.table.schema
-        self._effects = list(task.engine.request.rules.facts.links)
-        self._positions = outcome.answers.index.get_level_values("position").to_numpy()
-        self._ranks = outcome.answers.index.get_level_values("rank").to_numpy()
-        self._actions = outcome.actions
+        self._effects = list(task.request.rules.facts.links)
+        self._positions = outcome.actions.sources
+        self._ranks = rank_within(self._positions)
+        self._actions = outcome.actions.values
         self._after = read_matrix(schema, outcome.answers)
         before = task.table.origin[self._positions]
-        self.acted = changed_cells(outcome.actions, before)
+        self.acted = changed_cells(self._actions, before)
 
         moved = changed_cells(self._after, before)
         changed = np.zeros(outcome.answers.shape, bool)

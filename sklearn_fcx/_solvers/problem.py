@@ -57,8 +57,8 @@ class Problem:
     plausibility: Plausibility | None
     margin: np.ndarray  # of each row as it is
     accepted: Callable[[int], np.ndarray]  # training rows that reach the goal of this position
+    draws: Callable[[np.ndarray], Candidates]  # the generator's, for these positions
     seed: int
-    n_threads: int = 1
 
     @property
     def limits(self) -> Limits:

@@ -12,8 +12,7 @@ import numpy as np
 from scipy.special import expit
 
 from .._core.arrays import Candidates, best_within, fingerprints, rank_within
-from .problem import Problem, Solution
-from .solver import Solver
+from .problem import Problem
 from .state import SearchState
 
 _N_WAVES = 8  # each is a call to the model; more would hardly find cheaper answers
@@ -24,21 +23,11 @@ _DOUBT = 0.25  # one failure says little, as a cheaper draw may change other fea
 _ALIKE_COSTS = 0.1  # as a share
 
 
-class SiftingSolver(Solver):
-    """Asks about at most `n_asked` starts for each option. A row's starts come timid first."""
+class Sifter:
+    """A step that asks about at most `n_asked` of a row's `starts` for each option.
 
-    def __init__(self, n_asked: int) -> None:
-        self._n_asked = n_asked
-
-    def solve(
-        self, problem: Problem, positions: np.ndarray, starts: Candidates, n_options: int
-    ) -> Solution:
-        waves = _Waves(problem, starts, self._n_asked)
-        return waves.solve(problem, positions, starts[:0], n_options)
-
-
-class _Waves(Solver):
-    """Holds the distinct draws of one problem, sorted by source and then objective."""
+    The starts come timid first. It keeps the distinct ones, sorted by source and then objective.
+    """
 
     def __init__(self, problem: Problem, starts: Candidates, n_asked: int) -> None:
         starts = starts[np.argsort(starts.sources, kind="stable")]
@@ -60,7 +49,7 @@ class _Waves(Solver):
         self._was_judged = np.zeros(len(order), bool)
         self._n_asked = n_asked
 
-    def improve(self, state: SearchState, positions: np.ndarray) -> None:
+    def __call__(self, state: SearchState, positions: np.ndarray) -> np.ndarray:
         draws = self._draws
         is_wanted = np.isin(draws.sources, positions)
         if state.admit is not None:
@@ -72,6 +61,7 @@ class _Waves(Solver):
             left = left - np.bincount(wave.sources, minlength=len(left))
             state.offer(wave)
             state.ask()
+        return positions
 
     def _next_wave(
         self, state: SearchState, is_wanted: np.ndarray, sizes: np.ndarray

@@ -1,6 +1,12 @@
-"""What every solver does: score the starts, improve on them, and repeat for further options."""
+"""Solve some rows by a row of steps, once for each option.
+
+A step looks for better answers through `state.offer` and `state.ask`, and returns the rows that
+are still open, for the next step. A solver is nothing but its list of steps.
+"""
 
 from __future__ import annotations
+
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -9,57 +15,73 @@ from .options import DiffersFrom
 from .problem import Answers, Problem, Solution
 from .state import Scored, SearchState
 
+Step = Callable[[SearchState, np.ndarray], np.ndarray]
+
 _STARTS_FOR_AN_OPTION = 16
 _STRICT_SHARE = 2 / 3  # of the budget left; the rest is kept for the laxer test of an option
 
 
-class Solver:
-    """What is the best candidate, from these starts? A subclass needs only `improve`."""
+def solve(
+    problem: Problem,
+    steps: Sequence[Step],
+    positions: np.ndarray,
+    starts: Candidates,
+    n_options: int,
+) -> Solution:
+    """Find up to `n_options` answers for each row. The first ignores how many are wanted."""
+    first = SearchState(problem, problem.budget.limit(rank=0))
+    first.offer(starts)
+    first.ask()
+    _run(steps, first, positions)
+    found = [first.answers()]
+    for _ in range(1, n_options):
+        found.append(_next_option(problem, steps, found, first.history))
 
-    share_for_starts = 1.0  # of the budget
+    answers = Answers.join(found)
+    is_further = np.arange(len(answers)) >= len(found[0])
+    order = np.lexsort((answers.objective, ~answers.plausible, is_further, answers.sources))
+    impossible = first.proved & ~first.has_answer
+    return Solution(answers[order], impossible, first.closest.values)
 
-    def improve(self, state: SearchState, positions: np.ndarray) -> None:
-        """Find better answers for these rows, through `state.offer` and `state.ask`."""
 
-    def solve(
-        self, problem: Problem, positions: np.ndarray, starts: Candidates, n_options: int
-    ) -> Solution:
-        """Find up to `n_options` answers for each row. The first ignores how many are wanted."""
-        first = SearchState(problem, problem.budget.limit(rank=0))
-        first.offer(starts, np.maximum(first.left * self.share_for_starts // 1, 1))
-        first.ask()
-        self.improve(first, positions)
+def _run(steps: Sequence[Step], state: SearchState, positions: np.ndarray) -> None:
+    for step in steps:
+        if len(positions):
+            positions = step(state, positions)
 
-        found = [first.answers()]
-        for _ in range(1, n_options):
-            found.append(self._next_option(problem, found, first.history))
-        answers = Answers.join(found)
-        is_further = np.arange(len(answers)) >= len(found[0])
-        order = np.lexsort((answers.objective, ~answers.plausible, is_further, answers.sources))
-        impossible = first.proved & ~first.has_answer
-        return Solution(answers[order], impossible, first.closest.values)
 
-    def _next_option(
-        self, problem: Problem, found: list[Answers], history: list[Scored]
-    ) -> Answers:
-        known = Scored.join([part[part.valid] for part in history])
-        limit = problem.budget.limit(rank=len(found))
-        positions = found[-1].sources
-        positions = positions[problem.budget.spent[positions] <= limit]
-        parts = []
-        for strictly in (True, False):
-            spent = problem.budget.spent
-            share = spent + (_STRICT_SHARE * (limit - spent)).astype(int) if strictly else limit
-            admit = DiffersFrom(problem.limits, found, strictly)
-            starts = known[np.isin(known.sources, positions) & admit(known.values, known.sources)]
+def _next_option(
+    problem: Problem, steps: Sequence[Step], found: list[Answers], history: list[Scored]
+) -> Answers:
+    """An answer that differs from those `found`, for each row that has all the earlier ones."""
+    known = Scored.join([part[part.valid] for part in history])
+    limit = problem.budget.limit(rank=len(found))
+    positions = found[-1].sources
+    positions = positions[problem.budget.spent[positions] <= limit]
+    parts = [found[0][:0]]
+    for strictly in (True, False):
+        if not len(positions):
+            break
+        spent = problem.budget.spent
+        share = spent + (_STRICT_SHARE * (limit - spent)).astype(int) if strictly else limit
+        admit = DiffersFrom(problem.limits, found, strictly)
+        starts = known[np.isin(known.sources, positions) & admit(known.values, known.sources)]
+        state = SearchState(problem, share, admit)
+        state.adopt(starts[best_within(starts.sources, starts.objective, _STARTS_FOR_AN_OPTION)])
+        _run(steps, state, positions)
+        answers = state.answers()
+        # What was proved holds only among the admitted points.
+        parts.append(answers.unproved())
+        positions = np.setdiff1d(positions, answers.sources)
+    return Answers.join(parts)
 
-            state = SearchState(problem, share, admit)
-            state.adopt(
-                starts[best_within(starts.sources, starts.objective, _STARTS_FOR_AN_OPTION)]
-            )
-            self.improve(state, positions)
-            answers = state.answers()
-            # What was proved holds only among the admitted points.
-            parts.append(answers.unproved())
-            positions = np.setdiff1d(positions, answers.sources)
-        return Answers.join(parts)
+
+def try_draws(state: SearchState, positions: np.ndarray) -> np.ndarray:
+    """Score the generator's draws, on at most half of the budget.
+
+    A further option starts from what the first one has scored, so it needs no new draws.
+    """
+    if state.admit is None:
+        state.offer(state.problem.draws(positions), np.maximum(state.left // 2, 1))
+        state.ask()
+    return positions

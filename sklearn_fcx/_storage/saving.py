@@ -12,10 +12,8 @@ import numpy as np
 import pandas as pd
 import safetensors
 import safetensors.numpy
-import torch
 
 from .._core.density import Density
-from .._core.menu import Menu
 from .._core.shares import Shares
 from .._explaining.pricing import as_cost_dict
 from .._explaining.request import FittedState
@@ -29,31 +27,30 @@ from .._tables.table import Table
 from .._training.calibration import UNCALIBRATED
 from .._training.fitting import FitResult, make_preprocessor
 from ..constraints._ruleset import as_rule_list
-from ..nn import FCX_VAE
-from ..nn._net import LoadedNet
-from ..nn._proposer import Proposer
 from .codec import decode, encode
 from .files import write_atomically
 from .migrations import upgrade
 from .rules import as_record, cost_outputs, restore_costs, restore_rules, rule_outputs
 
 FORMAT = "sklearn_fcx.explainer"
-VERSION = 2
+VERSION = 3
 _PASSED_AGAIN = ("blackbox", "constraints", "costs")
 _A_LIST = "a list"  # in place of the models
 _CHECKED_ROWS = 2000
-_NO_MENU = Menu(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
-_NETWORK = ("data_size", "encoded_size", "architecture", "n_goals", "mc_samples")
 _DENSITY = ("values", "k_distance", "density", "factors")
 
 
 def save(path: str | os.PathLike[str], params: dict[str, Any], result: FitResult) -> None:
     """`params` are the estimator's, which `load` gives back."""
     state = result.state
-    module = result.net.module_
     rules = as_rule_list(params["constraints"])
     probe = Table(state.schema, result.probe)
-    assert isinstance(state.proposer, Proposer)
+    network = None
+    network_arrays: dict[str, Any] = {}
+    if result.net is not None:
+        from .._training.stored_network import stored_network
+
+        network, network_arrays = stored_network(result.net.module_, state.proposer)
     # These keys, like those of `arrays`, are the format's own words, and never change.
     document = {
         "params": _plain_params(params),
@@ -64,8 +61,8 @@ def save(path: str | os.PathLike[str], params: dict[str, Any], result: FitResult
         "slopes": state.slopes,
         "schema": state.schema,
         "protocol": state.model.profile,
-        "immutable": module.d._encoding.immutable,
-        "network": {name: getattr(module, name) for name in _NETWORK},
+        "immutable": result.preprocessor._encoding.immutable,
+        "network": network,
         "seed": state.seed,
         "n_retrained": len(state.retrained.estimators) if state.retrained else 0,
         "history": result.history,
@@ -73,17 +70,14 @@ def save(path: str | os.PathLike[str], params: dict[str, Any], result: FitResult
     }
     arrays = {
         "document": np.frombuffer(_readable_json(document), np.uint8),
-        "noise": state.proposer.noise,
-        "gumbel": state.proposer.gumbel,
+        **network_arrays,
         "reference_scores": state.reference_scores,
         "combinations": state.combinations,
         "causal_graph": result.causal_graph.to_numpy(),
         "probe_scores": result.probe_scores,
         "calibration": state.retrained.calibration if state.retrained else UNCALIBRATED,
-        **{f"menu.{name}": array for name, array in vars(module._menu or _NO_MENU).items()},
         **{f"shares.{j}": np.array([s.points, s.shares]) for j, s in enumerate(state.shares)},
         **{f"density.{name}": getattr(state.density, name) for name in _DENSITY},
-        **{f"network.{name}": tensor.numpy() for name, tensor in module.state_dict().items()},
     }
     arrays = {name: np.array(array, order="C") for name, array in arrays.items()}
     header = {"format": FORMAT, "version": str(VERSION), "sha256": _digest(arrays)}
@@ -120,13 +114,18 @@ def load(
     sample = rebuilt_rows(probe, arrays["density.values"])
     model, read = with_reading(model, sample)
     others = _retrained_again(retrained, document["n_retrained"])
-    module = _load_network(document, arrays)
+    preprocessor = make_preprocessor(schema, document["protocol"].form, document["immutable"])
+    net = proposer = None
+    if document["network"] is not None:
+        from .._training.stored_network import loaded_network
+
+        net, proposer = loaded_network(document["network"], arrays, preprocessor)
     density = {name: arrays[f"density.{name}"] for name in _DENSITY}
     state = FittedState(
         schema=schema,
         model=model,
         read=read,
-        proposer=Proposer.of(module, arrays["noise"], arrays["gumbel"]),
+        proposer=proposer,
         density=Density(schema.features, **density),
         reference_scores=arrays["reference_scores"],
         combinations=arrays["combinations"],
@@ -138,7 +137,8 @@ def load(
     names = list(schema.columns)
     result = FitResult(
         state=state,
-        net=LoadedNet(module, torch.nn.Identity()).initialize(),
+        preprocessor=preprocessor,
+        net=net,
         history=document["history"].rename_axis("epoch"),
         causal_graph=pd.DataFrame(arrays["causal_graph"], names, names),
         probe=probe.frame,
@@ -167,23 +167,6 @@ def rebuilt_rows(probe: Table, kept: np.ndarray) -> Table:
     kept = np.where((kept < 0) & [f.is_categorical for f in probe.schema.features], np.nan, kept)
     rebuilt = probe.build(kept, np.arange(len(kept)) % len(probe))
     return Table(probe.schema, pd.concat([probe.frame, rebuilt], ignore_index=True))
-
-
-def _load_network(document: dict[str, Any], arrays: dict[str, np.ndarray]) -> FCX_VAE:
-    form = document["protocol"].form
-    d = make_preprocessor(document["schema"], form, document["immutable"])
-    menu = Menu(arrays["menu.feature"], arrays["menu.kind"], arrays["menu.value"])
-    module = FCX_VAE(
-        d=d,
-        immutables=0,
-        generator=torch.Generator(),
-        _menu=menu if len(menu.kind) else None,
-        **document["network"],
-    )
-    weights = {name: torch.tensor(arrays[f"network.{name}"]) for name in module.state_dict()}
-    module.load_state_dict(weights)
-    module._use_global_generator()
-    return module.eval()
 
 
 def _readable_json(document: dict[str, Any]) -> bytes:

@@ -30,8 +30,8 @@ class Pairs:
 def pair_with_goals(chunk: Chunk, rng: np.random.Generator) -> Pairs:
     """Mostly the fitted goal, and enough others to allow a new target."""
     n_rows = len(chunk.table)
-    fitted = chunk.request.goal.for_generator(chunk.scores, chunk.aims)
-    spare = chunk.request.goal.spare_goals(chunk.scores, chunk.labels, rng)
+    fitted = chunk.goal.for_generator(chunk.scores, chunk.aims)
+    spare = chunk.goal.spare_goals(chunk.scores, chunk.labels, rng)
     main = rng.permutation(np.flatnonzero(chunk.needs_change))
     others = rng.permutation(np.flatnonzero(~chunk.needs_change | (spare.goal != fitted.goal)))
     # Repeat whichever kind is scarce.

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.special import ndtr
 
-from .._explaining.engine import Engine
-from .._explaining.request import for_training
-from .._explaining.solving import Results
+from .._explaining.chunk import Chunk
+from .._explaining.request import FittedState, Request, for_training
+from .._explaining.solving import solve_rows
 from .._models.retrained import TRIED_CAUTIONS
 from .._models.retraining import FEWEST_TO_SPLIT
 from .._tables.table import Table
@@ -20,20 +18,18 @@ _N_ASKED_ROWS = 96  # each of their candidates goes to every guide
 _FEWEST_ANSWERS = 5
 
 
-def calibrate(engine: Engine, sample: Table) -> np.ndarray:
+def calibrate(fitted: FittedState, request: Request, sample: Table) -> np.ndarray:
     """The judges' mean survival of the answers found at each caution."""
-    retrained = engine.fitted.retrained
+    retrained = fitted.retrained
     if retrained is None or len(retrained.estimators) < FEWEST_TO_SPLIT:
         return UNCALIBRATED
-    engine = replace(engine, request=for_training(engine.fitted, engine.request))
+    request = for_training(fitted, request)
     n_rows = _N_ASKED_ROWS if retrained.joint is None else _N_READ_ROWS
-    needy = np.flatnonzero(engine.bind(sample).needs_change)[:n_rows]
+    needy = np.flatnonzero(Chunk(fitted, request, sample).needs_change)[:n_rows]
     calibration = UNCALIBRATED.copy()
     for place, caution in enumerate(TRIED_CAUTIONS):
-        chunk = engine.bind(sample.take(needy))
-        results = Results(chunk)
-        results.solve(np.flatnonzero(chunk.needs_change), caution)
-        found = results.merged()
+        chunk = Chunk(fitted, request, sample.take(needy))
+        found = solve_rows(fitted, request, chunk, np.flatnonzero(chunk.needs_change), caution)
         if len(found.actions) >= _FEWEST_ANSWERS:
             survival = chunk.survival(found.answers, found.actions.sources, were_guided=True)
             calibration[place] = survival.mean()

@@ -10,9 +10,9 @@ import pandas as pd
 from sklearn.covariance import ShrunkCovariance
 
 from .._core.encoding import Encoding
+from .._core.loss_settings import Links
 from .._messages import brief
 from .._tables.schema import Schema
-from ..nn._loss import Links
 
 _LEAST_STRENGTH = 0.15
 _CHANCE_SPARE = 1.5
@@ -23,17 +23,26 @@ def feature_graph(
     graph: Any, schema: Schema, encoding: Encoding, encoded: np.ndarray
 ) -> np.ndarray:
     """A boolean matrix over features: true where the column's feature follows the row's."""
-    edges = np.zeros((len(schema.features),) * 2, bool)
-    if isinstance(graph, str) and graph == "auto":
+    edges = named_graph(graph, schema)
+    if _is_auto(graph):
         for i, j in _learn_pairs(encoding, encoded):
             edges[i, j] = edges[j, i] = True
-    elif graph is not None:
+    return edges
+
+
+def named_graph(graph: Any, schema: Schema) -> np.ndarray:
+    """The same matrix, with only the edges that the user has named."""
+    edges = np.zeros((len(schema.features),) * 2, bool)
+    if graph is not None and not _is_auto(graph):
         for cause, effect in _named_pairs(graph):
             i = schema.locate(cause, "causal_graph")
             j = schema.locate(effect, "causal_graph")
-            edges[i, j] = True
-    np.fill_diagonal(edges, False)
+            edges[i, j] = i != j
     return edges
+
+
+def _is_auto(graph: Any) -> bool:
+    return isinstance(graph, str) and graph == "auto"
 
 
 def as_adjacency_frame(edges: np.ndarray, schema: Schema) -> pd.DataFrame:

@@ -11,8 +11,7 @@ import torch
 from .._core.encoding import Encoding
 from .._core.menu import Menu, learn_menu
 from .._explaining.chunk import Chunk
-from .._explaining.engine import Engine
-from .._explaining.request import for_training, with_goal
+from .._explaining.request import FittedState, Request, for_training
 from .._models.readers.read import ReadModel
 from ..nn._imitation import SolvedBatch
 from .batches import Pairs, make_examples
@@ -36,14 +35,16 @@ class Curriculum:
     examples: SolvedBatch
 
 
-def n_rows_to_solve(given: int | None, chunk: Chunk, n_steps: int | None) -> int:
+def n_rows_to_solve(
+    given: int | None, fitted: FittedState, chunk: Chunk, n_steps: int | None
+) -> int:
     """`given` is `n_examples`, and `n_steps` what `max_epochs` asks for. None stands for "auto"."""
     if given is not None:
         return given
     n_features = chunk.table.origin.shape[1]
-    n_candidates = min(_CANDIDATES_PER_FEATURE * n_features, chunk.request.first_budget)
+    n_candidates = min(_CANDIDATES_PER_FEATURE * n_features, chunk.budget.first_option)
     n_rows = min(_MOST_SOLVED, _SOLVING_WORK / (n_candidates * (n_features + _FEATURES_IN_A_CALL)))
-    if not isinstance(chunk.fitted.read, ReadModel):
+    if not isinstance(fitted.read, ReadModel):
         n_rows = min(n_rows, _MOST_SOLVED_BY_ASKING)
     if chunk.caution is not None:
         n_rows /= _ROBUST_SLOWDOWN
@@ -53,23 +54,25 @@ def n_rows_to_solve(given: int | None, chunk: Chunk, n_steps: int | None) -> int
 
 
 def make_curriculum(
-    chunk: Chunk, n_solved: int, encoding: Encoding, rng: np.random.Generator
+    fitted: FittedState,
+    request: Request,
+    chunk: Chunk,
+    n_solved: int,
+    encoding: Encoding,
+    rng: np.random.Generator,
 ) -> Curriculum | None:
     """None if no row could be solved for the fitted goal."""
-    engine = Engine(chunk.fitted, for_training(chunk.fitted, chunk.request))
-    spares = chunk.request.goal.others(chunk.fitted.model, chunk.scores)[:_MOST_SPARE_GOALS]
+    request = for_training(fitted, request)
+    spares = chunk.goal.others(fitted.model, chunk.scores)[:_MOST_SPARE_GOALS]
     n_spare = int(_SPARE_SHARE * n_solved / max(len(spares), 1))
-    jobs = [(engine, n_solved - n_spare * len(spares))]
+    jobs = [(request, n_solved - n_spare * len(spares))]
     if n_spare:
-        jobs += [
-            (replace(engine, request=with_goal(engine.fitted, engine.request, goal)), n_spare)
-            for goal in spares
-        ]
+        jobs += [(replace(request, goal=goal), n_spare) for goal in spares]
 
     parts = []
-    for own_engine, n_rows in jobs:
-        rows = own_engine.bind(rows_in_need(own_engine, chunk.table, n_rows, rng))
-        examples = solve_examples(own_engine, rows, n_rows, encoding) if len(rows.table) else None
+    for own, n_rows in jobs:
+        rows = Chunk(fitted, own, rows_in_need(fitted, own, chunk.table, n_rows, rng))
+        examples = solve_examples(fitted, own, rows, n_rows, encoding) if len(rows.table) else None
         if examples is not None and len(examples):
             parts.append((rows, examples))
         elif not parts:
@@ -86,7 +89,7 @@ def make_curriculum(
 def _as_batch(rows: Chunk, examples: Examples, menu: Menu, encoding: Encoding) -> SolvedBatch:
     sources = examples.sources
     limits = rows.rules.limits
-    goals = rows.request.goal.for_generator(rows.scores, rows.aims)
+    goals = rows.goal.for_generator(rows.scores, rows.aims)
     pairs = Pairs(sources, goals.goal[sources], goals.lead[sources], rows.shortfall[sources])
     batch = make_examples(encoding, limits, rows.cost, pairs)
     is_frozen = torch.tensor(examples.frozen[:, None] == encoding.feature_of_column)

@@ -17,7 +17,9 @@ from .._core.encoding import Encoding
 from .._core.features import changed_cells
 from .._core.scoring import Scores
 from .._explaining.chunk import Chunk
-from .._explaining.engine import Engine
+from .._explaining.engine import explain_table
+from .._explaining.problems import make_scorer
+from .._explaining.request import FittedState, Request
 from .._tables.table import Table
 from .replay import Replayer
 from .surrogate import swapped
@@ -44,12 +46,14 @@ class Examples(Candidates):
     frozen: np.ndarray  # a feature that the example is to be taught as unable to change
 
 
-def rows_in_need(engine: Engine, table: Table, n_solved: int, rng: np.random.Generator) -> Table:
+def rows_in_need(
+    fitted: FittedState, request: Request, table: Table, n_solved: int, rng: np.random.Generator
+) -> Table:
     """Rows that need a change, with mixtures of such rows after them where there are too few."""
     n_features = table.origin.shape[1]
     n_rows = min(_REPLAYED_PER_SOLVED * n_solved, _MOST_REPLAYED_CELLS // (_REPLAYS * n_features))
     n_rows = max(n_rows, n_solved)
-    chunk = engine.bind(table)
+    chunk = Chunk(fitted, request, table)
     needy = rng.permutation(np.flatnonzero(chunk.needs_change))[:n_rows]
     if len(needy) in (0, n_rows) or chunk.rules.has_consequences:
         return table.take(needy)
@@ -60,13 +64,15 @@ def rows_in_need(engine: Engine, table: Table, n_solved: int, rng: np.random.Gen
     rows = Table(table.schema, table.build(values, sources), table.positions[sources])
     is_new = np.zeros(len(rows), bool)
     is_new[np.unique(fingerprints(rows.origin, 0 * sources), return_index=True)[1]] = True
-    return rows.take(np.flatnonzero(engine.bind(rows).needs_change & is_new))
+    return rows.take(np.flatnonzero(Chunk(fitted, request, rows).needs_change & is_new))
 
 
-def solve_examples(engine: Engine, chunk: Chunk, n_solved: int, encoding: Encoding) -> Examples:
+def solve_examples(
+    fitted: FittedState, request: Request, chunk: Chunk, n_solved: int, encoding: Encoding
+) -> Examples:
     """Solve the first rows of `chunk`, and make examples for all of them."""
     table = chunk.table
-    goals = chunk.request.goal.for_generator(chunk.scores, chunk.aims).goal
+    goals = chunk.goal.for_generator(chunk.scores, chunk.aims).goal
     solved = Candidates(np.zeros(0, int), table.origin[:0])
 
     def replayer(n_neighbors: int) -> Replayer:
@@ -81,20 +87,20 @@ def solve_examples(engine: Engine, chunk: Chunk, n_solved: int, encoding: Encodi
 
     stops = np.ceil(np.array(_WAVES) * min(n_solved, len(table))).astype(int)
     for start, stop in zip([0, *stops], stops, strict=False):
-        fitted = replace(engine.fitted, proposer=replayer(_STARTS) if len(solved) else None)
-        outcome = replace(engine, fitted=fitted).run(table.take(slice(start, stop)))
-        found = start + np.flatnonzero(outcome.status == "found")
-        solved = Candidates.join([solved, Candidates(found, outcome.actions)])
+        so_far = replace(fitted, proposer=replayer(_STARTS) if len(solved) else None)
+        found = explain_table(so_far, request, table.take(slice(start, stop))).actions
+        solved = Candidates.join([solved, Candidates(start + found.sources, found.values)])
     if not len(solved):
         return _taught(solved, _CHEAPEST)
     every_row = np.arange(len(table))
     replays = replayer(_REPLAYS).propose(chunk.rules.limits, every_row, goals, chunk.shortfall)
-    return _choose(chunk, Candidates.join([solved, replays]))
+    return _choose(chunk, *_working(fitted, request, chunk, Candidates.join([solved, replays])))
 
 
-def _choose(chunk: Chunk, candidates: Candidates) -> Examples:
+def _choose(
+    chunk: Chunk, working: Candidates, margin: np.ndarray, objective: np.ndarray
+) -> Examples:
     """The kinds of example that this module's docstring lists, for each row."""
-    working, margin, objective = _working(chunk, candidates)
     sources = working.sources
     rank = rank_within(sources)
     cheapest = np.flatnonzero(rank == 0)
@@ -105,7 +111,8 @@ def _choose(chunk: Chunk, candidates: Candidates) -> Examples:
 
     changed = changed_cells(working.values, chunk.table.origin[sources])
     row_of_answer = np.cumsum(rank == 0) - 1
-    main_change = _dearest_change(chunk, working[cheapest])[row_of_answer]
+    prices = chunk.cost.by_cell(working.values[cheapest], sources[cheapest])
+    main_change = np.where(changed[cheapest], prices, -1).argmax(1)[row_of_answer]
     spares = np.flatnonzero(~changed[np.arange(len(rank)), main_change])
     without = spares[rank_within(sources[spares]) == 0]
     return Examples.join(
@@ -119,14 +126,9 @@ def _choose(chunk: Chunk, candidates: Candidates) -> Examples:
     )
 
 
-def _dearest_change(chunk: Chunk, answers: Candidates) -> np.ndarray:
-    """The feature that each answer pays most for."""
-    at, features = np.nonzero(changed_cells(answers.values, chunk.table.origin[answers.sources]))
-    prices = chunk.cost.of_cells(answers.sources[at], features, answers.values[at, features])
-    return features[best_within(at, -prices)]
-
-
-def _working(chunk: Chunk, candidates: Candidates) -> tuple[Candidates, np.ndarray, np.ndarray]:
+def _working(
+    fitted: FittedState, request: Request, chunk: Chunk, candidates: Candidates
+) -> tuple[Candidates, np.ndarray, np.ndarray]:
     """Each row's best distinct answers among the candidates, with margins and objectives."""
     actions, feasible = chunk.rules.repair(candidates.values, candidates.sources)
     distinct = np.unique(fingerprints(actions, candidates.sources), return_index=True)[1]
@@ -137,16 +139,16 @@ def _working(chunk: Chunk, candidates: Candidates) -> tuple[Candidates, np.ndarr
 
     outcomes = Candidates(sources, outcome_values)
     is_change = feasible & (objective > 0)
-    scores = _scored(chunk, outcomes, is_change, chunk.caution)
+    scores = _scored(fitted, chunk, outcomes, is_change, chunk.caution)
     if chunk.caution is not None:
         # The hardest rows have no robust answer, and the generator must not forget them.
         is_hard = is_change & ~np.isin(sources, sources[scores.valid])
-        plain = _scored(chunk, outcomes, is_hard, None)
+        plain = _scored(fitted, chunk, outcomes, is_hard, None)
         scores = Scores(scores.valid | plain.valid, np.where(is_hard, plain.margin, scores.margin))
 
     at = np.flatnonzero(scores.valid)
     at = at[best_within(sources[at], objective[at], 2 * _SHORTLIST)]
-    if chunk.request.settings.plausibility is not None:
+    if request.plausibility is not None:
         is_plausible = chunk.plausibility(outcome_values[at], sources[at])
         has_plausible = np.bincount(sources[at], is_plausible)[sources[at]] > 0
         at = at[is_plausible | ~has_plausible]
@@ -155,7 +157,11 @@ def _working(chunk: Chunk, candidates: Candidates) -> tuple[Candidates, np.ndarr
 
 
 def _scored(
-    chunk: Chunk, outcomes: Candidates, wanted: np.ndarray, caution: float | None
+    fitted: FittedState,
+    chunk: Chunk,
+    outcomes: Candidates,
+    wanted: np.ndarray,
+    caution: float | None,
 ) -> Scores:
     """Those that are not `wanted` are not scored, and count as invalid."""
     valid = np.zeros(len(outcomes), bool)
@@ -163,7 +169,8 @@ def _scored(
     for reads in (True, False):
         at = np.flatnonzero(wanted & (chunk.is_read[outcomes.sources] == reads))
         if len(at):
-            scores = chunk.scorer(reads, caution).score(outcomes.values[at], outcomes.sources[at])
+            scorer = make_scorer(fitted, chunk, reads, caution)
+            scores = scorer.score(outcomes.values[at], outcomes.sources[at])
             valid[at] = scores.valid
             margin[at] = scores.margin
     return Scores(valid, margin)

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 
 from .._core.density import MAX_ROWS, learn_density
-from .._core.encoding import Encoding
+from .._core.loss_settings import TERMS
 from .._core.shares import learn_shares
-from .._explaining.engine import Engine
 from .._explaining.request import ExplainSettings, FittedState, make_request, make_rules
 from .._models.asking import Model
 from .._models.profiling import profile_model
@@ -27,16 +26,11 @@ from .._tables.table import Table
 from ..constraints import Follows, OneHot
 from ..constraints._facts import RuleFacts, distinct_combinations
 from ..constraints._rule import Rule
-from ..nn import FCX_VAE
-from ..nn._loss import TERMS
-from ..nn._net import FCXNet
-from ..nn._proposer import Proposer
 from ..preprocessing import FCXPreprocessor
 from .calibration import UNCALIBRATED, calibrate
-from .causal import as_adjacency_frame, feature_graph
+from .causal import as_adjacency_frame, named_graph
 from .sanity import check_ranges, warn_if_at_odds, warn_if_probabilities
 from .settings import TrainingSettings
-from .trainer import Trainer, row_budget
 
 _TRIAL_ROWS = 2000
 _SCORED_ROWS = 5000
@@ -48,16 +42,14 @@ class FitResult:
     """The state that explains, and what is only shown to the user or saved."""
 
     state: FittedState
-    net: FCXNet
+    preprocessor: FCXPreprocessor
+    net: Any  # an FCXNet, or None
     history: pd.DataFrame
     causal_graph: pd.DataFrame
     probe: pd.DataFrame  # a few rows, to recognise the model and the rules after loading
     probe_scores: np.ndarray
 
 
-# Users of torch often switch gradients off to run their model.
-@torch.inference_mode(False)
-@torch.enable_grad()
 def fit(
     X: Any, y: Any, blackbox: Any, training: TrainingSettings, explaining: ExplainSettings
 ) -> FitResult:
@@ -65,39 +57,42 @@ def fit(
     frame, form = read_training(X)
     labels = _read_labels(y, len(frame))
     table = Table(_learn_schema(frame, training, explaining), frame)
-
     trial = table.take(rng.permutation(len(table))[:_TRIAL_ROWS])
     model = profile_model(blackbox, form, trial, labels, explaining.target, rng.spawn(1)[0])
     model, read = with_reading(model, trial)
     state = _learn_table(table, model, read, explaining.rules, rng)
+
     rules = make_rules(state, explaining)
     per_row = PerRowReader(frame)
     # Retraining takes long, so all else is checked first.
     make_request(state, replace(explaining, robustness=None), rules, per_row)
-    others = _retrained_models(blackbox, model, table, labels, training, explaining)
-    if others:
-        state = replace(state, retrained=set_up(others, model, read, trial, UNCALIBRATED))
-    engine = Engine(state, make_request(state, explaining, rules, per_row))
+    preprocessor = make_preprocessor(table.schema, form, rules.facts.without_action())
+    check_ranges(table.schema, preprocessor._encoding)
     warn_if_probabilities(model, trial.frame)
     if labels is not None:
         has_threshold = explaining.threshold is not None
         warn_if_at_odds(model, trial.frame, labels[trial.positions], has_threshold)
 
-    encoding = Encoding(table.schema.features, rules.facts.without_action())
-    check_ranges(table.schema, encoding)
+    if others := _retrained_models(blackbox, model, table, labels, training, explaining):
+        state = replace(state, retrained=set_up(others, model, read, trial, UNCALIBRATED))
+    request = make_request(state, explaining, rules, per_row)
     if state.retrained is not None:
-        calibrated = replace(state.retrained, calibration=calibrate(engine, trial))
+        calibrated = replace(state.retrained, calibration=calibrate(state, request, trial))
         state = replace(state, retrained=calibrated)
-    engine = replace(engine, fitted=replace(state, seed=int(rng.integers(2**31))))
-    net, edges = _train(engine, table, encoding, training)
-    module = net.module_
-    noise, gumbel = module._noise(training.n_proposals, 1)
-    module._use_global_generator()
-    proposer = Proposer.of(module, noise.double().numpy(), gumbel.double().numpy())
+    state = replace(state, seed=int(rng.integers(2**31)))
 
+    if training.max_epochs == 0:
+        net = None
+        edges = named_graph(training.causal_graph, table.schema)
+    else:
+        from .trainer import train_generator  # only training needs torch
+
+        net, proposer, edges = train_generator(training, state, request, table, preprocessor)
+        state = replace(state, proposer=proposer)
     probe = trial.frame.head(_PROBE_ROWS).copy()
     return FitResult(
-        state=replace(engine.fitted, proposer=proposer),
+        state=state,
+        preprocessor=preprocessor,
         net=net,
         history=_history(net),
         causal_graph=as_adjacency_frame(edges, table.schema),
@@ -163,33 +158,7 @@ def _learn_table(
     )
 
 
-def _train(
-    engine: Engine, table: Table, encoding: Encoding, settings: TrainingSettings
-) -> tuple[FCXNet, np.ndarray]:
-    """The trained net, and the causal graph that it was trained under."""
-    sample = np.sort(settings.rng.permutation(len(table))[: row_budget(encoding)])
-    chunk = engine.bind(table.take(sample))
-    chunk.rules.refuse_positions()
-    encoded = encoding.encode(chunk.table.origin, fill=True)
-    edges = feature_graph(settings.causal_graph, table.schema, encoding, encoded)
-
-    profile = engine.fitted.model.profile
-    trainer = Trainer(settings, chunk, encoding)
-    module = FCX_VAE(
-        encoding.width,
-        settings.latent_dim,
-        make_preprocessor(table.schema, profile.form, encoding.immutable),
-        immutables=0,
-        architecture=settings.architecture,
-        n_goals=len(profile.classes) or 2,
-        mc_samples=settings.mc_samples,
-        generator=trainer.generator,
-        _menu=trainer.menu,
-    )
-    return trainer.train(module, edges), edges
-
-
-def make_preprocessor(schema: Schema, form: Form, immutable: tuple[int, ...]) -> FCXPreprocessor:
+def make_preprocessor(schema: Schema, form: Form, immutable: Sequence[int]) -> FCXPreprocessor:
     categories = [feature.name for feature in schema.features if feature.kind == "category"]
     frozen = [schema.columns[c] for j in immutable for c in schema.features[j].columns]
     return FCXPreprocessor(categories or None, frozen or None)._adopt(schema, form)
@@ -207,7 +176,8 @@ def _read_labels(y: Any, n_rows: int) -> np.ndarray | None:
     return labels.ravel() if labels.size == n_rows else None
 
 
-def _history(net: FCXNet) -> pd.DataFrame:
-    columns = {name: net.history[:, name] for name in TERMS}
-    columns["loss"] = net.history[:, "train_loss"]
-    return pd.DataFrame(columns, index=pd.Index(net.history[:, "epoch"], name="epoch"))
+def _history(net: Any) -> pd.DataFrame:
+    epochs = [] if net is None else list(net.history)
+    losses = [[epoch[name] for name in (*TERMS, "train_loss")] for epoch in epochs]
+    index = pd.Index([epoch["epoch"] for epoch in epochs], dtype=int, name="epoch")
+    return pd.DataFrame(losses, index, [*TERMS, "loss"], dtype=float)

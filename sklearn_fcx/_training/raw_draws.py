@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from .._core.features import changed_cells
-from .._explaining.chunk import Chunk
+from .._explaining.task import Task
 from ..nn._proposer import Proposals, Proposer
 
 
@@ -23,14 +23,14 @@ class RawDraws(Proposals):
     n_changes: np.ndarray
 
 
-def raw_draws(chunk: Chunk, n_draws: int, most_rows: int) -> RawDraws:
+def raw_draws(task: Task, n_draws: int, most_rows: int) -> RawDraws:
     """Unlike in `explain`, each row gets noise of its own, so that the draws fill the space."""
-    assert isinstance(chunk.fitted.proposer, Proposer)
+    chunk = task.bind()
     positions = np.flatnonzero(chunk.needs_change)[:most_rows]
-    module = copy.copy(chunk.fitted.proposer.module)
-    module._generator = torch.Generator().manual_seed(chunk.fitted.seed)
+    module = copy.copy(task.fitted.proposer.module)
+    module._generator = torch.Generator().manual_seed(task.fitted.seed)
     noise, gumbel = module._noise(n_draws, len(positions))
-    goals = chunk.request.goal.for_generator(chunk.scores, chunk.aims).goal[positions]
+    goals = chunk.goal.for_generator(chunk.scores, chunk.aims).goal[positions]
     limits = chunk.rules.limits
     proposer = Proposer(module, noise.numpy(), gumbel.numpy())
     draws = proposer.propose(limits, positions, goals, chunk.shortfall[positions])

@@ -1,4 +1,4 @@
-"""How each architecture is trained: its defaults, its loss and its schedule."""
+"""How each architecture is trained: its loss and its schedule."""
 
 from __future__ import annotations
 
@@ -10,8 +10,9 @@ import torch
 
 from .._core.density import Density
 from .._core.encoding import Encoding
+from .._core.loss_settings import Weights
 from ..nn._imitation import ChoosingLoss
-from ..nn._loss import FCXLoss, Guidance, PublishedLoss, SmoothLoss, Weights
+from ..nn._loss import FCXLoss, Guidance, PublishedLoss, SmoothLoss
 from ..nn._net import Schedule
 from .causal import column_graph, link_axes, signed_links
 
@@ -31,7 +32,6 @@ class LossInputs:
 
 
 class Recipe:
-    defaults: ClassVar[dict[str, float]]  # what "auto" means for each parameter
     n_steps: ClassVar[int]
     schedule: ClassVar[Schedule]
     uses_examples: ClassVar[bool] = False
@@ -41,17 +41,6 @@ class Recipe:
 
 
 class ResidualRecipe(Recipe):
-    defaults: ClassVar[dict[str, float]] = {
-        "mc_samples": 2,
-        "margin": 0.3,
-        "validity_weight": 4.0,
-        "feasibility_weight": 5.0,
-        "sparsity_weight": 0.3,
-        "causal_weight": 1.5,
-        "lof_weight": 12.0,
-        "batch_size": 256,
-        "learning_rate": 3e-3,
-    }
     n_steps = 500
     uses_examples = True
     schedule = Schedule(weight_decay=0.0, anneals=True, largest_gradient=5.0)
@@ -67,17 +56,6 @@ class ResidualRecipe(Recipe):
 
 
 class PublishedRecipe(Recipe):
-    defaults: ClassVar[dict[str, float]] = {
-        "mc_samples": 50,
-        "margin": 0.764,
-        "validity_weight": 29.0,
-        "feasibility_weight": 192.0,
-        "sparsity_weight": 1.0,
-        "causal_weight": 5.0,
-        "lof_weight": 10.0,
-        "batch_size": 2048,
-        "learning_rate": 0.01,
-    }
     n_steps = 250
     schedule = Schedule(weight_decay=0.01, anneals=False, largest_gradient=None)
 

@@ -9,9 +9,9 @@ from sklearn.metrics import roc_auc_score
 
 from .._core.encoding import Encoding
 from .._messages import warn
+from .._models.adapters import is_torch_wrapper
 from .._models.asking import Model
 from .._tables.schema import Schema
-from ..nn import TorchBlackBox
 
 _FEWEST_ROWS = 100  # with fewer, a poor score may be bad luck
 _CHANCE_MARGIN = 0.02
@@ -36,7 +36,7 @@ def check_ranges(schema: Schema, encoding: Encoding) -> None:
 
 def warn_if_probabilities(model: Model, sample: pd.DataFrame) -> None:
     wrapper = model.estimator
-    reads_logits = isinstance(wrapper, TorchBlackBox) and wrapper.output == "logit"
+    reads_logits = is_torch_wrapper(wrapper) and wrapper.output == "logit"
     if not reads_logits or not model.profile.classes:
         return
     outputs = model.call("predict", sample)

@@ -7,7 +7,33 @@ from typing import Any
 
 import numpy as np
 
-from ..nn._loss import Weights
+from .._core.loss_settings import Weights
+
+# What "auto" means for each parameter, by architecture.
+DEFAULTS: dict[str, dict[str, float]] = {
+    "residual": {
+        "mc_samples": 2,
+        "margin": 0.3,
+        "validity_weight": 4.0,
+        "feasibility_weight": 5.0,
+        "sparsity_weight": 0.3,
+        "causal_weight": 1.5,
+        "lof_weight": 12.0,
+        "batch_size": 256,
+        "learning_rate": 3e-3,
+    },
+    "published": {
+        "mc_samples": 50,
+        "margin": 0.764,
+        "validity_weight": 29.0,
+        "feasibility_weight": 192.0,
+        "sparsity_weight": 1.0,
+        "causal_weight": 5.0,
+        "lof_weight": 10.0,
+        "batch_size": 2048,
+        "learning_rate": 0.01,
+    },
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +50,7 @@ class TrainingSettings:
     mc_samples: int
     batch_size: int
     learning_rate: float
-    max_epochs: int | None  # None aims at the recipe's number of steps
+    max_epochs: int | None  # None aims at the recipe's number of steps, and 0 trains nothing
     device: Any
     verbose: int
     rng: np.random.Generator

@@ -9,6 +9,7 @@ from torch import Tensor
 from .._core.encoding import Encoding
 from .._core.features import changed_cells
 from .._explaining.chunk import Chunk
+from .._models.asking import Model
 from ..nn import TorchBlackBox
 from ..nn._guides import Surrogate, ThroughModule
 
@@ -17,10 +18,9 @@ _ROWS_PER_COLUMN = 4  # enough to pin an affine map down
 
 
 def through_module(
-    chunk: Chunk, encoding: Encoding, rng: np.random.Generator
+    model: Model, chunk: Chunk, encoding: Encoding, rng: np.random.Generator
 ) -> ThroughModule | None:
     """Possible when the module's input is an affine function of our encoding."""
-    model = chunk.fitted.model
     wrapper = model.estimator
     table = chunk.table
     if not isinstance(wrapper, TorchBlackBox) or chunk.rules.has_consequences:
@@ -61,16 +61,19 @@ def swapped(
 class Distiller:
     """Teaches a surrogate what the model says about candidates."""
 
-    def __init__(self, chunk: Chunk, encoding: Encoding, generator: torch.Generator) -> None:
+    def __init__(
+        self, model: Model, chunk: Chunk, encoding: Encoding, generator: torch.Generator
+    ) -> None:
+        self._model = model
         self._chunk = chunk
         self._encoding = encoding
-        n_classes = len(chunk.fitted.model.profile.classes) or 2
+        n_classes = len(model.profile.classes) or 2
         self.surrogate = Surrogate(encoding, n_classes, generator)
 
     def teach(self, actions: np.ndarray, sources: np.ndarray, n_steps: int) -> None:
         # The surrogate sees derived features unchanged, as the generator leaves them, and so
         # learns their effect as part of their causes'.
-        model = self._chunk.fitted.model
+        model = self._model
         rules = self._chunk.rules
         outcomes, _ = rules.outcomes(actions, sources)
         scores = model.scores(self._chunk.table.build(outcomes, sources))

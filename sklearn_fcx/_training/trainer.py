@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,13 +12,18 @@ from tqdm.auto import tqdm
 from .._core.density import USUAL_QUANTILE
 from .._core.encoding import Encoding
 from .._explaining.chunk import Chunk
+from .._explaining.request import FittedState, Request
+from .._messages import brief, brief_error
+from .._tables.table import Table
 from ..nn import FCX_VAE
 from ..nn._choosing import ChoosingDecoder
 from ..nn._imitation import ImitationLoss, read_once
 from ..nn._loss import Batch, Guidance
 from ..nn._net import FCXNet
-from ..nn._proposer import decode_draws
+from ..nn._proposer import Proposer, decode_draws
+from ..preprocessing import FCXPreprocessor
 from .batches import make_examples, pair_with_goals
+from .causal import feature_graph
 from .curriculum import make_curriculum, n_rows_to_solve
 from .penalty import EncodedFollows, RulePenalty
 from .recipes import RECIPES, LossInputs
@@ -39,10 +45,64 @@ def row_budget(encoding: Encoding) -> int:
     return min(_MOST_ROWS, _MOST_ENCODED_CELLS // max(encoding.width, 1))
 
 
+# Users of torch often switch gradients off to run their model.
+@torch.inference_mode(False)
+@torch.enable_grad()
+def train_generator(
+    settings: TrainingSettings,
+    fitted: FittedState,
+    request: Request,
+    table: Table,
+    preprocessor: FCXPreprocessor,
+) -> tuple[FCXNet, Proposer, np.ndarray]:
+    """The trained net, its draws, and the causal graph that it was trained under."""
+    _check_device(settings.device)
+    encoding = preprocessor._encoding
+    sample = np.sort(settings.rng.permutation(len(table))[: row_budget(encoding)])
+    chunk = Chunk(fitted, request, table.take(sample))
+    chunk.rules.refuse_positions()
+    encoded = encoding.encode(chunk.table.origin, fill=True)
+    edges = feature_graph(settings.causal_graph, table.schema, encoding, encoded)
+    trainer = Trainer(settings, fitted, request, chunk, encoding)
+    module = FCX_VAE(
+        encoding.width,
+        settings.latent_dim,
+        preprocessor,
+        immutables=0,
+        architecture=settings.architecture,
+        n_goals=len(fitted.model.profile.classes) or 2,
+        mc_samples=settings.mc_samples,
+        generator=trainer.generator,
+        _menu=trainer.menu,
+    )
+    net = trainer.train(module, edges)
+    noise, gumbel = module._noise(settings.n_proposals, 1)
+    module._use_global_generator()
+    return net, Proposer.of(module, noise.double().numpy(), gumbel.double().numpy()), edges
+
+
+def _check_device(device: Any) -> None:
+    try:
+        torch.zeros(1, dtype=torch.float32, device=device)
+    except (RuntimeError, AssertionError, TypeError) as error:
+        raise ValueError(
+            f"torch cannot use device={brief(device)} ({brief_error(error)}). Give device='cpu'."
+        ) from None
+
+
 class Trainer:
     """Trains on the rows of `chunk`."""
 
-    def __init__(self, settings: TrainingSettings, chunk: Chunk, encoding: Encoding) -> None:
+    def __init__(
+        self,
+        settings: TrainingSettings,
+        fitted: FittedState,
+        request: Request,
+        chunk: Chunk,
+        encoding: Encoding,
+    ) -> None:
+        self._fitted = fitted
+        self._request = request
         self._settings = settings
         self._chunk = chunk
         self._encoding = encoding
@@ -61,8 +121,10 @@ class Trainer:
         self._relabel_at: list[float] = []
 
         n_steps = None if settings.max_epochs is None else self._n_epochs * steps_per_epoch
-        n_solved = n_rows_to_solve(settings.n_examples, chunk, n_steps) * self._recipe.uses_examples
-        curriculum = make_curriculum(chunk, n_solved, encoding, self._rng) if n_solved else None
+        n_solved = n_rows_to_solve(settings.n_examples, fitted, chunk, n_steps)
+        curriculum = None
+        if n_solved and self._recipe.uses_examples:
+            curriculum = make_curriculum(fitted, request, chunk, n_solved, encoding, self._rng)
         self.menu = None if curriculum is None else curriculum.menu
         self._most_batches: int | None = None
         if curriculum is not None:
@@ -82,7 +144,7 @@ class Trainer:
     def train(self, module: FCX_VAE, edges: np.ndarray) -> FCXNet:
         settings = self._settings
         self._module = module
-        rules = self._chunk.request.rules
+        rules = self._request.rules
         penalty = RulePenalty(rules, self._encoding)
         follow = EncodedFollows(rules.facts, self._encoding)
         inputs = LossInputs(
@@ -91,8 +153,8 @@ class Trainer:
             guidance=Guidance(self._guide(), penalty, follow),
             edges=edges,
             encoded=self._encoding.encode(self._chunk.table.origin, fill=True),
-            density=self._chunk.fitted.density,
-            quantile=self._chunk.request.settings.plausibility or USUAL_QUANTILE,
+            density=self._fitted.density,
+            quantile=self._request.plausibility or USUAL_QUANTILE,
             has_examples=self.menu is not None,
         )
         terms = self._recipe.loss(inputs)
@@ -121,10 +183,10 @@ class Trainer:
 
     def _guide(self) -> torch.nn.Module:
         """What the validity term takes its gradients from."""
-        module = through_module(self._chunk, self._encoding, self._rng)
+        module = through_module(self._fitted.model, self._chunk, self._encoding, self._rng)
         if module is not None:
             return module.to(self._settings.device)
-        self._distiller = Distiller(self._chunk, self._encoding, self.generator)
+        self._distiller = Distiller(self._fitted.model, self._chunk, self._encoding, self.generator)
         self._distiller.surrogate.to(self._settings.device)
         if self.menu is None:  # otherwise the solved answers show what the model rewards
             self._relabel_at = list(_RELABEL_AT)

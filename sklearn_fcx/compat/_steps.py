@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from .._core.loss_settings import Weights
 from .._tables.table import Table
 from .._training.batches import Pairs, make_examples
 from .._training.causal import signed_links
@@ -19,7 +20,7 @@ from ..constraints._facts import RuleFacts
 from ..constraints._ruleset import RuleSet
 from ..datasets._base import fcx_rules
 from ..nn import FCX_VAE, TorchBlackBox
-from ..nn._loss import Batch, Guidance, PublishedLoss, Weights
+from ..nn._loss import Batch, Guidance, PublishedLoss
 from ..nn._net import Batches
 from ..nn._vae import Draws
 

@@ -31,6 +31,7 @@ class RuleSet:
     """The rules, and what they say of all rows. `BoundRules` applies them to particular ones."""
 
     def __init__(self, rules: list[Rule], facts: RuleFacts) -> None:
+        self.whole_rules = rules  # as the user wrote them, with each `When` in one piece
         rules = [part for rule in rules for part in rule._parts()]
         self.rules = rules
         self.as_given = rules  # for their text, once `rules` have their per-row values

@@ -9,6 +9,8 @@ import numpy as np
 from .._core.arrays import Candidates
 from .._core.features import Feature, LevelTable, changed_cells
 from .._explaining.chunk import Chunk
+from .._explaining.problems import make_scorer
+from .._explaining.request import FittedState
 
 BY = "by"
 UP_TO = "up to"
@@ -50,11 +52,13 @@ def _heights(feature: Feature, cells: np.ndarray) -> np.ndarray:
 class Taker:
     """Applies actions to a chunk's rows. A row takes an action whole, or not at all."""
 
-    def __init__(self, chunk: Chunk) -> None:
+    def __init__(self, fitted: FittedState, chunk: Chunk) -> None:
         self.chunk = chunk
         self.rows = np.flatnonzero(chunk.needs_change)
         self._is_read = chunk.is_read
-        self._scorers = {reads: chunk.scorer(reads, chunk.caution) for reads in (True, False)}
+        self._scorers = {
+            reads: make_scorer(fitted, chunk, reads, chunk.caution) for reads in (True, False)
+        }
         self._columns: dict[Move, tuple[np.ndarray, np.ndarray]] = {}
 
     def taken(self, action: Action) -> tuple[np.ndarray, np.ndarray]:

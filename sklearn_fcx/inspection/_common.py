@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._core.arrays import Candidates
 from .._core.features import Feature
 from .._explainer import FCXCounterfactualExplainer
+from .._explaining.engine import explain_table
 from .._explaining.task import Task
 from .._messages import check_number
 from .._results.assembly import assemble
@@ -94,16 +94,13 @@ class _Source:
 
 
 def _choose_on_a_sample(task: Task, n_actions: int) -> list[Action]:
-    engine = task.engine
-    order = np.random.default_rng(engine.fitted.seed).permutation(len(task.table))
+    order = np.random.default_rng(task.fitted.seed).permutation(len(task.table))
     screened = order[:_SCREENED_ROWS]
-    needy = screened[engine.bind(task.table.take(screened)).needs_change][:_CHOSEN_ON]
+    needy = screened[task.bind(screened).needs_change][:_CHOSEN_ON]
     if not len(needy):
         return []
-    sample = task.table.take(needy)
-    outcome = engine.run(sample.take(slice(_SOLVED)))
-    answers = Candidates(np.flatnonzero(outcome.status == "found"), outcome.actions)
-    return choose(Taker(engine.bind(sample)), answers, n_actions)
+    outcome = explain_table(task.fitted, task.request, task.table.take(needy[:_SOLVED]))
+    return choose(Taker(task.fitted, task.bind(needy)), outcome.actions, n_actions)
 
 
 def _result(source: _Source, task: Task, actions: list[Action]) -> CommonActions:

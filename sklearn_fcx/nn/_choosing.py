@@ -13,12 +13,12 @@ from .._core.menu import BY, STAY, TO, Menu
 from ._layers import Embedding, constant, linear
 
 _HIDDEN = 128
-HEAD_GAIN = 2.0  # lets the logits move faster than the other layers
-STAY_HEAD_START = 3.0  # in logits
-LARGEST_LOGIT = 25.0
+_HEAD_GAIN = 2.0  # lets the logits move faster than the other layers
+_STAY_HEAD_START = 3.0  # in logits
+_LARGEST_LOGIT = 25.0
 _ANSWER_GAIN = 20.0  # an answer has few entries, which must still be heard beside the row
 _FORBIDDEN = -60.0
-NOISE_SCALE = 0.6  # of the Gumbel noise; the latent code does most of the varying
+_NOISE_SCALE = 0.6  # of the Gumbel noise; the latent code does most of the varying
 _UNUSED_TEMPERATURE = 4.0  # keeps a gradient for the numbers that no solved answer moves
 _SHORTFALL_STEPS = (0.05, 0.15, 0.4, 1.0, 2.0, 4.0, 8.0)  # in logits
 
@@ -105,22 +105,25 @@ class ChoosingDecoder(nn.Module):
 
     def forward(
         self, code: Tensor, x: Tensor, gumbel: Tensor | None, situation: Situation | None = None
-    ) -> tuple[Tensor, Tensor]:
+    ) -> tuple[Tensor, Tensor | None]:
         """The change to `x`, and the log-probability of its choices.
 
         `code` and `gumbel` may have a leading axis of draws.
         """
         moves, allowed, inputs = self.read(x, situation or Situation.unknown(x))
         logits = torch.where(allowed, self.logits(self.row_state(inputs), code), _FORBIDDEN)
-        odds = logits.exp()
+        plain_logits = logits
         if gumbel is not None:
-            logits = logits + NOISE_SCALE * gumbel
+            logits = logits + _NOISE_SCALE * gumbel
         with torch.no_grad():
             best = logits.new_full((*logits.shape[:-1], self.n_features), -torch.inf)
             best.scatter_reduce_(-1, self.owner.expand_as(logits), logits, "amax")
             chosen = (logits == best[..., self.owner]).to(logits)
-        probabilities = self.by_feature(odds * chosen) / self.by_feature(odds)
-        log_probability = probabilities.clamp(min=1e-12).log().sum(-1)
+        log_probability = None
+        if not torch.is_inference_mode_enabled():  # explaining has no use for it
+            odds = plain_logits.exp()
+            probabilities = self.by_feature(odds * chosen) / self.by_feature(odds)
+            log_probability = probabilities.clamp(min=1e-12).log().sum(-1)
         if logits.requires_grad:  # straight through the choice
             weights = (logits / self.temperature).exp()
             soft = weights / self.by_feature(weights)[..., self.owner]
@@ -158,9 +161,9 @@ class ChoosingDecoder(nn.Module):
         """Of all entries, allowed or not."""
         hidden = (row + self.read_code(code)).relu()
         hidden = hidden + self.hidden(hidden).relu()
-        bias = HEAD_GAIN * self.head.bias + STAY_HEAD_START * self.is_stay
-        logits = nn.functional.linear(HEAD_GAIN * hidden, self.head.weight, bias)
-        return nn.functional.hardtanh(logits, -LARGEST_LOGIT, LARGEST_LOGIT)
+        bias = _HEAD_GAIN * self.head.bias + _STAY_HEAD_START * self.is_stay
+        logits = nn.functional.linear(_HEAD_GAIN * hidden, self.head.weight, bias)
+        return nn.functional.hardtanh(logits, -_LARGEST_LOGIT, _LARGEST_LOGIT)
 
     def encode_answer(self, row: Tensor, matches: Tensor) -> tuple[Tensor, Tensor]:
         """The mean and the log-variance of a solved answer's latent code."""

@@ -17,8 +17,9 @@ from torch import Tensor, nn
 
 from .._core.density import Density, Plausibility
 from .._core.encoding import Encoding
+from .._core.loss_settings import Links, Weights
 from ._choosing import ChoosingDecoder
-from ._loss import Batch, FCXLoss, Guidance, Links, ResidualLoss, Weights
+from ._loss import Batch, FCXLoss, Guidance, ResidualLoss
 from ._vae import FCX_VAE, Draws
 
 _TERMS_EVERY = 5  # steps; FCX's terms take longer than all the rest of one

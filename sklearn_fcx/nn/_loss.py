@@ -11,28 +11,17 @@ import torch
 from torch import Tensor, nn
 
 from .._core.encoding import Encoding
+from .._core.loss_settings import Links, Weights
 from . import _terms as terms
 from ._choosing import Situation
 from ._layers import constant
 from ._lof import LOFLoss, NoveltyLOF
 from ._vae import FCX_VAE, Draws
 
-TERMS = ("kl", "proximity", "validity", "sparsity", "feasibility", "causal", "lof")
 _WEIGHT_SPREAD = 3.0  # the boldest draw weighs its faults e**3 times as much as the most timid
 _WARM_UP = 0.3  # the share of training over which cost comes in
 _DRIFT_WEIGHT = 0.01  # keeps the softmax from saturating before it has found the right level
 _LATENT_LOF_DRAWS = 64
-
-
-@dataclass(frozen=True, kw_only=True)
-class Weights:
-    validity: float
-    feasibility: float
-    sparsity: float
-    causal: float
-    lof: float
-    margin: float
-    n_neighbors: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,16 +62,6 @@ class Guidance:
     logits: Callable[[Tensor], Tensor]
     penalty: Callable[[Tensor, Tensor, str], Any]
     follow: Callable[[Tensor], Tensor] = torch.as_tensor  # adds to a change what follows from it
-
-
-@dataclass(frozen=True, kw_only=True)
-class Links:
-    """The causal graph in the encoding, with an entry or column for each edge."""
-
-    causes: np.ndarray  # (width, n_edges): the direction in which the cause moves
-    effects: np.ndarray
-    correlations: np.ndarray
-    shares: np.ndarray  # of the cause, so that one with many links does not drag them all along
 
 
 class FCXLoss(nn.Module):

@@ -13,7 +13,8 @@ from skorch import NeuralNet
 from skorch.callbacks import PassthroughScoring
 from torch import Tensor, nn
 
-from ._loss import TERMS, Batch
+from .._core.loss_settings import TERMS
+from ._loss import Batch
 from ._vae import FCX_VAE
 
 

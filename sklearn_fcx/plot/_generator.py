@@ -9,11 +9,17 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from .._explainer import FCXCounterfactualExplainer
-from .._training.raw_draws import raw_draws
+from .._explaining.request import NO_GENERATOR
 from ._display import BLUE, GREY, ORANGE, Display
 
 _MOST_ROWS = 400
 _DRAWS_A_ROW = 4
+
+
+def _require_generator(explainer: FCXCounterfactualExplainer) -> None:
+    check_is_fitted(explainer)
+    if explainer.net_ is None:
+        raise ValueError(f"This plot shows the generator, and {NO_GENERATOR}.")
 
 
 class LossDisplay(Display):
@@ -43,7 +49,7 @@ class LossDisplay(Display):
         -------
         LossDisplay
         """
-        check_is_fitted(explainer)
+        _require_generator(explainer)
         return cls(explainer.history_).plot(ax)
 
     def _draw(self, ax: Any) -> None:
@@ -95,7 +101,10 @@ class LatentDisplay(Display):
         -------
         LatentDisplay
         """
-        draws = raw_draws(explainer._task(X).bind(), _DRAWS_A_ROW, _MOST_ROWS)
+        _require_generator(explainer)
+        from .._training.raw_draws import raw_draws  # it imports torch
+
+        draws = raw_draws(explainer._task(X), _DRAWS_A_ROW, _MOST_ROWS)
         if not len(draws):
             raise ValueError("No row of X needs a change. Pass rows that the model turns down.")
         codes = np.pad(draws.codes - draws.codes.mean(0), ((0, 0), (0, 1)))

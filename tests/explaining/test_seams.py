@@ -1,4 +1,4 @@
-"""A new rule, cost, scorer or solver is one class, and the engine uses it."""
+"""A new rule, cost or scorer is one class, a new solver one function, and the engine uses it."""
 
 from dataclasses import replace
 
@@ -8,7 +8,7 @@ import pytest
 from sklearn_fcx._core.arrays import Candidates
 from sklearn_fcx._core.cost import CellCost
 from sklearn_fcx._core.scoring import Scorer, Scores
-from sklearn_fcx._solvers.solver import Solver
+from sklearn_fcx._explaining import problems, solving
 from sklearn_fcx.constraints._rule import Rule
 from tests.helpers import at_least, changed, fit, grid
 
@@ -23,8 +23,8 @@ def explainer():
 
 def answer_with(explainer, **parts):
     task = explainer._task(ROW)
-    engine = replace(task.engine, request=replace(task.engine.request, **parts))
-    return engine.run(task.table).answers.to_numpy().tolist()
+    task = replace(task, request=replace(task.request, **parts))
+    return task.run().answers.to_numpy().tolist()
 
 
 def test_a_rule(explainer):
@@ -44,21 +44,23 @@ def test_a_cost(explainer):
 
 
 @pytest.mark.parametrize(("least", "expected"), [(9, [[9, 0]]), (3, [])])
-def test_a_scorer_guides_the_search_but_the_model_has_the_last_word(explainer, least, expected):
+def test_a_scorer_guides_the_search_but_the_model_has_the_last_word(
+    explainer, least, expected, monkeypatch
+):
     class FirstColumn(Scorer):
         def score(self, outcomes, sources):
             return Scores(valid=outcomes[:, 0] >= least, margin=outcomes[:, 0] - least)
 
-    assert answer_with(explainer, scorer=lambda *_: FirstColumn()) == expected
+    monkeypatch.setattr(solving, "make_scorer", lambda *_: FirstColumn())
+    assert answer_with(explainer) == expected
 
 
-def test_a_solver(explainer):
-    class Diagonal(Solver):
-        share_for_starts = 0
+def test_a_solver(explainer, monkeypatch):
+    def diagonal(state, positions):
+        for step in range(13):
+            state.offer(Candidates(positions, state.problem.origin[positions] + step))
+        state.ask()
+        return positions
 
-        def improve(self, state, positions):
-            for step in range(13):
-                state.offer(Candidates(positions, state.problem.origin[positions] + step))
-            state.ask()
-
-    assert np.array_equal(answer_with(explainer, solver=Diagonal()), [[4, 4]])
+    monkeypatch.setitem(problems.SOLVERS, "search", [diagonal])
+    assert np.array_equal(answer_with(explainer), [[4, 4]])

@@ -16,6 +16,7 @@ from sklearn.utils import check_random_state
 
 from sklearn_fcx import FCXCounterfactualExplainer, FCXPreprocessor
 from sklearn_fcx import constraints as c
+from sklearn_fcx._explaining.problems import SOLVERS
 from sklearn_fcx._models.readers import scikit
 from tests.helpers import changed, fit, grid
 
@@ -138,7 +139,7 @@ def test_a_family_is_read_and_solved_exactly(name, monkeypatch):
     direct = changed(explainer, solver="direct").explain(rows).details
     assert (direct["cost"] + 0.1 * direct["n_changes"]).sum() < 1.03 * best[best < np.inf].sum()
     # With no other way to a proof or an answer, the program itself is put to the test.
-    monkeypatch.setattr("sklearn_fcx._solvers.direct.solver.DirectSolver.improve", lambda *_: None)
+    monkeypatch.setitem(SOLVERS, "exact", SOLVERS["exact"][-1:])
     explanation = explainer.explain(rows)
     details = explanation.details
     assert explanation.status.tolist() == np.where(best < np.inf, "found", "impossible").tolist()
@@ -158,7 +159,7 @@ def test_the_many_tied_votes_of_a_forest_do_not_stop_a_proof(task, target, monke
     rows = SPACE[~is_accepted].sample(12, random_state=0)
     explainer = fit(X, model, target=target, constraints=RULES, solver="exact", max_epochs=1)
     best = best_objectives(rows, SPACE[is_accepted], explainer.preprocessor_.mad_)
-    monkeypatch.setattr("sklearn_fcx._solvers.direct.solver.DirectSolver.improve", lambda *_: None)
+    monkeypatch.setitem(SOLVERS, "exact", SOLVERS["exact"][-1:])
     monkeypatch.setattr("sklearn_fcx._solvers.exact.solver._MOST_TIES", 3)
     details = explainer.explain(rows).details
     np.testing.assert_allclose(details["cost"] + 0.1 * details["n_changes"], best[best < np.inf])
@@ -184,7 +185,7 @@ def test_a_vote_right_at_a_cutoff_leads_to_no_false_proof(
     details = explainer.explain(rows).details
     np.testing.assert_allclose(details["cost"] + 0.1 * details["n_changes"], best[best < np.inf])
 
-    monkeypatch.setattr("sklearn_fcx._solvers.direct.solver.DirectSolver.improve", lambda *_: None)
+    monkeypatch.setitem(SOLVERS, "exact", SOLVERS["exact"][-1:])
     details = explainer.explain(rows).details
     lowest = best[details.index.get_level_values("position")]
     assert (details["lower_bound"] <= lowest + 1e-5).all()
@@ -233,7 +234,7 @@ def test_where_a_reading_settles_ties_it_is_right_to_the_last_bit(task, params):
     forest = ensemble.ExtraTreesClassifier(30, random_state=0, **params)
     model = encoded(forest).fit(X, y)
     task = fit(X, model, max_epochs=1, n_examples=0)._task(SPACE)
-    read = task.engine.fitted.read
+    read = task.fitted.read
     settled = read.settles_ties(task.table.origin)
     assert settled.all() or params
     assert (read.scores(task.table.origin) == model.predict_proba(SPACE))[settled].all()

@@ -3,15 +3,14 @@ import pandas as pd
 from sklearn.tree import DecisionTreeClassifier
 
 from sklearn_fcx._solvers.moves import list_moves
-from tests.helpers import fit
+from tests.helpers import fit, problem_of
 
 
 def test_too_many_thresholds_are_thinned_evenly_and_the_farthest_is_kept():
     X = pd.DataFrame({"a": np.arange(42)})
     model = DecisionTreeClassifier().fit(X, X["a"] % 2)  # a threshold between any two numbers
-    chunk = fit(X, model)._task(X[:1]).bind()
-    scorer = chunk.scorer(reads=True)
-    asked = (chunk.problem(scorer), scorer.opened(), np.array([0]), np.array([np.inf]))
+    problem = problem_of(fit(X, model), X[:1], reads=True)
+    asked = (problem, problem.scorer.opened(), np.array([0]), np.array([np.inf]))
     n_even = np.array([0])
     assert list_moves(*asked, n_even).value.tolist() == list(range(42))
     assert list_moves(*asked, n_even, most_cuts=41).value.tolist() == list(range(42))

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from sklearn_fcx._core.arrays import Candidates
-from sklearn_fcx._solvers.sifting import SiftingSolver
-from tests.helpers import at_least, fit, grid
+from sklearn_fcx._solvers.sifting import Sifter
+from sklearn_fcx._solvers.solver import solve
+from tests.helpers import at_least, fit, grid, problem_of
 
 ROW = grid(a=[0], b=[0])
 
@@ -18,12 +19,12 @@ def explainer():
 
 def sift(explainer, draws, n_asked, n_options=1):
     """The answers, and how many draws the model saw."""
-    chunk = explainer._task(ROW).bind()
-    before = chunk.budget.spent[0]
+    problem = problem_of(explainer, ROW)
+    before = problem.budget.spent[0]
     starts = Candidates(np.zeros(len(draws), int), np.array(draws, float).reshape(-1, 2))
-    problem = chunk.problem(chunk.scorer(reads=False))
-    solution = SiftingSolver(n_asked).solve(problem, np.array([0]), starts, n_options)
-    return solution.answers.values.tolist(), chunk.budget.spent[0] - before
+    steps = [Sifter(problem, starts, n_asked)]
+    solution = solve(problem, steps, np.array([0]), starts[:0], n_options)
+    return solution.answers.values.tolist(), problem.budget.spent[0] - before
 
 
 def test_few_model_rows_get_near_the_best_of_many_draws(explainer):

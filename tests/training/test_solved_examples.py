@@ -1,7 +1,6 @@
 """What the generator learns from solved rows. `refine=False` shows its draws alone."""
 
 import copy
-import itertools
 
 import numpy as np
 import pandas as pd
@@ -11,8 +10,7 @@ from sklearn_fcx import FCXCounterfactualExplainer
 from sklearn_fcx._core.arrays import fingerprints
 from sklearn_fcx._training.trainer import Trainer
 from sklearn_fcx.constraints import Immutable
-from sklearn_fcx.nn._proposer import MenuProposer, Proposer
-from tests.helpers import fit
+from tests.helpers import fit, problem_of
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.integers(0, 1000, (600, 3)), columns=list("abc")).astype(float)
@@ -52,28 +50,10 @@ def test_the_draws_serve_the_other_class(explainer):
     assert explainer.explain(accepted, target=0).status.eq("found").mean() > 0.9
 
 
-def test_the_compiled_layers_own_their_memory(explainer):
-    # Sending an explainer to another process moves its tensors, and frees their old memory.
-    proposer = explainer._fit_result.state.proposer
-    tensors = [*proposer.module.parameters(), *proposer.module.buffers()]
-    for array, tensor in itertools.product(proposer._last_layers, tensors):
-        assert not np.may_share_memory(array, tensor.detach().numpy())
-
-
-def test_the_compiled_draws_are_those_of_the_network(explainer):
-    chunk = explainer._task(ROWS).bind()
-    compiled = chunk.fitted.proposer
-    in_torch = Proposer(compiled.module, compiled.noise, compiled.gumbel)
-    asked = (chunk.rules.limits, np.arange(len(ROWS)), np.arange(len(ROWS)) % 2, chunk.shortfall)
-    assert isinstance(compiled, MenuProposer)
-    np.testing.assert_allclose(compiled.propose(*asked).values, in_torch.propose(*asked).values)
-    np.testing.assert_allclose(compiled.propose(*asked).codes, in_torch.propose(*asked).codes)
-
-
 def test_without_a_solver_there_are_more_draws(explainer):
     def distinct_draws(refine):
-        chunk = copy.copy(explainer).set_params(refine=refine)._task(ROWS).bind()
-        draws = chunk.proposals(np.arange(len(ROWS)))
+        problem = problem_of(copy.copy(explainer).set_params(refine=refine), ROWS)
+        draws = problem.draws(np.arange(len(ROWS)))
         return set(fingerprints(draws.values, draws.sources))
 
     assert len(distinct_draws(refine=False)) > 1.5 * len(distinct_draws(refine=True))
@@ -82,7 +62,7 @@ def test_without_a_solver_there_are_more_draws(explainer):
 def test_without_a_solver_the_model_sees_n_proposals_draws_at_most(explainer):
     task = explainer._task(ROWS)
     row_and_answer = 2
-    assert task.engine.run(task.table).model_rows.max() <= explainer.n_proposals + row_and_answer
+    assert task.run().model_rows.max() <= explainer.n_proposals + row_and_answer
 
 
 def test_a_row_alone_gets_the_draws_that_it_gets_in_a_batch(explainer):

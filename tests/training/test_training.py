@@ -19,9 +19,9 @@ TERMS = ["kl", "proximity", "validity", "sparsity", "feasibility", "causal", "lo
 
 
 def draws_of(explainer, X):
-    chunk = explainer._task(X).bind()
-    draws = raw_draws(chunk, 8, 200)
-    return draws, draws.values - chunk.table.origin[draws.sources]
+    task = explainer._task(X)
+    draws = raw_draws(task, 8, 200)
+    return draws, draws.values - task.table.origin[draws.sources]
 
 
 def test_the_trained_generator_alone_nears_the_search_and_serves_either_target(
@@ -89,8 +89,9 @@ def test_the_lof_term_makes_more_draws_both_valid_and_plausible(n_examples):
     params = {"causal_graph": None, "max_epochs": 120, "n_examples": n_examples}
     shares = []
     for weight in (0, "auto"):
-        chunk = fit(X, model, lof_weight=weight, **params)._task(X).bind()
-        draws = raw_draws(chunk, 8, 200)
+        task = fit(X, model, lof_weight=weight, **params)._task(X)
+        chunk = task.bind()
+        draws = raw_draws(task, 8, 200)
         shares.append(np.mean(draws.valid & chunk.plausibility(draws.values, draws.sources)))
     assert shares[1] > shares[0] + 0.03
 

@@ -11,11 +11,11 @@ from ..._core.arrays import Candidates
 from ..._core.reading import RawGoals
 from ..._core.relations import Relation
 from ..._core.scoring import OpenModel
-from ..._core.threads import in_threads
+from ..._core.threads import in_threads, n_threads
 from ..moves import list_moves
 from ..options import DiffersFrom
 from ..proofs import try_to_prove
-from ..search.rounds import Rounds, SearchSolver
+from ..search.rounds import Rounds
 from ..state import SearchState
 from .best_first import Effort, search_rows
 from .conditions import tabulate
@@ -34,29 +34,25 @@ _LONGEST_PROOF = 525
 _BREADTH = 5 / 3  # with one model read, a round takes long and its candidates hardly any time
 
 
-class DirectSolver(SearchSolver):
-    """Rows that cannot be read fall to the general search, which this class extends."""
+def solve_directly(state: SearchState, positions: np.ndarray) -> np.ndarray:
+    model = state.problem.scorer.opened()
+    assert model is not None
+    relations, knows_every_rule = state.problem.rules.relations()
+    _CompiledSearch(state, model, relations).run(positions)
 
-    def improve(self, state: SearchState, positions: np.ndarray) -> None:
-        model = state.problem.scorer.opened()
-        if model is None or not len(positions):
-            super().improve(state, positions)
-            return
-        relations, knows_every_rule = state.problem.rules.relations()
-        _CompiledSearch(state, model, relations).run(positions)
-
-        # The compiled search knows nothing of plausibility, nor of rules that are no relations.
-        is_open = (state.bound > state.cheapest.objective) | np.isinf(state.bound)
-        is_open |= not knows_every_rule
-        if is_open[positions].any():
-            breadth = _BREADTH if knows_every_rule and not _is_joint(model) else 1.0
-            Rounds(state, positions[is_open[positions]], breadth).run()
-        if state.admit is None:
-            most = min(_PROOF_WORK // max(len(model.reading.roots), 1), _LONGEST_PROOF)
-            try_to_prove(state, positions[~is_open[positions]], most)
-            if not knows_every_rule:  # the search was blind, and listing costs no model rows
-                try_to_prove(state, positions[~state.proved[positions]], np.inf)
-            state.ask()
+    # The compiled search knows nothing of plausibility, nor of rules that are no relations.
+    is_open = (state.bound > state.cheapest.objective) | np.isinf(state.bound)
+    is_open |= not knows_every_rule
+    if is_open[positions].any():
+        breadth = _BREADTH if knows_every_rule and not _is_joint(model) else 1.0
+        Rounds(state, positions[is_open[positions]], breadth).run()
+    if state.admit is None:
+        most = min(_PROOF_WORK // max(len(model.reading.roots), 1), _LONGEST_PROOF)
+        try_to_prove(state, positions[~is_open[positions]], most)
+        if not knows_every_rule:  # the search was blind, and listing costs no model rows
+            try_to_prove(state, positions[~state.proved[positions]], np.inf)
+        state.ask()
+    return positions[~state.proved[positions]]
 
 
 class _CompiledSearch:
@@ -102,7 +98,7 @@ class _CompiledSearch:
             moves.price,
             _JOINT_EFFORT if _is_joint(model) else _EFFORT,
         )
-        kept = in_threads(search_lines, len(positions), problem.n_threads)
+        kept = in_threads(search_lines, len(positions), n_threads())
         values = moves.value[kept].reshape(-1, len(problem.features))
         return Candidates(np.repeat(positions, kept.shape[1]), values)
 

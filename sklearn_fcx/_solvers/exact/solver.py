@@ -6,7 +6,6 @@ import numpy as np
 
 from ..._core.arrays import Candidates
 from ..._core.scoring import OpenModel
-from ..direct.solver import DirectSolver
 from ..problem import Problem
 from ..state import SearchState
 from .statement import Statement
@@ -14,28 +13,25 @@ from .statement import Statement
 _MOST_TIES = 8  # solutions that the program takes for valid, and the model does not
 
 
-class ExactSolver(DirectSolver):
-    """Only a row's best answer is proved. Further options are the direct solver's."""
-
-    def improve(self, state: SearchState, positions: np.ndarray) -> None:
-        super().improve(state, positions)
-        problem = state.problem
-        model = problem.scorer.opened()
-        if model is None or state.admit is not None:
-            return
-        positions = positions[~state.proved[positions] & problem.limits.exact[positions]]
-        lower_bounds = np.zeros(len(positions))
-        for line, position in enumerate(positions.tolist()):
-            known = state.cheapest.objective[position]
-            wanted = np.flatnonzero(model.goals.wanted[position]).tolist()
-            results = [_solve(problem, model, position, known, own) for own in wanted]
-            lower_bounds[line] = np.min([bound for bound, _ in results])
-            # A known answer that the program rules out shows that the program is not to be trusted.
-            if lower_bounds[line] == np.inf and known < np.inf:
-                lower_bounds[line] = np.nan
-            state.offer_unlimited(Candidates.join([found for _, found in results]))
-        state.ask()
-        state.accept_lower_bounds(positions, lower_bounds)
+def solve_exactly(state: SearchState, positions: np.ndarray) -> np.ndarray:
+    problem = state.problem
+    model = problem.scorer.opened()
+    if model is None or state.admit is not None:
+        return positions
+    positions = positions[~state.proved[positions] & problem.limits.exact[positions]]
+    lower_bounds = np.zeros(len(positions))
+    for line, position in enumerate(positions.tolist()):
+        known = state.cheapest.objective[position]
+        wanted = np.flatnonzero(model.goals.wanted[position]).tolist()
+        results = [_solve(problem, model, position, known, own) for own in wanted]
+        lower_bounds[line] = np.min([bound for bound, _ in results])
+        # A known answer that the program rules out shows that the program is not to be trusted.
+        if lower_bounds[line] == np.inf and known < np.inf:
+            lower_bounds[line] = np.nan
+        state.offer_unlimited(Candidates.join([found for _, found in results]))
+    state.ask()
+    state.accept_lower_bounds(positions, lower_bounds)
+    return positions
 
 
 def _solve(

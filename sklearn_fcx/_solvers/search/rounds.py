@@ -14,7 +14,6 @@ import numpy as np
 
 from ..._core.arrays import Candidates
 from ..proofs import try_to_prove
-from ..solver import Solver
 from ..state import Scored, SearchState
 from .pool import most_promising
 from .starts import combinations, single_changes, towards_accepted
@@ -36,14 +35,10 @@ _FINE_CUTS = np.append(0.8 * 0.65 ** np.arange(14), 0)  # no cut is less than on
 _FINE_ROUNDS = 3
 
 
-class SearchSolver(Solver):
+def search(state: SearchState, positions: np.ndarray) -> np.ndarray:
     """Needs nothing of the model but its scores, so it serves every model, rule and cost."""
-
-    share_for_starts = 0.5
-
-    def improve(self, state: SearchState, positions: np.ndarray) -> None:
-        if len(positions):
-            Rounds(state, positions).run()
+    Rounds(state, positions).run()
+    return positions[~state.proved[positions]]
 
 
 class Rounds:
@@ -57,6 +52,7 @@ class Rounds:
         self._n_rounds = int(np.clip(_ROUNDS * growth / breadth, 5, 40))
         self._n_variations = int(np.clip(_VARIATIONS * growth * breadth, 24, 1000))
         self._pool = state.history[0][:0]
+        self._asks_before = state.n_asks  # these depend on the other rows
         self._n_pooled = 0  # how much of the state's history the pool has seen
         n_rows = len(self.problem.origin)
         self._idle_rounds = np.zeros(n_rows, int)
@@ -140,7 +136,7 @@ class Rounds:
 
     def _rng(self) -> np.random.Generator:
         """Seeded by the round, so that what other rows need cannot shift a row's numbers."""
-        return np.random.default_rng([self.problem.seed, self.state.n_asks])
+        return np.random.default_rng([self.problem.seed, self.state.n_asks - self._asks_before])
 
     def _update_pool(self, positions: np.ndarray) -> None:
         is_wanted = np.zeros(len(self.problem.origin), bool)

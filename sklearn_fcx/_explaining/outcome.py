@@ -1,0 +1,104 @@
+"""The one record that comes out of verifying."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from .._core.arrays import Candidates, rank_within
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    """The verified answers for some rows, by source and then rank, and how each row fared."""
+
+    status: np.ndarray  # by row, like the next two
+    closest: np.ndarray  # the outcome that came nearest to the goal, where there is no answer
+    model_rows: np.ndarray
+    answers: pd.DataFrame  # in the dtypes of the search
+    actions: Candidates  # the person's own part in each answer
+    measures: dict[str, np.ndarray]  # the columns of `details`
+    cell_costs: np.ndarray  # of the same shape as `actions.values`
+    annotations: pd.DataFrame | None = None
+
+    @cached_property
+    def index(self) -> pd.MultiIndex:
+        return answer_index(self.actions.sources, rank_within(self.actions.sources))
+
+    @cached_property
+    def details(self) -> pd.DataFrame:
+        """Made only if wanted: `transform` has no use for it."""
+        columns = {name: inferred(column) for name, column in self.measures.items()}
+        return pd.DataFrame(columns, self.index)
+
+    def take(self, at: np.ndarray) -> Outcome:
+        """The same rows, with only these answers."""
+        return replace(
+            self,
+            answers=self.answers.iloc[at],
+            actions=self.actions[at],
+            measures={name: column[at] for name, column in self.measures.items()},
+            cell_costs=self.cell_costs[at],
+        )
+
+    def updated(self, later: Outcome, tried: np.ndarray) -> Outcome:
+        """After another attempt on the rows `tried`. A row's answers all come from one attempt."""
+        kept = self.take(np.flatnonzero(later.status[self.actions.sources] != "found"))
+        both = _with_answers_of([kept, later])
+        both = both.take(np.argsort(both.actions.sources, kind="stable"))
+        is_news = np.zeros(len(self.status), bool)
+        is_news[tried] = self.status[tried] != "found"
+        return replace(
+            both,
+            status=np.where(is_news, later.status, self.status),
+            closest=np.where(is_news[:, None], later.closest, self.closest),
+            model_rows=later.model_rows,
+        )
+
+
+def joined(parts: list[Outcome]) -> Outcome:
+    """One outcome for the rows of all `parts`, in their order."""
+    if len(parts) == 1:
+        return parts[0]
+    starts = np.cumsum([0] + [len(part.status) for part in parts])
+    shifted = [
+        replace(part, actions=Candidates(part.actions.sources + start, part.actions.values))
+        for part, start in zip(parts, starts, strict=False)
+    ]
+    annotations = [part.annotations for part in parts if part.annotations is not None]
+    return replace(
+        _with_answers_of(shifted),
+        status=np.concatenate([part.status for part in parts]),
+        closest=np.concatenate([part.closest for part in parts]),
+        model_rows=np.concatenate([part.model_rows for part in parts]),
+        annotations=pd.concat(annotations) if annotations else None,
+    )
+
+
+def _with_answers_of(parts: list[Outcome]) -> Outcome:
+    # An empty frame may have other dtypes, which would spread to the rest.
+    filled = [part for part in parts if len(part.actions)] or parts[:1]
+    names = filled[0].measures
+    return replace(
+        filled[0],
+        answers=pd.concat([part.answers for part in filled], ignore_index=True),
+        actions=Candidates.join([part.actions for part in filled]),
+        measures={name: np.concatenate([part.measures[name] for part in filled]) for name in names},
+        cell_costs=np.concatenate([part.cell_costs for part in filled]),
+    )
+
+
+def answer_index(positions: np.ndarray, ranks: np.ndarray) -> pd.MultiIndex:
+    """As `MultiIndex.from_arrays` would make it, which takes as long as solving a row."""
+    levels, codes = zip(
+        *(np.unique(a, return_inverse=True) for a in (positions, ranks)), strict=True
+    )
+    return pd.MultiIndex(levels, codes, names=["position", "rank"], verify_integrity=False)
+
+
+def inferred(column: np.ndarray) -> np.ndarray | pd.api.extensions.ExtensionArray:
+    """Labels are held as objects, and are shown in their own dtype."""
+    return pd.Series(column).infer_objects().array if column.dtype == object else column
