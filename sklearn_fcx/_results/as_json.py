@@ -25,7 +25,7 @@ def as_json(explanation: Record) -> str:
     closest = explanation.closest
     for row in rows:
         row["closest"] = None
-    for position, *cells in closest.astype(object).itertuples(name=None):
+    for position, cells in zip(closest.index, closest.to_numpy(object), strict=True):
         rows[position]["closest"] = _plain(dict(zip(closest.columns, cells, strict=True)))
     document = {"version": JSON_VERSION, "condition": str(explanation._context.goal), "rows": rows}
     document |= _plain(explanation._context.terms)
@@ -35,8 +35,9 @@ def as_json(explanation: Record) -> str:
 def _options_by_position(explanation: Record) -> dict[int, list[dict[str, Any]]]:
     changes = _changes_by_answer(explanation)
     options = defaultdict(list)
-    for (position, rank), details in explanation.details.to_dict("index").items():
-        facts = [(name, _plain(value)) for name, value in details.items()]
+    details = explanation.details
+    for (position, rank), line in zip(details.index, details.to_numpy(object), strict=True):
+        facts = list(zip(details.columns.tolist(), map(_plain, line), strict=True))
         option = {"rank": rank, **dict(facts[:_FIRST_DETAILS]), "changes": changes[position, rank]}
         options[position].append(option | dict(facts[_FIRST_DETAILS:]))
     return options
@@ -45,13 +46,14 @@ def _options_by_position(explanation: Record) -> dict[int, list[dict[str, Any]]]
 def _changes_by_answer(explanation: Record) -> dict[tuple[int, int], list[dict[str, Any]]]:
     context = explanation._context
     table = explanation.changes if explanation.annotations is None else explanation.annotations
+    names = table.columns.tolist()
     changes = defaultdict(list)
-    for line, follows in zip(table.itertuples(index=False), context.follows.tolist(), strict=True):
+    for line, follows in zip(table.to_numpy(object), context.follows.tolist(), strict=True):
         position, rank, feature, before, after, *notes = line
         entry = {"feature": feature, "before": before, "after": after, "derived": follows}
         if feature in context.own_values.get((position, rank), {}):
             entry["action"] = context.own_values[position, rank][feature]
-        entry.update(zip(table.columns[len(line) - len(notes) :], notes, strict=True))
+        entry.update(zip(names[len(line) - len(notes) :], notes, strict=True))
         changes[position, rank].append({name: _plain(value) for name, value in entry.items()})
     return changes
 

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_complex_dtype
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
@@ -71,12 +70,14 @@ def read_query(estimator: Any, X: Any, columns: tuple[Any, ...]) -> tuple[pd.Dat
     is_matched_by_name = form.library == "pandas" and frame is not X
     if is_matched_by_name and set(frame.columns) == set(columns):
         frame = frame[list(columns)]
+    names = tuple(frame.columns.tolist())
+    if names == columns:
+        return frame, form
     remedy = f"Pass the training columns in their order: {listing(columns)}."
     try:
         validate_data(estimator, frame, reset=False, skip_check_array=True)
     except ValueError as error:
         raise ValueError(f"{error}\n{remedy}") from None
-    names = tuple(frame.columns)
     by_position = tuple(range(len(columns))) in (names, columns) and set(names) != set(columns)
     if names != columns and not by_position:
         raise ValueError(f"X has the columns {listing(names)}. {remedy}")
@@ -183,8 +184,8 @@ def _check_columns(frame: pd.DataFrame) -> None:
     if frame.columns.has_duplicates:
         repeated = frame.columns[frame.columns.duplicated()].unique()
         raise ValueError(f"X repeats the column names {listing(repeated)}. Make them unique.")
-    for name, dtype in frame.dtypes.items():
-        if is_complex_dtype(dtype):
+    for name, dtype in zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True):
+        if dtype.kind == "c":
             raise ValueError(f"Complex data not supported: column {name!r}. Use its real part.")
         if isinstance(dtype, pd.SparseDtype):
             raise TypeError(f"Column {name!r} is sparse. Use X.sparse.to_dense().")

@@ -21,7 +21,8 @@ _LARGEST_SIZE = 1e300
 
 
 def as_floats(column: pd.Series, name: Any) -> np.ndarray:
-    numbers = column.to_numpy(float, na_value=np.nan)
+    is_plain = isinstance(column.dtype, np.dtype) and column.dtype.kind != "O"
+    numbers = column.to_numpy(float) if is_plain else column.to_numpy(float, na_value=np.nan)
     if np.isinf(numbers).any():
         raise ValueError(
             f"Column {name!r} holds infinity (inf), first at position "

@@ -180,8 +180,8 @@ def read_levels(feature: Feature, column: pd.Series) -> np.ndarray:
     """Each cell's code, and NaN where it is missing."""
     if isinstance(column.dtype, pd.ArrowDtype):  # Arrow cannot factorize all of its own types
         column = column.astype(object)
-    found, distinct = column.array.factorize()
     code_of = {level: code for code, level in enumerate(feature.levels)}
+    found, distinct = column.array.factorize()
     codes = [code_of.get(level, UNSEEN) for level in distinct.tolist()]
     return np.array([*codes, np.nan])[found]
 

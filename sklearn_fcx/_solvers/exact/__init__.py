@@ -1,1 +1,0 @@
-"""A mixed-integer program on a model that has been read, for answers with proofs."""
