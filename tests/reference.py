@@ -1,7 +1,7 @@
 """What the rules mean, written with none of the package's code."""
 
 import numpy as np
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 from sklearn_fcx import constraints as c
 
@@ -15,6 +15,7 @@ def drawn(n_examples):
         derandomize=True,
         deadline=None,
         database=None,
+        phases=[Phase.generate],  # shrinking would fit hundreds of explainers
         suppress_health_check=list(HealthCheck),
     )
 
@@ -51,7 +52,8 @@ def obeys(rule, X, before, after, own=None):
         return ~per_row(rule.condition, before) | obeys(rule.rules[0], X, before, after, own)
     if isinstance(rule, c.MaxTotal):
         spent = sum(weight * rise(name) for name, weight in rule.weights.items())
-        return spent <= per_row(rule.limit, before) + 1e-9
+        is_untouched = ~moved(before, after, *rule.weights)
+        return (spent <= per_row(rule.limit, before) + 1e-9) | is_untouched
     if isinstance(rule, c.Immutable):
         return ~moved(before, after, *rule.features)
     if isinstance(rule, c.Mutable):

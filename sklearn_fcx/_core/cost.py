@@ -121,7 +121,7 @@ class Cost:
         self._level_start = np.cumsum([0] + [len(feature.levels) for feature in features])
 
         # Levels and straight lines become tables. Only curves are asked cell by cell.
-        self._level_costs = np.zeros((len(origin), self._level_start[-1] + 1))
+        self.level_costs = np.zeros((len(origin), self._level_start[-1] + 1))
         self._up = np.zeros(origin.shape)
         self._down = np.zeros(origin.shape)
         self._curves: dict[int, CellCost] = {}
@@ -142,13 +142,27 @@ class Cost:
         prices = _weighted(self._weights[j], cost.price(before, after, sources))
         return np.where(before == after, 0.0, prices).reshape(n_rows, n_levels)
 
-    def is_straight(self, j: int) -> bool:
-        """Whether each unit of a number's move, one way, costs the same."""
-        return j not in self._curves
+    @property
+    def is_straight(self) -> np.ndarray:
+        """By feature, whether each unit of a number's move, one way, costs the same."""
+        is_straight = np.ones(len(self.counts), bool)
+        is_straight[list(self._curves)] = False
+        return is_straight
+
+    def straight_prices(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each row and number: a flat price, and (..., 2) the price of a unit down and up.
+
+        Only filling a missing number has a flat price. A forbidden direction has no price here,
+        as the limits leave it out.
+        """
+        is_missing = np.isnan(self.origin[:, features])
+        rates = np.stack([self._down[:, features], self._up[:, features]], axis=-1)
+        rates[np.isinf(rates) | is_missing[..., None]] = 0
+        return is_missing * FILL_COST * self._weights[features], rates
 
     def of_levels(self, j: int) -> np.ndarray:
         """For each row, the cost of moving feature `j` to each of its levels."""
-        return self._level_costs[:, self._level_start[j] : self._level_start[j + 1]]
+        return self.level_costs[:, self._level_start[j] : self._level_start[j + 1]]
 
     def of_cells(self, sources: np.ndarray, features: np.ndarray, new: np.ndarray) -> np.ndarray:
         """The cost of single changes, without `change_cost`."""
@@ -169,7 +183,7 @@ class Cost:
         costs = np.where(
             is_categorical | np.isnan(move), FILL_COST * self._weights[features], costs
         )
-        return np.where(is_level, self._level_costs[sources, slots], costs)
+        return np.where(is_level, self.level_costs[sources, slots], costs)
 
     def reach(
         self, sources: np.ndarray, features: np.ndarray, end: np.ndarray, amount: np.ndarray
@@ -217,7 +231,7 @@ class Cost:
 
     def without_forbidden(self, limits: Limits) -> Limits:
         """The limits, less the moves whose cost is infinite."""
-        has_bans = any(np.isinf(t).any() for t in (self._up, self._down, self._level_costs))
+        has_bans = any(np.isinf(t).any() for t in (self._up, self._down, self.level_costs))
         if not has_bans and not self._curves:
             return limits
         low = limits.low.copy()
@@ -232,5 +246,5 @@ class Cost:
         high[sources, features] = np.fmin(
             high[sources, features], grid.inwards(highest, features, 1)
         )
-        allowed = limits.allowed & np.isfinite(self._level_costs)
+        allowed = limits.allowed & np.isfinite(self.level_costs)
         return replace(limits, low=low, high=high, allowed=allowed)

@@ -62,6 +62,13 @@ class Grid:
             values = np.where(is_narrow[features], typed, values)
         return values
 
+    def is_coarse(self, index: np.ndarray, features: np.ndarray) -> np.ndarray:
+        """Where a column's floats are too narrow to tell this point from its neighbours."""
+        is_coarse = np.zeros(np.shape(index), bool)
+        for narrow, is_narrow in self._narrow_floats.items():
+            is_coarse |= is_narrow[features] & (np.abs(index) * np.finfo(narrow).eps > 1)
+        return is_coarse
+
     def index(self, values: np.ndarray, features: np.ndarray) -> np.ndarray:
         """The number of the nearest point."""
         index = np.rint(values / self.step[features])

@@ -7,7 +7,7 @@ import numpy as np
 from .compiled import compiled, helper
 from .reading import RawGoals
 
-_TIE = 1e-11
+TIE = 1e-11  # scores this close are the same but for rounding
 
 
 @helper(inline=True)
@@ -67,7 +67,7 @@ def _one_model(raw: np.ndarray, line: int, goals: RawGoals, row: int, model: int
             rival = max(rival, raw[line, model * n_classes + k])
     has_threshold = not np.isnan(goals.threshold)
     if not has_threshold and not (goals.is_softmax and goals.lead):
-        return own - rival - goals.lead - _TIE
+        return own - rival - goals.lead - TIE
 
     top = max(own, rival)
     wanted = 0.0
@@ -78,7 +78,7 @@ def _one_model(raw: np.ndarray, line: int, goals: RawGoals, row: int, model: int
         total += share
         wanted += share * goals.wanted[row, k]
     if not goals.is_softmax:
-        return wanted - goals.threshold + _TIE
+        return wanted - goals.threshold + TIE
     if has_threshold:
         return np.log(
             wanted / max(total - wanted, 1e-300) * (1 - goals.threshold) / goals.threshold

@@ -19,6 +19,10 @@ NUMBER = -1  # in place of a node's line in `goes_left`
 WORD = 64  # levels in one entry of `goes_left`
 _CANDIDATES_AT_ONCE = 256  # they stay in the cache from tree to tree
 
+# The 64 powers of two leave different remainders by 67, so a remainder names a bit.
+_BIT_OF_REMAINDER = np.zeros(67, np.int64)
+_BIT_OF_REMAINDER[[2**bit % 67 for bit in range(WORD)]] = np.arange(WORD)
+
 NODE = np.dtype(
     [
         ("threshold", np.float64),  # a number goes left if it is at most this
@@ -51,6 +55,42 @@ def term_starts(features: Sequence[Feature]) -> np.ndarray:
     return np.cumsum([0] + [1 + max(len(feature.levels), 1) for feature in features])
 
 
+def terms_of(reading: Reading, j: int, cells: np.ndarray) -> np.ndarray:
+    """(n_cells, n_outputs): what these values of feature `j` add. `term` is this, compiled."""
+    lines = reading.terms[reading.term_start[j] :]
+    known = np.nan_to_num(cells)
+    added = lines[1] * known[:, None] if reading.is_number[j] else lines[1 + known.astype(int)]
+    return np.where(np.isnan(cells)[:, None], lines[0], added)
+
+
+class Cuts:
+    """Each number's distinct thresholds, rising. `cuts[j]` gives those of feature `j`."""
+
+    def __init__(self, reading: Reading, most: int | None = None) -> None:
+        """With `most`, a number keeps only about that many, and `of_node` means nothing."""
+        nodes = reading.nodes
+        is_test = (nodes["feature"] != LEAF) & (nodes["levels"] == NUMBER)
+        is_cut = is_test & np.isfinite(nodes["threshold"])
+        by_feature = []
+        self.of_node = np.zeros(len(nodes), np.int64)  # a place in `values`
+        n_so_far = 0
+        for j in range(len(reading.is_number)):
+            at = np.flatnonzero(is_cut & (nodes["feature"] == j))
+            own, places = np.unique(nodes["threshold"][at], return_inverse=True)
+            by_feature.append(own[:: 1 + len(own) // most] if most else own)
+            self.of_node[at] = n_so_far + places
+            n_so_far += len(own)
+        # The last two values serve the tests that all numbers pass, or none.
+        endless = is_test & ~is_cut
+        self.of_node[endless] = n_so_far + (nodes["threshold"][endless] > 0)
+        self.values = np.concatenate([*by_feature, [-np.inf, np.inf]])
+        self.start = np.cumsum([0, *map(len, by_feature)])
+        self.feature = np.r_[np.repeat(np.arange(len(by_feature)), np.diff(self.start)), 0, 0]
+
+    def __getitem__(self, j: int) -> np.ndarray:
+        return self.values[self.start[j] : self.start[j + 1]]
+
+
 def side_by_side(readings: Sequence[Reading]) -> Reading:
     """One reading with the outputs of all. Their leaves must be equally wide."""
     nodes = []
@@ -78,6 +118,12 @@ def side_by_side(readings: Sequence[Reading]) -> Reading:
         bias=np.concatenate([reading.bias for reading in readings]),
         terms=np.hstack([reading.terms for reading in readings]),
     )
+
+
+@helper(inline=True)
+def lowest_bit(word: np.uint64) -> int:
+    alone = word & (~word + np.uint64(1))
+    return _BIT_OF_REMAINDER[alone % np.uint64(67)]
 
 
 @helper(inline=True)

@@ -30,3 +30,13 @@ class Relation:
     terms: tuple[Term, ...]
     allowance: np.ndarray  # by row; infinite where it does not apply
     trigger: Term | None = None
+
+
+@dataclass(frozen=True)
+class Equation:
+    """An effect moves by the sum of the terms' changes, rounded, on top of its own action."""
+
+    effect: int
+    terms: tuple[Term, ...]
+    low: np.ndarray  # by row: the limits on its final value
+    high: np.ndarray

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .reading import RawGoals, Reading, raw_scores
+from .reading import Cuts, RawGoals, Reading, raw_scores
 
 
 @dataclass(frozen=True)
@@ -20,13 +20,19 @@ class Scores:
 @dataclass(frozen=True)
 class OpenModel:
     reading: Reading
-    cuts: list[np.ndarray]  # by feature: its distinct thresholds, rising
+    cuts: Cuts
     goals: RawGoals
     slack: np.ndarray  # by row: the model may still accept a raw margin this far below 0
+    leaf_slack: np.ndarray  # by leaf: what it adds to that
 
     @property
     def has_trees(self) -> bool:
         return len(self.reading.roots) > 0
+
+    @property
+    def is_joint(self) -> bool:
+        """Whether retrained models stand beside the explained one."""
+        return self.goals.low.shape[1] > 1
 
     def raw_of(self, values: np.ndarray) -> np.ndarray:
         return raw_scores(self.reading, np.ascontiguousarray(values))

@@ -9,23 +9,33 @@ from concurrent.futures import ThreadPoolExecutor
 import numba
 import numpy as np
 
-_FEWEST_ROWS = 8  # in a part; fewer would not repay the handing over
-_PARTS_A_THREAD = 6  # some rows take far longer than others
+_ROWS_AT_ONCE = 16
 
 
 def n_threads() -> int:
     """The cores that this process may use. joblib lowers OMP_NUM_THREADS in its workers."""
     asked = os.environ.get("OMP_NUM_THREADS", "")
     cores = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-    return min(int(asked), cores) if asked.isdigit() else cores
+    return min(max(int(asked), 1), cores) if asked.isdigit() else cores
 
 
-def in_threads(work: Callable[[np.ndarray], np.ndarray], n_rows: int, n_threads: int) -> np.ndarray:
-    """The same as `work(np.arange(n_rows))`, for work that treats each row on its own."""
-    rows = np.arange(n_rows)
-    n_parts = min(n_rows // _FEWEST_ROWS, _PARTS_A_THREAD * n_threads)
-    if n_threads < 2 or n_parts < 2:
-        return work(rows)
+def in_threads(
+    work: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, stop: np.ndarray | None = None
+) -> np.ndarray:
+    """The same as `work(rows)`, for work that treats each row on its own.
+
+    Python notices Ctrl-C only between compiled calls, so the rows go in small parts. Work that can
+    take long even for one row must watch `stop[0]`, which is set if the call is cut short.
+    """
+    size = min(_ROWS_AT_ONCE, 1 + len(rows) // (2 * n_threads())) if stop is None else 1
+    parts = [rows[start : start + size] for start in range(0, len(rows), size)] or [rows]
+    if stop is None and min(n_threads(), len(parts)) < 2:
+        return np.concatenate(list(map(work, parts)))
+    work(rows[:0])  # any compiling happens here, where Ctrl-C can stop it
     # A pool that outlived the call would have no threads in a forked process.
-    with ThreadPoolExecutor(n_threads) as pool:
-        return np.concatenate(list(pool.map(work, np.array_split(rows, n_parts))))
+    with ThreadPoolExecutor(n_threads()) as pool:
+        try:
+            return np.concatenate(list(pool.map(work, parts)))
+        finally:
+            if stop is not None:
+                stop[0] = True

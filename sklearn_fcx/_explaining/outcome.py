@@ -19,6 +19,7 @@ class Outcome:
     closest: np.ndarray  # the outcome that came nearest to the goal, where there is no answer
     model_rows: np.ndarray
     answers: pd.DataFrame  # in the dtypes of the search
+    values: np.ndarray  # the same, as a candidate matrix
     actions: Candidates  # the person's own part in each answer
     measures: dict[str, np.ndarray]  # the columns of `details`
     cell_costs: np.ndarray  # of the same shape as `actions.values`
@@ -39,6 +40,7 @@ class Outcome:
         return replace(
             self,
             answers=self.answers.iloc[at],
+            values=self.values[at],
             actions=self.actions[at],
             measures={name: column[at] for name, column in self.measures.items()},
             cell_costs=self.cell_costs[at],
@@ -85,6 +87,7 @@ def _with_answers_of(parts: list[Outcome]) -> Outcome:
     return replace(
         filled[0],
         answers=pd.concat([part.answers for part in filled], ignore_index=True),
+        values=np.concatenate([part.values for part in filled]),
         actions=Candidates.join([part.actions for part in filled]),
         measures={name: np.concatenate([part.measures[name] for part in filled]) for name in names},
         cell_costs=np.concatenate([part.cell_costs for part in filled]),

@@ -15,8 +15,8 @@ from .._models.read_scoring import ReadingScorer
 from .._models.readers.read import ReadModel
 from .._models.robust_scoring import RobustScorer
 from .._models.scoring import AskingScorer
-from .._solvers.direct.solver import solve_directly
-from .._solvers.exact.solver import solve_exactly
+from .._solvers.boxes.step import EXACT_WORK, QUICK_WORK, USUAL_WORK, branch
+from .._solvers.direct.solver import climb, search_rest
 from .._solvers.problem import Problem
 from .._solvers.search.rounds import search
 from .._solvers.sifting import Sifter
@@ -24,10 +24,11 @@ from .._solvers.solver import Step, try_draws
 from .chunk import Chunk
 from .request import USUAL_BUDGET, FittedState, Request
 
+_QUICK = partial(branch, work=QUICK_WORK)
 SOLVERS: dict[str, Sequence[Step]] = {
     "search": (try_draws, search),
-    "direct": (try_draws, solve_directly),
-    "exact": (try_draws, solve_directly, solve_exactly),
+    "direct": (_QUICK, try_draws, climb, partial(branch, work=USUAL_WORK), search_rest),
+    "exact": (_QUICK, try_draws, climb, partial(branch, work=EXACT_WORK), search_rest),
 }
 _MOST_ACCEPTED = 1000
 _NEAREST_IF_NONE_ACCEPTED = 20

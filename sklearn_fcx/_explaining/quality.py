@@ -9,7 +9,6 @@ import numpy as np
 from .._core.cost import Cost
 from .._core.density import USUAL_QUANTILE, Plausibility
 from .._messages import warn
-from .._tables.table import read_matrix
 from ..constraints._bound_rules import BoundRules
 from .outcome import Outcome
 from .pricing import CellCosts
@@ -35,7 +34,7 @@ def _row_scores(task: Task, outcome: Outcome) -> np.ndarray:
     rules = task.request.rules
     counts = rules.facts.counts
     sources = outcome.actions.sources
-    outcomes = read_matrix(table.schema, outcome.answers)
+    outcomes = outcome.values
     actions = BoundRules(rules, table).actions(outcomes, sources)
 
     unweighted = np.ones(len(features))

@@ -160,9 +160,9 @@ def solver_name(fitted: FittedState, given: Any) -> str:
 
 def _require_exact_rules(rules: RuleSet) -> None:
     for rule in rules.rules:
-        if isinstance(rule, Derived | Follows):
+        if isinstance(rule, Derived):
             raise ValueError(
-                f"solver='exact' cannot state {rule!r} in its program. Use solver='direct'."
+                f"solver='exact' cannot state {rule!r} for a proof. Use solver='direct'."
             )
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._core.arrays import Candidates
+from .._core.arrays import Candidates, rank_within
 from .._core.scoring import Scorer
 from .._models.robust_scoring import RobustScorer
 from .._solvers.solver import solve
@@ -37,7 +37,15 @@ def solve_chunk(fitted: FittedState, request: Request, chunk: Chunk) -> Outcome:
         robust = solve_rows(fitted, request, chunk, left, chunk.caution - step, plain.actions)
         outcome = outcome.updated(robust, left)
         left = left[robust.status[left] != "found"]
-    return outcome
+    return _with_bounds_of(plain, outcome)
+
+
+def _with_bounds_of(plain: Outcome, robust: Outcome) -> Outcome:
+    """What no plain answer can beat, no robust one can. Both have answers for the same rows."""
+    bounds = np.full(len(robust.actions), np.nan)
+    is_best = rank_within(plain.actions.sources) == 0
+    bounds[rank_within(robust.actions.sources) == 0] = plain.measures["lower_bound"][is_best]
+    return replace(robust, measures=robust.measures | {"lower_bound": bounds})
 
 
 def solve_rows(

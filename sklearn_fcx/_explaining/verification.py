@@ -56,6 +56,7 @@ def verify(fitted: FittedState, request: Request, chunk: Chunk, solution: Soluti
         closest=chunk.rules.outcomes(solution.closest, np.arange(len(table)))[0],
         model_rows=chunk.budget.total,
         answers=frame,
+        values=outcomes,
         actions=actions,
         measures=measures,
         cell_costs=chunk.cost.by_cell(actions.values, sources),

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
+from .._core.margins import TIE
 from .._messages import brief, listing, unknown
 from .._tables.per_row import PerRowReader, is_per_row
 from .asking import Model
@@ -22,7 +23,6 @@ from .outputs import ModelProfile
 
 _MARGIN_DECIMALS = 5  # a model's last bits can vary with the batch, and must not steer the search
 _OWN_LIMIT = "the row's own limit"
-TIE = 1e-11  # scores this close are the same but for rounding
 _SUREST = 1 - 1e-4  # the highest probability that training aims for
 _TRAINING_STRIDE = 2.0  # how far a regressor's spare examples aim, in logits: one deviation
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from .._core.limits import Limits
-from .._core.margins import margins_of
+from .._core.margins import TIE, margins_of
 from .._core.reading import RawGoals
 from .._core.scoring import OpenModel, Scorer, Scores
-from .goals import TIE, Goal
+from .goals import Goal
 from .readers.read import ReadModel
 
 _LINK_ROUNDINGS = 4
@@ -28,7 +28,7 @@ class ReadingScorer(Scorer):
         self._asking = asking.stricter() or asking
         goals = raw_goals([read], [goal], aims)
         slack = _slack(read, goal, aims, limits)
-        self._model = OpenModel(read.reading, read.cuts, goals, slack)
+        self._model = OpenModel(read.reading, read.cuts, goals, slack, read.leaf_slack)
 
     def score(self, outcomes: np.ndarray, sources: np.ndarray) -> Scores:
         goal = self._goal

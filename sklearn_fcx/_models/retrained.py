@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from .._core.reading import Reading, side_by_side
+from .._core.reading import Cuts, Reading, side_by_side
 from .._tables.table import Table
 from .asking import Model
 from .goals import Goal, Verdict
@@ -36,7 +36,7 @@ class JointReading:
 
     parts: list[ReadModel]
     reading: Reading
-    cuts: list[np.ndarray]
+    cuts: Cuts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,10 +111,8 @@ def _joint_reading(
         if not isinstance(part, ReadModel) or _kind(part) != _kind(read):
             return None
         parts.append(part)
-    by_feature = zip(*(part.cuts for part in parts), strict=True)
-    every_cut = [np.unique(np.concatenate(own)) for own in by_feature]
-    cuts = [own[:: 1 + len(own) // _MOST_CUTS] for own in every_cut]
-    return JointReading(parts, side_by_side([part.reading for part in parts]), cuts)
+    reading = side_by_side([part.reading for part in parts])
+    return JointReading(parts, reading, Cuts(reading, _MOST_CUTS))
 
 
 def _kind(read: ReadModel) -> tuple[Any, ...]:

@@ -82,7 +82,8 @@ class RobustScorer(Scorer):
             return None
         others = [self.goal.for_model(guide) for guide in self.retrained.guides]
         goals = raw_goals(joint.parts, [self.goal, *others], self.aims)
-        model = OpenModel(joint.reading, joint.cuts, goals, slack=np.zeros(len(self.aims)))
+        # No proof rests on the guides, so they need no slack.
+        model = OpenModel(joint.reading, joint.cuts, goals, np.zeros(0), np.zeros(0))
         cautious = goals._replace(
             caution=np.full(len(self.aims), self.caution),
             least_deviation=deviations_of(model.raw_of(self.table.origin), goals),

@@ -12,7 +12,6 @@ from .._core.features import changed_cells
 from .._explaining.outcome import Outcome
 from .._explaining.task import Task
 from .._tables.dtypes import in_dtypes_of
-from .._tables.table import read_matrix
 from .._version import __version__
 from .explanation import Explanation
 from .record import Context
@@ -79,7 +78,7 @@ class _ChangedCells:
         self._positions = outcome.actions.sources
         self._ranks = rank_within(self._positions)
         self._actions = outcome.actions.values
-        self._after = read_matrix(schema, outcome.answers)
+        self._after = outcome.values
         before = task.table.origin[self._positions]
         self.acted = changed_cells(self._actions, before)
 
@@ -97,12 +96,8 @@ class _ChangedCells:
 
     def as_frame(self, query: pd.DataFrame, answers: pd.DataFrame) -> pd.DataFrame:
         positions = self._positions[self.answer]
-        before = np.empty(len(positions), object)
-        after = np.empty(len(positions), object)
-        for c in np.unique(self.column):
-            mine = self.column == c
-            before[mine] = _cells(query.iloc[:, c], positions[mine])
-            after[mine] = _cells(answers.iloc[:, c], self.answer[mine])
+        before = _cells(query, positions, self.column)
+        after = _cells(answers, self.answer, self.column)
         columns = {
             "position": positions,
             "rank": self._ranks[self.answer],
@@ -110,7 +105,7 @@ class _ChangedCells:
             "before": pd.Series(before, dtype=object),
             "after": pd.Series(after, dtype=object),
         }
-        return pd.DataFrame(columns)
+        return pd.DataFrame(columns, copy=False)
 
     def costs(self, by_feature: np.ndarray) -> np.ndarray:
         """The two columns of a switch within a one-hot group share its cost."""
@@ -138,9 +133,12 @@ def _annotated(
     return pd.concat([changes, notes.reset_index(drop=True)], axis=1)
 
 
-def _cells(column: pd.Series, at: np.ndarray) -> np.ndarray:
+def _cells(frame: pd.DataFrame, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """Python objects, except that a float32 stays one, so that it still prints as typed."""
-    cells = column.iloc[at].astype(object).to_numpy(copy=True)
-    if column.dtype in ("float32", "Float32"):
-        cells[:] = [cell if pd.isna(cell) else np.float32(cell) for cell in cells]
+    used, places = np.unique(columns, return_inverse=True)
+    part = frame.take(used, axis=1)
+    cells = part.to_numpy(object)[rows, places]
+    is_single = np.array([dtype.name in ("float32", "Float32") for dtype in part.dtypes], bool)
+    for at in np.flatnonzero(is_single[places] & pd.notna(cells)):
+        cells[at] = np.float32(cells[at])
     return cells

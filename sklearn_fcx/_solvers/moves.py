@@ -12,6 +12,7 @@ import numpy as np
 
 from .._core.arrays import rank_within, true_cells
 from .._core.features import changed_cells
+from .._core.reading import Cuts
 from .._core.scoring import OpenModel
 from .problem import Problem
 
@@ -114,9 +115,7 @@ class _Numbers:
         self._low = np.fmax(low, grid.inwards(lowest, features, -1))
         self._high = np.fmin(high, grid.inwards(highest, features, 1))
 
-    def beside(
-        self, cuts: list[np.ndarray], most: int | None
-    ) -> list[tuple[np.ndarray, np.ndarray]]:
+    def beside(self, cuts: Cuts, most: int | None) -> list[tuple[np.ndarray, np.ndarray]]:
         """The least step each way, and the first point past each threshold."""
         grid = self._grid
         every = np.arange(len(self._features))

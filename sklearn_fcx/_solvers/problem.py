@@ -8,8 +8,8 @@ plausibility see the outcomes.
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Protocol
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from .._core.cost import Cost
 from .._core.density import Plausibility
 from .._core.features import Feature
 from .._core.limits import Limits
-from .._core.relations import Relation
+from .._core.relations import Equation, Relation
 from .._core.scoring import Scorer
 
 
@@ -31,7 +31,10 @@ class Rules(Protocol):
     has_consequences: bool  # outcomes can differ from actions
 
     def relations(self) -> tuple[list[Relation], bool]:
-        """The rules between features that are sums of changes, and whether that is all of them."""
+        """The rules that are sums of changes in the outcomes, and whether that is all of them."""
+
+    def equations(self) -> list[Equation] | None:
+        """How outcomes follow from actions; None if that cannot be stated."""
 
     def repair(self, actions: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Bring any actions within the limits, and mend what can be without the user's code."""
@@ -59,6 +62,7 @@ class Problem:
     accepted: Callable[[int], np.ndarray]  # training rows that reach the goal of this position
     draws: Callable[[np.ndarray], Candidates]  # the generator's, for these positions
     seed: int
+    memo: dict[str, Any] = field(default_factory=dict)  # what a step keeps for further options
 
     @property
     def limits(self) -> Limits:

@@ -81,7 +81,8 @@ def try_draws(state: SearchState, positions: np.ndarray) -> np.ndarray:
 
     A further option starts from what the first one has scored, so it needs no new draws.
     """
-    if state.admit is None:
-        state.offer(state.problem.draws(positions), np.maximum(state.left // 2, 1))
+    wanted = positions[~state.proved[positions]]
+    if state.admit is None and len(wanted):
+        state.offer(state.problem.draws(wanted), np.maximum(state.left // 2, 1))
         state.ask()
     return positions

@@ -21,7 +21,7 @@ Admit = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 # LOF costs more than the model, so it sees a row's valid candidates in batches, cheapest first.
 _LOF_BATCHES = (1, 8, 32, 128)
-_PROOF_TOLERANCE = 2e-6
+_PROOF_TOLERANCE = 3e-9  # objectives are rounded to nine places
 _NOTABLE_PREMIUM = 1.15  # of a plausible answer's objective over an outlier's
 
 
@@ -94,13 +94,14 @@ class SearchState:
         return self.proved | self._proof_queued
 
     def answers(self) -> Answers:
+        cheapest = self.cheapest.objective
         every = Answers(
             sources=np.arange(len(self.bound)),
             values=self.best.values,
             objective=self.best.objective,
             plausible=np.isfinite(self.bound),
             optimal=self.proved,
-            lower_bound=np.where(self.proved, self.cheapest.objective, self.lower_bound),
+            lower_bound=np.where(self.proved, cheapest, np.minimum(self.lower_bound, cheapest)),
         )
         return every[self.has_answer]
 
@@ -137,17 +138,34 @@ class SearchState:
 
     def accept_lower_bounds(self, positions: np.ndarray, lower_bound: np.ndarray) -> None:
         """Take a solver's word that no answer costs less. Infinity says that there is none."""
-        self.lower_bound[positions] = np.minimum(lower_bound, self.cheapest.objective[positions])
-        self.proved[positions] |= self.bound[positions] <= lower_bound + _PROOF_TOLERANCE
+        self.lower_bound[positions] = np.fmax(self.lower_bound[positions], lower_bound)
+        self.proved |= self._meets_lower_bound(self.bound)
+
+    def unsettled(self, positions: np.ndarray) -> np.ndarray:
+        """The rows that may have a cheaper answer than any known, plausible or not."""
+        return positions[
+            ~(self.proved | self._meets_lower_bound(self.cheapest.objective))[positions]
+        ]
+
+    def still_open(self, positions: np.ndarray) -> np.ndarray:
+        """The rows with more to find: a better answer or, if there is none, the nearest miss."""
+        wants_miss = ~self.has_answer & (self.admit is None)
+        return positions[(~self.proved | wants_miss)[positions]]
+
+    def _meets_lower_bound(self, objective: np.ndarray) -> np.ndarray:
+        return objective <= self.lower_bound * (1 + _PROOF_TOLERANCE) + _PROOF_TOLERANCE
 
     def ask(self) -> Scored:
         """Score the queue, and take in the results."""
         queued = Queued.join(self._queue)
+        if not len(queued) and self.history and not self._proof_queued.any():
+            self.n_asks += 1
+            return self.history[0][:0]
         scored, outcomes = self._score(queued)
         unjudged = self._record(scored, outcomes)
 
         self._proof_queued[scored.sources[unjudged]] = False
-        self.proved |= self._proof_queued
+        self.proved |= self._proof_queued | self._meets_lower_bound(self.bound)
         # A candidate that LOF has not judged may be offered again.
         keys = np.sort(np.delete(queued.keys, unjudged))
         self._settled_keys = np.sort(np.concatenate([self._settled_keys, keys]), kind="stable")

@@ -13,7 +13,7 @@ import numpy as np
 
 from .._core.cost import Cost
 from .._core.features import changed_cells
-from .._core.relations import Relation
+from .._core.relations import Equation, Relation
 from .._tables.table import Table
 from ._cell_limits import LimitsBuilder
 from ._equations import Equations
@@ -61,12 +61,21 @@ class BoundRules:
 
     def relations(self) -> tuple[list[Relation], bool]:
         """The rules that are sums of changes, and whether limits and `max_changes` are the rest."""
-        if self.has_consequences:
+        if self._derived:
             return [], False
         rules = [rule for rule in self._between if not rule._is_in_facts(self.facts)]
         stated = [rule._relation(self.rows) for rule in rules]
         relations = [relation for relation in stated if relation is not None]
         return relations, len(relations) == len(stated) and not self._custom
+
+    def equations(self) -> list[Equation] | None:
+        """The `Follows` rules; None if something is `Derived`, which no solver can read."""
+        if self._derived:
+            return None
+        return [
+            Equation(j, tuple(link.term() for link in links), *self.rows.bounds(j))
+            for j, links in self.facts.links.items()
+        ]
 
     def repair(self, actions: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Mend actions, and say which then obey the rules that need none of the user's code."""

@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.features import LevelTable, as_codes, as_typed
+from .._core.relations import Term
 from .._messages import brief
 from .._tables.dtypes import Reach
 from .._tables.numbers import storage_of
@@ -40,6 +41,11 @@ class Link:
     def contribution(self, cells: np.ndarray) -> np.ndarray:
         """What the cause adds to its effect. Only changes of this count."""
         return self.slope * cells if self.offsets is None else LevelTable(self.offsets).read(cells)
+
+    def term(self) -> Term:
+        if self.offsets is None:
+            return Term(self.cause, self.slope, None)
+        return Term(self.cause, 1.0, LevelTable(self.offsets))
 
 
 class RuleFacts:

@@ -133,13 +133,14 @@ def test_a_family_is_read_and_solved_exactly(name, monkeypatch):
         (predicted >= 3) & (predicted <= 3.2) if task == "regression" else predicted == target
     )
     rows = SPACE[~is_accepted].sample(12, random_state=0)
-    explainer = fit(X, model, target=target, constraints=RULES, solver="exact", max_epochs=1)
+    explainer = fit(X, model, target=target, constraints=RULES, solver="exact", max_epochs=0)
     best = best_objectives(rows, SPACE[is_accepted], explainer.preprocessor_.mad_)
 
     direct = changed(explainer, solver="direct").explain(rows).details
-    assert (direct["cost"] + 0.1 * direct["n_changes"]).sum() < 1.03 * best[best < np.inf].sum()
-    # With no other way to a proof or an answer, the program itself is put to the test.
-    monkeypatch.setitem(SOLVERS, "exact", SOLVERS["exact"][-1:])
+    np.testing.assert_allclose(direct["cost"] + 0.1 * direct["n_changes"], best[best < np.inf])
+    assert direct["optimal"].all()
+    # With no other way to a proof or an answer, the branch and bound itself is put to the test.
+    monkeypatch.setitem(SOLVERS, "exact", SOLVERS["exact"][-2:-1])
     explanation = explainer.explain(rows)
     details = explanation.details
     assert explanation.status.tolist() == np.where(best < np.inf, "found", "impossible").tolist()
@@ -157,10 +158,9 @@ def test_the_many_tied_votes_of_a_forest_do_not_stop_a_proof(task, target, monke
     model = encoded(ensemble.RandomForestClassifier(2, random_state=0)).fit(X[:60], y[:60])
     is_accepted = model.predict(SPACE) == target
     rows = SPACE[~is_accepted].sample(12, random_state=0)
-    explainer = fit(X, model, target=target, constraints=RULES, solver="exact", max_epochs=1)
+    explainer = fit(X, model, target=target, constraints=RULES, solver="exact", max_epochs=0)
     best = best_objectives(rows, SPACE[is_accepted], explainer.preprocessor_.mad_)
-    monkeypatch.setitem(SOLVERS, "exact", SOLVERS["exact"][-1:])
-    monkeypatch.setattr("sklearn_fcx._solvers.exact.solver._MOST_TIES", 3)
+    monkeypatch.setitem(SOLVERS, "exact", SOLVERS["exact"][-2:-1])
     details = explainer.explain(rows).details
     np.testing.assert_allclose(details["cost"] + 0.1 * details["n_changes"], best[best < np.inf])
     assert details["optimal"].all()
@@ -178,14 +178,14 @@ def test_a_vote_right_at_a_cutoff_leads_to_no_false_proof(
     model.fit(X[:60], y[:60])
     is_accepted = model.predict(SPACE) == target
     rows = SPACE[~is_accepted].sample(12, random_state=0)
-    explainer = fit(X, model, target=target, constraints=RULES, solver="exact", max_epochs=1)
+    explainer = fit(X, model, target=target, constraints=RULES, solver="exact", max_epochs=0)
     best = best_objectives(rows, SPACE[is_accepted], explainer.preprocessor_.mad_)
     cutoff = explainer._fit_result.state.model.profile.cutoff
     assert cutoff == pytest.approx(0 if threshold == "auto" else np.log(1 / 3))
     details = explainer.explain(rows).details
     np.testing.assert_allclose(details["cost"] + 0.1 * details["n_changes"], best[best < np.inf])
 
-    monkeypatch.setitem(SOLVERS, "exact", SOLVERS["exact"][-1:])
+    monkeypatch.setitem(SOLVERS, "exact", SOLVERS["exact"][-2:-1])
     details = explainer.explain(rows).details
     lowest = best[details.index.get_level_values("position")]
     assert (details["lower_bound"] <= lowest + 1e-5).all()

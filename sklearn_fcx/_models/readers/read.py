@@ -13,7 +13,8 @@ from sklearn.pipeline import Pipeline
 
 from ..._core.arrays import best_within
 from ..._core.limits import Limits
-from ..._core.reading import LEAF, NUMBER, Reading, raw_scores
+from ..._core.margins import TIE
+from ..._core.reading import LEAF, Cuts, Reading, raw_scores
 from ..._messages import brief_error
 from ..._tables.table import Table
 from ..asking import Model
@@ -112,13 +113,17 @@ class ReadModel:
         return ~(is_unseen | is_unread).any(1) & same_floats
 
     @cached_property
-    def cuts(self) -> list[np.ndarray]:
-        """Each number's distinct thresholds, rising."""
-        nodes = self.reading.nodes
-        nodes = nodes[(nodes["feature"] != LEAF) & (nodes["levels"] == NUMBER)]
-        nodes = nodes[np.isfinite(nodes["threshold"])]
-        n_features = len(self.reading.is_number)
-        return [np.unique(nodes["threshold"][nodes["feature"] == j]) for j in range(n_features)]
+    def cuts(self) -> Cuts:
+        return Cuts(self.reading)
+
+    @cached_property
+    def leaf_slack(self) -> np.ndarray:
+        """By leaf, how far it may tip a tie. Halves and quarters of a vote add up exactly."""
+        leaves = self.reading.leaves
+        if not isinstance(self.link, Votes):
+            return np.zeros(len(leaves))
+        parts = leaves * self.link.n_trees * 1024
+        return 100 * TIE * (np.abs(parts - np.rint(parts)) > 1e-9).any(1)
 
 
 def _float_size(storage: np.dtype) -> int:

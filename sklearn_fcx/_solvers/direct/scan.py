@@ -15,11 +15,7 @@ import numpy as np
 
 from ..._core.compiled import helper
 from ..._core.margins import margin_of
-from ..._core.reading import LEAF, NUMBER, WORD, RawGoals, Reading, next_node, term
-
-# The 64 powers of two leave different remainders by 67, so a remainder names a bit.
-_BIT_OF_REMAINDER = np.zeros(67, np.int64)
-_BIT_OF_REMAINDER[[2**bit % 67 for bit in range(WORD)]] = np.arange(WORD)
+from ..._core.reading import LEAF, NUMBER, WORD, RawGoals, Reading, lowest_bit, next_node, term
 
 
 class Scan(NamedTuple):
@@ -213,9 +209,8 @@ def _branch_on_levels(scan: Scan, reading: Reading, at: int, own_leaf: int, outp
                     depth = _push(stack, depth, node.right, levels & ~left, 0)
                 continue
             while levels and node.left != own_leaf:
-                lowest = levels & -levels
-                levels ^= lowest
-                move = word_start + _BIT_OF_REMAINDER[np.uint64(lowest) % np.uint64(67)]
+                move = word_start + lowest_bit(np.uint64(levels))
+                levels &= levels - 1
                 for k in range(reading.leaves.shape[1]):
                     gain = reading.leaves[node.left, k] - reading.leaves[own_leaf, k]
                     scan.change[move, output + k] += gain

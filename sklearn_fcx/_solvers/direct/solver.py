@@ -1,4 +1,4 @@
-"""The direct solver: the compiled search first, and the general one for what that leaves open."""
+"""The steps for a model that is read, which take over where the branch and bound leaves off."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ..._core.arrays import Candidates
 from ..._core.reading import RawGoals
 from ..._core.relations import Relation
 from ..._core.scoring import OpenModel
-from ..._core.threads import in_threads, n_threads
+from ..._core.threads import in_threads
 from ..moves import list_moves
 from ..options import DiffersFrom
 from ..proofs import try_to_prove
@@ -29,28 +29,43 @@ _EVEN_MOVES = 400  # a row, shared among the numbers whose exact value matters
 _MOST_EVEN_MOVES = 24  # for one number, each way
 _FEWEST_EVEN_MOVES = 4
 _MOST_CUTS = 1024  # for one number; a forest of deep trees has tens of thousands
-_PROOF_WORK = 10_000  # points times trees that a proof of an answer may take
-_LONGEST_PROOF = 525
 _BREADTH = 5 / 3  # with one model read, a round takes long and its candidates hardly any time
+_BREADTH_FOR_AN_OPTION = 4.0
 
 
-def solve_directly(state: SearchState, positions: np.ndarray) -> np.ndarray:
+def climb(state: SearchState, positions: np.ndarray) -> np.ndarray:
+    """The compiled best-first search, for the rows whose cheapest answer is not yet known."""
     model = state.problem.scorer.opened()
     assert model is not None
-    relations, knows_every_rule = state.problem.rules.relations()
-    _CompiledSearch(state, model, relations).run(positions)
+    rules = state.problem.rules
+    # It takes actions for outcomes, so with consequences the relations do not apply as they are.
+    relations = [] if rules.has_consequences else rules.relations()[0]
+    climbing = np.union1d(state.unsettled(positions), positions[~state.has_answer[positions]])
+    if len(climbing):
+        _CompiledSearch(state, model, relations).run(climbing)
+    return state.still_open(positions)
 
-    # The compiled search knows nothing of plausibility, nor of rules that are no relations.
-    is_open = (state.bound > state.cheapest.objective) | np.isinf(state.bound)
-    is_open |= not knows_every_rule
-    if is_open[positions].any():
-        breadth = _BREADTH if knows_every_rule and not _is_joint(model) else 1.0
-        Rounds(state, positions[is_open[positions]], breadth).run()
-    if state.admit is None:
-        most = min(_PROOF_WORK // max(len(model.reading.roots), 1), _LONGEST_PROOF)
-        try_to_prove(state, positions[~is_open[positions]], most)
-        if not knows_every_rule:  # the search was blind, and listing costs no model rows
-            try_to_prove(state, positions[~state.proved[positions]], np.inf)
+
+def search_rest(state: SearchState, positions: np.ndarray) -> np.ndarray:
+    """The general search, for what the compiled ones cannot see or do not do well."""
+    model = state.problem.scorer.opened()
+    assert model is not None
+    rules = state.problem.rules
+    relations, knows_every_rule = rules.relations()
+    is_blind = rules.has_consequences or not knows_every_rule
+    positions = positions[~state.proved[positions]]
+    lacks_plausible = (state.bound > state.cheapest.objective) | np.isinf(state.bound)
+    if state.admit is not None:
+        lacks_plausible = state.needs_plausible  # a small premium is not worth a search
+    searching = positions[lacks_plausible[positions] | is_blind]
+    # A climb mends an implication, but cannot trade one feature for another within a total.
+    if any(relation.trigger is None for relation in relations):
+        searching = np.union1d(searching, state.unsettled(positions))
+    if len(searching):
+        breadth = _BREADTH if state.admit is None else _BREADTH_FOR_AN_OPTION
+        Rounds(state, searching, 1.0 if is_blind or model.is_joint else breadth).run()
+    if is_blind and state.admit is None:  # listing costs no model rows
+        try_to_prove(state, positions[~state.proved[positions]], np.inf)
         state.ask()
     return positions[~state.proved[positions]]
 
@@ -67,7 +82,7 @@ class _CompiledSearch:
     def run(self, positions: np.ndarray) -> None:
         state = self._state
         n_levels = state.problem.limits.allowed.shape[1]
-        n_cuts = sum(min(len(cuts), _MOST_CUTS) for cuts in self._model.cuts)
+        n_cuts = np.diff(self._model.cuts.start).clip(max=_MOST_CUTS).sum()
         n_moves = n_cuts + 2 * self._n_even.sum() + n_levels
         for part in np.array_split(positions, 1 + len(positions) * n_moves // _MOVES_AT_ONCE):
             model = replace(self._model, goals=self._goals(part))
@@ -96,9 +111,9 @@ class _CompiledSearch:
             moves.towards(known.values[positions]),
             moves.value,
             moves.price,
-            _JOINT_EFFORT if _is_joint(model) else _EFFORT,
+            _JOINT_EFFORT if model.is_joint else _EFFORT,
         )
-        kept = in_threads(search_lines, len(positions), n_threads())
+        kept = in_threads(search_lines, np.arange(len(positions)))
         values = moves.value[kept].reshape(-1, len(problem.features))
         return Candidates(np.repeat(positions, kept.shape[1]), values)
 
@@ -114,11 +129,6 @@ class _CompiledSearch:
         goals.high[positions[goes_up]] = np.inf
         goals.low[positions[~goes_up]] = -np.inf
         return goals
-
-
-def _is_joint(model: OpenModel) -> bool:
-    """Whether several raw scores must each reach a goal."""
-    return model.goals.low.shape[1] > 1
 
 
 def _n_even_moves(state: SearchState, model: OpenModel, relations: list[Relation]) -> np.ndarray:

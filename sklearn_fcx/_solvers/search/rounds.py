@@ -49,7 +49,7 @@ class Rounds:
         self.problem = state.problem
         self.positions = positions
         growth = np.sqrt(self.problem.budget.first_option / _USUAL_BUDGET)
-        self._n_rounds = int(np.clip(_ROUNDS * growth / breadth, 5, 40))
+        self._n_rounds = int(np.clip(_ROUNDS * growth / breadth, 5 if breadth < 2 else 2, 40))
         self._n_variations = int(np.clip(_VARIATIONS * growth * breadth, 24, 1000))
         self._pool = state.history[0][:0]
         self._asks_before = state.n_asks  # these depend on the other rows

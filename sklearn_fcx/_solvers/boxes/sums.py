@@ -1,0 +1,336 @@
+"""The cheapest point of a box that keeps some sums within their allowances, and a bound on it.
+
+A rule between features is such a sum, and so is the goal of an additive model. Each dimension adds
+a function of its own move, which is straight between a few *corners*.
+
+A sum that is too high is given a *toll*: a price for each unit of it. Each dimension then takes
+its own cheapest corner, toll included. Whatever the toll, the total less the toll on the allowance
+is a lower bound. The best toll is where a choice that is over the allowance ties with one that is
+within it. Between those two lies a point that just keeps the sum, and the dimension in which it
+stops part of the way is the one to split the box on.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._core.compiled import helper
+from ..._core.reading import WORD, lowest_bit
+from .sets import NOTHING, STAY, Space, add_level, price_of, write_set
+
+ALWAYS = -1  # in place of a trigger
+ONCE_TOUCHED = -2
+_TOLL_ROUNDS = 6  # one sum at a time is mended, and that may break another
+_TOLL_STEPS = 40
+
+SUM = np.dtype(
+    [
+        ("allowance", float),  # the most that the moves may add to it
+        ("trigger", np.int64),  # ALWAYS, ONCE_TOUCHED, or the sum whose rise puts it in force
+        ("toll", float),
+    ]
+)
+# A line of `Sums.corners` has a move and its price, and then what it adds to each sum.
+_MOVE, _PRICE, ADDED = range(3)
+# The lines of `Sums.places`: where each dimension's corners start, and three choices among them.
+_START, _OVER, _WITHIN, _TRIED = range(4)
+
+
+class Sums(NamedTuple):
+    """One row's. A sum is a mix of *forms*, which have a value at each knot of each dimension."""
+
+    sums: np.ndarray  # of SUM
+    weights: np.ndarray  # (n_sums, n_forms)
+    own: np.ndarray  # (n_dimensions, n_forms) of the row as it is; NaN if a move adds nothing
+    knot_start: np.ndarray  # (n_dimensions + 1,)
+    knots: np.ndarray  # (n_knots, 1 + n_forms): an index, and the forms' values
+    corners: np.ndarray  # the first lines, one for each dimension, are the point's
+    places: np.ndarray  # (4, n_dimensions + 1)
+
+
+@helper
+def _write_added(sums: Sums, j: int, move: float, line: int) -> None:
+    """What one move adds to each sum."""
+    knots = sums.knots
+    for s in range(len(sums.sums)):
+        sums.corners[line, ADDED + s] = 0.0
+    if np.isnan(move) or sums.knot_start[j] == sums.knot_start[j + 1]:
+        return
+    # Bisect for the knots on both sides. Beyond the outer ones, a form goes straight on.
+    near = sums.knot_start[j]
+    far = sums.knot_start[j + 1] - 1
+    while far - near > 1:
+        middle = (near + far) >> 1
+        near, far = (middle, far) if knots[middle, 0] < move else (near, middle)
+    # Starting from the nearer knot keeps a far one from swamping the digits.
+    if move - knots[near, 0] > knots[far, 0] - move:
+        near, far = far, near
+    share = (move - knots[near, 0]) / (knots[far, 0] - knots[near, 0])
+    for form in range(sums.own.shape[1]):
+        if not np.isnan(sums.own[j, form]):
+            rise = knots[far, 1 + form] - knots[near, 1 + form]
+            change = knots[near, 1 + form] - sums.own[j, form] + share * rise
+            for s in range(len(sums.sums)):
+                sums.corners[line, ADDED + s] += sums.weights[s, form] * change
+
+
+@helper
+def broken_sum(space: Space, sums: Sums) -> int:
+    """The first sum that is in force at the point and over its allowance, or NOTHING."""
+    for j in range(len(space.dimensions)):
+        _write_added(sums, j, space.dimensions[j].point, j)
+    for s in range(len(sums.sums)):
+        total = 0.0
+        in_force = sums.sums[s].trigger == ALWAYS
+        for j in range(len(space.dimensions)):
+            total += sums.corners[j, ADDED + s]
+            in_force |= _triggers(sums, s, j)
+        if in_force and total > sums.sums[s].allowance:
+            return s
+    return NOTHING
+
+
+@helper(inline=True)
+def _triggers(sums: Sums, s: int, line: int) -> bool:
+    if sums.sums[s].trigger >= 0:
+        return sums.corners[line, ADDED + sums.sums[s].trigger] > 0
+    return sums.corners[line, ADDED + s] != 0
+
+
+@helper(inline=True)
+def mend(
+    space: Space, sums: Sums, s: int, room: float, scratch: int
+) -> tuple[float, int, float, int]:
+    """Change the point, which is the box's cheapest and breaks the sum `s`, to keep the sums.
+
+    Returns a lower bound on every point within `room` that keeps them. Then come a set (written at
+    `scratch`) and a move to split between, and the sum that the point still breaks.
+    """
+    _list_corners(space, sums, room)
+    bound = 0.0
+    j = NOTHING
+    good = bad = STAY
+    for _ in range(_TOLL_ROUNDS):
+        unsure, calm = _unsure_trigger(sums, s)
+        if unsure != NOTHING:
+            j, good, bad = unsure, space.dimensions[unsure].point, calm
+            break
+        bound = max(bound, _best_toll(sums, s))
+        if bound == np.inf:
+            break
+        stopped, short = _meet_allowance(space, sums, s)
+        if stopped != NOTHING:
+            j, good, bad = stopped, space.dimensions[stopped].point, short
+        s = broken_sum(space, sums)
+        if s == NOTHING:
+            break
+    if j == NOTHING:
+        return bound, NOTHING, bad, s
+    if space.dimensions[j].is_number and not np.isnan(good):
+        write_set(space, scratch, j, np.bool_(False), good, good)
+    else:
+        write_set(space, scratch, j, np.isnan(good), np.inf, -np.inf)
+        if not np.isnan(good):
+            add_level(space, scratch, int(good))
+    return bound, scratch, bad, s
+
+
+@helper
+def _list_corners(space: Space, sums: Sums, room: float) -> None:
+    corners = sums.corners
+    for s in range(len(sums.sums)):
+        sums.sums[s].toll = 0.0
+    n = len(space.dimensions)
+    for j in range(len(space.dimensions)):
+        dimension = space.dimensions[j]
+        sums.places[_START, j] = n
+        corners[n, _MOVE] = dimension.move
+        n += 1
+        if sums.knot_start[j] < sums.knot_start[j + 1]:
+            if dimension.is_number:
+                n = _number_corners(space, sums, j, dimension.price + room - dimension.fixed, n)
+            for w in range(space.bits.shape[1]):
+                word = space.bits[dimension.set, w]
+                while word:
+                    corners[n, _MOVE] = WORD * w + lowest_bit(word)
+                    word &= word - np.uint64(1)
+                    n += 1
+        for line in range(sums.places[_START, j], n):
+            move = corners[line, _MOVE]
+            corners[line, _PRICE] = 0.0 if np.isnan(move) else price_of(space, j, move)
+            _write_added(sums, j, move, line)
+    sums.places[_START, len(space.dimensions)] = n
+
+
+@helper(inline=True)
+def _number_corners(space: Space, sums: Sums, j: int, to_spend: float, n: int) -> int:
+    """Write the corners of a number's range, as far as `to_spend` goes, from the line `n` on."""
+    dimension = space.dimensions[j]
+    corners = sums.corners
+    low = space.sets[dimension.set].low
+    high = space.sets[dimension.set].high
+    if dimension.down > 0:
+        low = max(low, np.floor(dimension.anchor - to_spend / dimension.down))
+    if dimension.up > 0:
+        high = min(high, np.ceil(dimension.anchor + to_spend / dimension.up))
+    if to_spend < 0 or low > high:
+        return n
+    corners[n, _MOVE] = min(max(np.floor(dimension.anchor), low), high)
+    corners[n + 1, _MOVE] = min(max(np.ceil(dimension.anchor), low), high)
+    corners[n + 2, _MOVE] = low
+    corners[n + 3, _MOVE] = high
+    n += 4
+    for knot in range(sums.knot_start[j], sums.knot_start[j + 1]):
+        if low < sums.knots[knot, 0] < high:
+            corners[n, _MOVE] = sums.knots[knot, 0]
+            n += 1
+    # A tabled price is flat between two lines, so it may jump on either side of each.
+    for line in range(dimension.first, dimension.stop):
+        for side in range(-1, 2):
+            if low < space.table[line].index + side < high:
+                low = corners[n, _MOVE] = space.table[line].index + side
+                n += 1
+    return n
+
+
+@helper
+def _unsure_trigger(sums: Sums, s: int) -> tuple[int, float]:
+    """If the sum is not in force all over the box: the dimension, and a move that spares it."""
+    unsure = NOTHING
+    calm = STAY
+    if sums.sums[s].trigger == ALWAYS:
+        return unsure, calm
+    for j in range(len(sums.own)):
+        if not _triggers(sums, s, j):
+            continue
+        line = sums.places[_START, j]
+        while line < sums.places[_START, j + 1] and _triggers(sums, s, line):
+            line += 1
+        if line == sums.places[_START, j + 1]:
+            return NOTHING, STAY
+        unsure = j
+        calm = sums.corners[line, _MOVE]
+    return unsure, calm
+
+
+@helper
+def _choose(sums: Sums, s: int, toll: float) -> tuple[float, float]:
+    """Give each dimension its best corner. Returns the price with the other tolls, and the sum."""
+    corners = sums.corners
+    total_price = 0.0
+    total = 0.0
+    for j in range(len(sums.own)):
+        best_rank = best_tie = best_price = np.inf
+        for line in range(sums.places[_START, j], sums.places[_START, j + 1]):
+            price = corners[line, _PRICE]
+            for other in range(len(sums.sums)):
+                price += sums.sums[other].toll * corners[line, ADDED + other]
+            added = corners[line, ADDED + s]
+            rank, tie = (added, price) if toll == np.inf else (price + toll * added, 0.0)
+            if rank < best_rank or (rank == best_rank and tie < best_tie):
+                best_rank, best_tie, best_price = rank, tie, price
+                sums.places[_TRIED, j] = line
+        total_price += best_price
+        total += corners[sums.places[_TRIED, j], ADDED + s]
+    return total_price, total
+
+
+@helper
+def _best_toll(sums: Sums, s: int) -> float:
+    """Find the toll on sum `s`, and the choices on either side of it. Returns the bound."""
+    sums.sums[s].toll = 0.0
+    refund = 0.0
+    for other in range(len(sums.sums)):
+        if sums.sums[other].toll:
+            refund += sums.sums[other].toll * sums.sums[other].allowance
+    allowance = sums.sums[s].allowance
+    over_price, over = _choose(sums, s, 0.0)
+    _keep_tried(sums, _OVER)
+    _keep_tried(sums, _WITHIN)
+    if over <= allowance:
+        return over_price - refund
+    within_price, within = _choose(sums, s, np.inf)
+    _keep_tried(sums, _WITHIN)
+    if within > allowance:
+        return np.inf
+
+    bound = -np.inf
+    toll = 0.0
+    for _ in range(_TOLL_STEPS):
+        toll = max((within_price - over_price) / (over - within), 0.0)
+        price, total = _choose(sums, s, toll)
+        value = price + toll * (total - allowance)
+        bound = max(bound, value)
+        if value >= over_price + toll * (over - allowance) - 1e-11:
+            break
+        if total > allowance:
+            over_price, over = price, total
+        else:
+            within_price, within = price, total
+        _keep_tried(sums, _OVER if total > allowance else _WITHIN)
+    sums.sums[s].toll = toll
+    return bound - refund
+
+
+@helper(inline=True)
+def _keep_tried(sums: Sums, line: int) -> None:
+    for j in range(len(sums.own)):
+        sums.places[line, j] = sums.places[_TRIED, j]
+
+
+@helper
+def _meet_allowance(space: Space, sums: Sums, s: int) -> tuple[int, float]:
+    """Take the point from the choice that is over the allowance towards the other, until within.
+
+    Returns the last dimension that moved, and where it came from.
+    """
+    corners = sums.corners
+    over = -sums.sums[s].allowance
+    for j in range(len(sums.own)):
+        over += corners[sums.places[_OVER, j], ADDED + s]
+    stopped = NOTHING
+    short = STAY
+    for j in range(len(sums.own)):
+        dimension = space.dimensions[j]
+        before = sums.places[_OVER, j]
+        after = sums.places[_WITHIN, j]
+        saving = corners[before, ADDED + s] - corners[after, ADDED + s]
+        dimension.point = corners[before, _MOVE]
+        if over > 0 and saving > 0:
+            stopped = j
+            short = dimension.point
+            dimension.point = corners[after, _MOVE]
+            if saving >= over and dimension.is_number and not np.isnan(dimension.point):
+                _take_back(space, sums, j, s, corners[before, ADDED + s] - over, short)
+            over -= saving
+    return stopped, short
+
+
+@helper(inline=True)
+def _take_back(space: Space, sums: Sums, j: int, s: int, most: float, short: float) -> None:
+    """Bisect a number back towards the move `short`, as long as it adds at most `most`."""
+    dimension = space.dimensions[j]
+    if np.isnan(short):
+        anchor = dimension.anchor
+        nearest = np.floor(anchor) if dimension.point > anchor else np.ceil(anchor)
+        box = space.sets[dimension.set]
+        short = min(max(nearest, box.low - 1), box.high + 1)
+    while abs(dimension.point - short) > 1:
+        middle = np.floor((dimension.point + short) / 2)
+        _write_added(sums, j, middle, j)
+        if sums.corners[j, ADDED + s] <= most:
+            dimension.point = middle
+        else:
+            short = middle
+
+
+@helper
+def add_terms(sums: Sums, raw: np.ndarray, n_outputs: int) -> None:
+    """Add an additive model's terms at the point. They are the last forms, and the last sums."""
+    for output in range(n_outputs):
+        form = sums.own.shape[1] - n_outputs + output
+        s = len(sums.sums) - n_outputs + output
+        for j in range(len(sums.own)):
+            raw[0, output] += sums.own[j, form] + sums.corners[j, ADDED + s]
