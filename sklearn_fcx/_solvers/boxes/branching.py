@@ -16,7 +16,7 @@ counted in leaves and corners looked at, and never by the clock, so that results
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -166,7 +166,7 @@ def solve_row(
 
 
 @helper
-def _next_half(state: np.void, space: Space, path: np.ndarray, depth: int) -> int:
+def _next_half(state: Any, space: Space, path: np.ndarray, depth: int) -> int:
     """Go on to the deepest half that is left. Returns its parent's depth, or 0 at the end."""
     while depth:
         state.version += 1
@@ -182,7 +182,7 @@ def _next_half(state: np.void, space: Space, path: np.ndarray, depth: int) -> in
 
 @helper(inline=True)
 def _open_box(
-    state: np.void,
+    state: Any,
     space: Space,
     trees: Trees,
     lists: Lists,
@@ -337,7 +337,7 @@ def _price_of_point(space: Space) -> float:
 
 
 @helper
-def _keep_if_best(state: np.void, space: Space, kept: np.ndarray) -> None:
+def _keep_if_best(state: Any, space: Space, kept: np.ndarray) -> None:
     price = _price_of_point(space)
     if price < state.best:
         state.best = price

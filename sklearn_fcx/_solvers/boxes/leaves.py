@@ -15,7 +15,7 @@ A *goal* is a sum of raw scores that must reach a number. Two bounds say that a 
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,6 +43,8 @@ BY_TREE = np.dtype(
     ]
 )
 PENDING = np.dtype([("price", float), ("node", np.int64), ("path", np.int64)])
+# Places are stored in 32 bits. Numba would compile a helper again for each width that it is given.
+_as_int64: Any = np.int64
 
 
 class Trees(NamedTuple):
@@ -169,7 +171,7 @@ def _add_leaf(space: Space, lists: Lists, leaf: int, tree: int, path: int, first
             entry.signature |= bit_of(j)
             entry.stop += 1
         path = space.sets[path].earlier
-    return np.int64(entry.stop)
+    return _as_int64(entry.stop)
 
 
 @helper(inline=True)
@@ -234,7 +236,7 @@ def filter_leaves(
             entry.extra = extra
             entry.extra_changes = extra_changes
         end += np.uint64((entry.extra < room) & (entry.extra_changes <= changes_left))
-    return np.int64(end)
+    return _as_int64(end)
 
 
 @helper
@@ -348,7 +350,7 @@ def most_needed(space: Space, lists: Lists, first: int, stop: int, goal: int) ->
                 continue
             for place in range(entry.first, entry.stop):
                 at = lists.conditions[place]
-                j = np.int64(space.sets[at].dimension)
+                j = _as_int64(space.sets[at].dimension)
                 if (turn and j != chosen) or holds(space, at, dimensions[j].point):
                     continue
                 excess = _excess(space, at)
@@ -360,7 +362,7 @@ def most_needed(space: Space, lists: Lists, first: int, stop: int, goal: int) ->
                     middle += weight * excess / dimensions[j].pull
                 elif abs(excess - middle) < distance:
                     distance = abs(excess - middle)
-                    wanted = np.int64(at)
+                    wanted = _as_int64(at)
     if wanted != NOTHING:
         return wanted
 
@@ -369,7 +371,7 @@ def most_needed(space: Space, lists: Lists, first: int, stop: int, goal: int) ->
         for place in range(lists.entries[line].first, lists.entries[line].stop):
             at = lists.conditions[place]
             if not holds(space, at, dimensions[space.sets[at].dimension].point):
-                return np.int64(at)
+                return _as_int64(at)
     return NOTHING
 
 

@@ -80,7 +80,7 @@ def _solve_lines(
     trees = dimensions.trees
     n_dimensions = len(dimensions.feature)
     n_goals = statement.goal_needs.shape[1]
-    n_sums = statement.sums.shape[1]
+    n_sums = np.size(statement.sums, axis=1)
     # Memory is only taken as it is written to. Some trees reach a leaf by several paths.
     n_leaves = min(4 * len(trees.leaves), _MOST_LEAVES)
     n_sets = halves_at(n_dimensions, DEEPEST) + 6 * n_leaves + 2
