@@ -2,6 +2,7 @@
 
 import signal
 import threading
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -69,7 +70,7 @@ def test_a_model_too_large_for_the_memory_gets_an_unproved_answer(hard, monkeypa
     assert 0 <= answer["lower_bound"] < answer["cost"]
 
 
-def test_ctrl_c_stops_a_proof_that_would_never_end(hard, monkeypatch):
+def test_ctrl_c_stops_a_proof_that_would_never_end(hard, monkeypatch, request):
     row, explainer = hard
     solve_row = step.solve_row
 
@@ -81,6 +82,9 @@ def test_ctrl_c_stops_a_proof_that_would_never_end(hard, monkeypatch):
             ).start()
         return solve_row(states, *arguments)
 
+    # A process that was started in the background ignores the signal.
+    request.addfinalizer(partial(signal.signal, signal.SIGINT, signal.getsignal(signal.SIGINT)))
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     monkeypatch.setattr(step, "solve_row", interrupted)
     with pytest.raises(KeyboardInterrupt):
         changed(explainer, solver="exact").explain(row)
