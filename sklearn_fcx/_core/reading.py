@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from .compiled import compiled, helper
-from .features import Feature
 
 LEAF = -1  # in place of a node's feature
 NUMBER = -1  # in place of a node's line in `goes_left`
@@ -44,27 +43,44 @@ class Reading(NamedTuple):
     roots: np.ndarray
     first_output: np.ndarray  # by tree
     bias: np.ndarray  # (n_outputs,)
-    # (n_terms, n_outputs). A feature's lines are: missing, then its slope or each of its levels.
+    # (n_terms, n_outputs). A feature's lines are: missing, then each of its levels or knots. A
+    # number's term is straight between its knots and beyond them. Two adjacent floats make a jump.
     terms: np.ndarray
-    term_start: np.ndarray  # by feature
+    knots: np.ndarray  # (n_terms,)
+    term_start: np.ndarray  # (n_features + 1,)
     is_number: np.ndarray
 
 
-def term_starts(features: Sequence[Feature]) -> np.ndarray:
-    """Where each feature's lines start in `terms`, and then their total."""
-    return np.cumsum([0] + [1 + max(len(feature.levels), 1) for feature in features])
+def knots_of(reading: Reading, j: int) -> np.ndarray:
+    """The rising knots of a number, or the codes of a category's levels."""
+    return reading.knots[reading.term_start[j] + 1 : reading.term_start[j + 1]]
 
 
 def terms_of(reading: Reading, j: int, cells: np.ndarray) -> np.ndarray:
     """(n_cells, n_outputs): what these values of feature `j` add. `term` is this, compiled."""
-    lines = reading.terms[reading.term_start[j] :]
+    lines = reading.terms[reading.term_start[j] : reading.term_start[j + 1]]
     known = np.nan_to_num(cells)
-    added = lines[1] * known[:, None] if reading.is_number[j] else lines[1 + known.astype(int)]
+    if reading.is_number[j]:
+        knots = knots_of(reading, j)
+        after = np.searchsorted(knots, known).clip(1, len(knots) - 1)
+        share = (known - knots[after - 1]) / (knots[after] - knots[after - 1])
+        added = lines[after] + share[:, None] * (lines[after + 1] - lines[after])
+    else:
+        added = lines[(1 + known.astype(int)).clip(max=len(lines) - 1)]
     return np.where(np.isnan(cells)[:, None], lines[0], added)
 
 
+def with_terms(reading: Reading, knots: list[np.ndarray], terms: list[np.ndarray]) -> Reading:
+    """For each feature, its `knots`, and its `terms`: a line for missing, and one for each knot."""
+    return reading._replace(
+        terms=np.ascontiguousarray(np.vstack(terms), float),
+        knots=np.concatenate([np.r_[np.nan, own] for own in knots]),
+        term_start=np.cumsum([0, *map(len, terms)], dtype=np.int64),
+    )
+
+
 class Cuts:
-    """Each number's distinct thresholds, rising. `cuts[j]` gives those of feature `j`."""
+    """Each number's distinct thresholds or inner knots, rising. `cuts[j]` gives feature `j`'s."""
 
     def __init__(self, reading: Reading, most: int | None = None) -> None:
         """With `most`, a number keeps only about that many, and `of_node` means nothing."""
@@ -77,6 +93,8 @@ class Cuts:
         for j in range(len(reading.is_number)):
             at = np.flatnonzero(is_cut & (nodes["feature"] == j))
             own, places = np.unique(nodes["threshold"][at], return_inverse=True)
+            if reading.is_number[j] and not len(nodes):
+                own = knots_of(reading, j)[1:-1]
             by_feature.append(own[:: 1 + len(own) // most] if most else own)
             self.of_node[at] = n_so_far + places
             n_so_far += len(own)
@@ -109,14 +127,18 @@ def side_by_side(readings: Sequence[Reading]) -> Reading:
         n_words += len(reading.goes_left)
         n_leaves += len(reading.leaves)
         n_outputs += len(reading.bias)
-    return readings[0]._replace(
+    features = range(len(readings[0].is_number))
+    knots = [np.unique(np.concatenate([knots_of(r, j) for r in readings])) for j in features]
+    terms = [
+        np.hstack([terms_of(r, j, np.r_[np.nan, knots[j]]) for r in readings]) for j in features
+    ]
+    return with_terms(readings[0], knots, terms)._replace(
         nodes=np.concatenate(nodes).astype(NODE),
         goes_left=np.concatenate([reading.goes_left for reading in readings]),
         leaves=np.concatenate([reading.leaves for reading in readings]),
         roots=np.concatenate(roots),
         first_output=np.concatenate(first_output),
         bias=np.concatenate([reading.bias for reading in readings]),
-        terms=np.hstack([reading.terms for reading in readings]),
     )
 
 
@@ -141,13 +163,20 @@ def next_node(nodes: np.ndarray, goes_left: np.ndarray, at: int, cell: float) ->
 
 
 @helper(inline=True)
-def term(terms: np.ndarray, start: int, is_number: bool, cell: float, output: int) -> float:
+def term(reading: Reading, j: int, cell: float, output: int) -> float:
     """What one cell adds to one raw score."""
+    terms = reading.terms
+    before = reading.term_start[j] + 1
     if np.isnan(cell):
-        return terms[start, output]
-    if is_number:
-        return terms[start + 1, output] * cell
-    return terms[start + 1 + int(cell), output]
+        return terms[before - 1, output]
+    if not reading.is_number[j]:
+        return terms[before + int(cell), output]
+    after = reading.term_start[j + 1] - 1
+    while after - before > 1:
+        middle = (before + after) >> 1
+        before, after = (middle, after) if reading.knots[middle] < cell else (before, middle)
+    share = (cell - reading.knots[before]) / (reading.knots[after] - reading.knots[before])
+    return terms[before, output] + share * (terms[after, output] - terms[before, output])
 
 
 @compiled
@@ -168,10 +197,9 @@ def raw_scores(reading: Reading, values: np.ndarray) -> np.ndarray:
 @helper
 def _add_terms(reading: Reading, values: np.ndarray, raw: np.ndarray) -> None:
     for i in range(len(values)):
-        for j, start in enumerate(reading.term_start):
-            is_number = reading.is_number[j]
+        for j in range(values.shape[1]):
             for output in range(raw.shape[1]):
-                raw[i, output] += term(reading.terms, start, is_number, values[i, j], output)
+                raw[i, output] += term(reading, j, values[i, j], output)
 
 
 @helper

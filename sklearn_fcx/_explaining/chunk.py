@@ -11,7 +11,7 @@ from .._core.budget import Budget
 from .._core.cost import Cost
 from .._core.density import USUAL_QUANTILE, Plausibility
 from .._models.goals import Verdict
-from .._models.readers.read import ReadModel, agrees
+from .._models.readers.read import ReadModel
 from .._models.scoring import ask, price_of_asking
 from .._tables.table import Table
 from ..constraints._bound_rules import BoundRules
@@ -54,7 +54,7 @@ class Chunk:
         self.is_read = is_covered.copy()
         self.margin = self.before.margin.copy()
         if is_covered.any() and not self._is_presumed:
-            self.is_read[is_covered] = agrees(fitted.model, read_scores, self.scores[is_covered])
+            self.is_read[is_covered] = self._agree(is_covered, self.scores)
             trusted = read_scores[self.is_read[is_covered]]
             aims = self.aims[self.is_read]
             verdict = goal.judge(trusted, goal.implied_labels(trusted), aims, goal.headroom)
@@ -67,6 +67,12 @@ class Chunk:
             return np.zeros(len(self.table), bool), np.zeros((0, 1))
         is_covered = read.covers(self.table)
         return is_covered, read.scores(self.table.origin[is_covered])
+
+    def _agree(self, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """For the rows where `rows` is true, whether the model's `scores` are the reading's."""
+        read = self._fitted.read
+        assert isinstance(read, ReadModel)
+        return read.agrees(self.table.origin[rows], scores[rows], self.goal.profile.unit)
 
     def _take_in(self, scores: np.ndarray, labels: np.ndarray) -> None:
         """Note what the model says of the rows as they are."""
@@ -119,10 +125,10 @@ class Chunk:
         return retrained.caution_for(self.robustness)
 
     def thresholds(self, position: int, j: int) -> np.ndarray:
-        """Where the model's trees split the number `j`; nowhere, if this row is not read."""
+        """Where the model's scores jump along the number `j`; nowhere, if this row is not read."""
         read = self._fitted.read
         if isinstance(read, ReadModel) and self.is_read[position]:
-            return read.cuts[j]
+            return read.jumps(j)
         return np.zeros(0)
 
     def survival(
@@ -153,7 +159,7 @@ class Chunk:
         scores, labels = ask(model, self.goal, both)
         presumed_aims = self.aims
         presumed_needs = self.needs_change
-        holds = agrees(model, self.scores, scores[:n_rows]).all()
+        holds = self._agree(self.is_read, scores[:n_rows]).all()
         self._take_in(scores[:n_rows], labels[:n_rows])
         self._is_presumed = False
         holds &= (self.aims == presumed_aims).all() & (self.needs_change == presumed_needs).all()

@@ -151,3 +151,9 @@ def wrapped_models(model: Any) -> list[Any]:
                 (vars(model)[n] for n in names if n in getattr(model, "__dict__", ())), None
             )
     return chain
+
+
+def transformers_of(steps: list[tuple[str, Any]]) -> list[Any]:
+    """Those of a Pipeline's steps that act in `predict`. A sampler acts only in `fit`."""
+    present = [step for _, step in steps if step is not None and not isinstance(step, str)]
+    return [step for step in present if not hasattr(step, "fit_resample")]

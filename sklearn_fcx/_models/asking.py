@@ -14,7 +14,7 @@ from .._messages import brief_error
 from .._tables.dtypes import for_model
 from .._tables.forms import as_frame_if_named
 from .._tables.schema import Schema
-from .adapters import NOT_FITTED, is_from, is_torch_wrapper
+from .adapters import NOT_FITTED, is_from, is_torch_wrapper, transformers_of
 from .outputs import ModelProfile, Output, label_positions
 
 
@@ -47,8 +47,8 @@ class Model:
         if not self.runs_steps_once:
             return self.scores(frame), self.labels(frame)
         inputs = self.as_input(for_model(self.schema, frame))
-        for _, step in self.estimator.steps[:-1]:
-            inputs = inputs if step is None or isinstance(step, str) else step.transform(inputs)
+        for step in transformers_of(self.estimator.steps[:-1]):
+            inputs = step.transform(inputs)
         final = self.estimator.steps[-1][1]
         scores = self._as_scores(getattr(final, self.output.method)(inputs))
         return scores, label_positions(final.predict(inputs), self.profile.classes)

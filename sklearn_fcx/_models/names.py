@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from .._messages import listing
-from .adapters import LightGBMBooster, is_from, wrapped_models
+from .adapters import LightGBMBooster, is_from, transformers_of, wrapped_models
 from .asking import Model
 
 
@@ -19,8 +19,9 @@ def refuse_other_order(model: Model, sample: pd.DataFrame) -> None:
     if not expected:
         return
     inputs = model.as_input(sample.head())
-    for pipeline in (part for part in chain if len(getattr(part, "steps", ())) > 1):
-        inputs = pipeline[:-1].transform(inputs)
+    for part in chain:
+        for step in transformers_of(getattr(part, "steps", [])[:-1]):
+            inputs = step.transform(inputs)
     # LightGBM writes a space in a name as an underscore.
     given = [str(name).replace(" ", "_") for name in getattr(inputs, "columns", ())]
     if given != expected and sorted(given) == sorted(expected):

@@ -37,12 +37,12 @@ class ReadingScorer(Scorer):
         labels = goal.implied_labels(scores)
         verdict = goal.judge(scores, labels, self._aims[sources], goal.headroom)
         raw_margin = margins_of(raw, self._model.goals, sources.astype(np.int64))
-        is_close = np.abs(raw_margin) <= self._model.slack[sources]
-        tied = np.flatnonzero(is_close | (verdict.margin == 0))
-        if len(tied):
-            tied = tied[~self._read.settles_ties(outcomes[tied])]
-        if len(tied):
-            verdict.valid[tied] = self._asking.score(outcomes[tied], sources[tied]).valid
+        in_doubt = (np.abs(raw_margin) <= self._model.slack[sources]) | (verdict.margin == 0)
+        if in_doubt.any():
+            in_doubt[in_doubt] = ~self._read.settles_ties(outcomes[in_doubt])
+        asked = np.flatnonzero(in_doubt | ~self._read.holds_between(outcomes, outcomes))
+        if len(asked):
+            verdict.valid[asked] = self._asking.score(outcomes[asked], sources[asked]).valid
         return Scores(verdict.valid, verdict.margin)
 
     def stricter(self) -> Scorer:
@@ -55,8 +55,7 @@ class ReadingScorer(Scorer):
 def _slack(read: ReadModel, goal: Goal, aims: np.ndarray, limits: Limits) -> np.ndarray:
     """For each row, the most that rounding can add to a raw margin: in the sum, and after it."""
     error = read.error(limits)
-    # Only a forest's whole votes are known to lose a tie.
-    tie = 0.0 if read.counts_votes else 2 * TIE
+    tie = 0.0 if read.link.loses_exact_ties and not read.has_cutoff else 2 * TIE
     if len(read.reading.bias) > 1:
         to_spare = 1 - (goal.threshold or 0) - goal.headroom
         steepness = 1 / max(to_spare, read.rounding) if read.link.is_softmax else 1.0

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import ensemble, linear_model, preprocessing, tree
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.impute import SimpleImputer
@@ -322,7 +323,15 @@ class Subclass(tree.DecisionTreeClassifier):
     [
         (Subclass(), "no reader for the exact type Subclass"),
         (make_pipeline(PCA(), tree.DecisionTreeClassifier()), "step PCA is not known"),
-        (make_pipeline(preprocessing.PowerTransformer(), LinearSVC()), "bend the number 'a'"),
+        (
+            make_pipeline(preprocessing.FunctionTransformer(lambda X: X + 1), LinearSVC()),
+            r"step FunctionTransformer\(<lambda>\)",
+        ),
+        (
+            make_pipeline(preprocessing.SplineTransformer(), tree.DecisionTreeClassifier()),
+            "both rise and fall",
+        ),
+        (CalibratedClassifierCV(LinearSVC()), "averages 5 models"),
         (
             make_pipeline(preprocessing.OneHotEncoder(handle_unknown="ignore"), LinearSVC()),
             "categorical_features",

@@ -1,10 +1,8 @@
-"""Readers for LightGBM, XGBoost and CatBoost, from the JSON that each can write of itself."""
+"""Readers for LightGBM and XGBoost, from the JSON that each can write of itself."""
 
 from __future__ import annotations
 
 import json
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import logit
 
-from .source import Exponential, Link, Logistic, Reader, Source, SourceTree, Unreadable
+from .source import Exponential, Link, Logistic, NodeLists, Reader, Source, SourceTree, Unreadable
 
 
 def _with_codes(frame: pd.DataFrame, categories: list[Any] | None = None) -> np.ndarray:
@@ -25,34 +23,6 @@ def _with_codes(frame: pd.DataFrame, categories: list[Any] | None = None) -> np.
             column = codes.where(codes >= 0)
         columns.append(column.to_numpy(float, na_value=np.nan))
     return np.column_stack(columns)
-
-
-class _NodeLists:
-    """Collects a tree that comes as nested dicts."""
-
-    def __init__(self) -> None:
-        self.nodes: list[dict[str, Any]] = []
-        self.categories: dict[int, tuple[int, ...]] = {}
-
-    def add(self, **fields: Any) -> int:
-        blank = {"column": -1, "threshold": 0.0, "left": 0, "right": 0, "missing_left": False}
-        self.nodes.append(blank | fields)
-        return len(self.nodes) - 1
-
-    def tree(self, width: int, first_output: int = 0) -> SourceTree:
-        names = ("column", "threshold", "left", "right", "missing_left")
-        arrays = {name: np.array([node[name] for node in self.nodes]) for name in names}
-        value = np.array([node.get("value", [0.0] * width) for node in self.nodes], float)
-        return SourceTree(
-            column=arrays["column"],
-            threshold=arrays["threshold"],
-            left=arrays["left"],
-            right=arrays["right"],
-            missing_left=arrays["missing_left"],
-            value=value,
-            first_output=first_output,
-            categories=self.categories,
-        )
 
 
 class LightGBMReader(Reader):
@@ -68,7 +38,7 @@ class LightGBMReader(Reader):
             scale /= len(dump["tree_info"]) / n_outputs
         trees = []
         for number, info in enumerate(dump["tree_info"]):
-            lists = _NodeLists()
+            lists = NodeLists()
             self._add(lists, info["tree_structure"], scale)
             trees.append(lists.tree(1, number % n_outputs))
         link = Exponential() if objective in ("poisson", "gamma", "tweedie") else Link()
@@ -81,7 +51,7 @@ class LightGBMReader(Reader):
             return _with_codes(X, getattr(estimator, "booster_", estimator).pandas_categorical)
         return super().inputs(estimator, X)
 
-    def _add(self, lists: _NodeLists, node: dict[str, Any], scale: float) -> int:
+    def _add(self, lists: NodeLists, node: dict[str, Any], scale: float) -> int:
         if node.get("leaf_coeff"):
             raise Unreadable("its leaves are linear models")
         if "leaf_value" in node:
@@ -170,48 +140,3 @@ class XGBoostReader(Reader):
             first_output=output,
             categories=categories,
         )
-
-
-class CatBoostReader(Reader):
-    types = ("catboost.CatBoostClassifier", "catboost.CatBoostRegressor")
-    precision = np.float32
-
-    def read(self, estimator: Any) -> Source:
-        if estimator.get_cat_feature_indices():
-            raise Unreadable(
-                "it has CatBoost's own categorical features; encode them in a Pipeline"
-            )
-        with tempfile.TemporaryDirectory() as folder:
-            estimator.save_model(str(path := Path(folder, "model.json")), format="json")
-            dump = json.loads(path.read_bytes())
-        if "oblivious_trees" not in dump:
-            raise Unreadable("its trees are not symmetric")
-        scale, bias = dump["scale_and_bias"]
-        columns = dump["features_info"]["float_features"]
-        trees = []
-        for tree in dump["oblivious_trees"]:
-            lists = _NodeLists()
-            leaves = scale * np.reshape(tree["leaf_values"], (-1, len(bias)))
-            self._add(lists, tree["splits"] or [], columns, leaves)
-            trees.append(lists.tree(len(bias)))
-        is_classifier = type(estimator).__name__ == "CatBoostClassifier"
-        return Source(
-            bias=np.array(bias, float), link=Logistic() if is_classifier else Link(), trees=trees
-        )
-
-    def _add(
-        self, lists: _NodeLists, splits: list[Any], columns: list[Any], leaves: np.ndarray
-    ) -> int:
-        """Each level has one split, and the last split is the highest bit of a leaf's number."""
-        if not splits:
-            return lists.add(value=leaves[0].tolist())
-        column = columns[splits[-1]["float_feature_index"]]
-        at = lists.add(
-            column=column["flat_feature_index"],
-            threshold=splits[-1]["border"],
-            missing_left=column["nan_value_treatment"] != "AsTrue",
-        )
-        half = len(leaves) // 2
-        lists.nodes[at]["left"] = self._add(lists, splits[:-1], columns, leaves[:half])
-        lists.nodes[at]["right"] = self._add(lists, splits[:-1], columns, leaves[half:])
-        return at

@@ -21,11 +21,11 @@ from .source import Unreadable
 
 _MOST_PROBES = 200  # training values of a number; the points between them are tried too
 _OWNER_PROBES = 5
-_FAR = 1e6  # in spans: thresholds are looked for this far outside the training range
+_OUTWARDS = np.array([1e-3, 0.03, 0.3, 1, 30, 1e3, 1e6])  # in spans beyond the training range
 _LARGEST = 1e37  # fits in float32
 UNUSED = -1
 _SPELLINGS = (np.nan, None, pd.NA)
-_NAME_THE_CODES = "Name any column of codes in categorical_features"
+NAME_THE_CODES = "Name any column of codes in categorical_features"
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,21 @@ class Response:
 
 
 class Columns:
-    """`transform` runs the steps on a frame. `sample` holds training rows."""
+    """`transform` runs the steps on a frame. `sample` holds training rows.
 
-    def __init__(self, transform: Callable[[pd.DataFrame], np.ndarray], sample: Table) -> None:
+    `special_values` are numbers that a step says it treats apart, and `edges` are where it says
+    that its bins end. Probing alone could miss those.
+    """
+
+    def __init__(
+        self,
+        transform: Callable[[pd.DataFrame], np.ndarray],
+        sample: Table,
+        special_values: np.ndarray,
+        edges: dict[Any, np.ndarray],
+    ) -> None:
+        self.special_values = special_values
+        self._edges = edges
         self._transform = transform
         self._features = sample.schema.features
         # Thresholds lie between whole numbers, so the probes must be able to.
@@ -63,14 +75,65 @@ class Columns:
                 raise Unreadable(f"its steps mix {self._features[j].name!r} with another column")
             self.owner[response.columns] = j
             self.place[response.columns] = np.arange(len(response.columns))
+        self.domain = self._find_domain()
+
+    def name_of(self, j: int) -> Any:
+        return self._features[j].name
+
+    def inputs_at(self, cells: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
+        """For some values of each of some features, the inputs that depend on that feature."""
+        if not cells:
+            return {}
+        values = np.repeat(self._base.origin, max(map(len, cells.values())), axis=0)
+        for j, own in cells.items():
+            values[: len(own), j] = own
+        inputs = self._inputs(values)
+        return {j: inputs[: len(own), self.responses[j].columns] for j, own in cells.items()}
+
+    def _find_domain(self) -> np.ndarray:
+        """(n_features, 2): how far beyond its training range each number can be read.
+
+        A step may refuse a far value, give no number for it, or turn round on the way there.
+        """
+        numbers = [j for j, feature in enumerate(self._features) if feature.is_number]
+        domain = np.tile([-np.inf, np.inf], (len(self._features), 1))
+        for side, sign in enumerate((-1, 1)):
+            outwards = {}
+            for j in numbers:
+                feature = self._features[j]
+                domain[j, side] = end = (feature.minimum, feature.maximum)[side]
+                outwards[j] = np.clip(end + sign * feature.span * _OUTWARDS, -_LARGEST, _LARGEST)
+            for j, inputs in self._where_possible(self.inputs_at, outwards).items():
+                tried = self.responses[j].inputs
+                is_monotone = _is_monotone(tried)
+                further = np.vstack([tried[::sign], inputs])
+                if np.isfinite(inputs).all() and _is_monotone(further)[is_monotone].all():
+                    domain[j, side] = outwards[j][-1]
+        return domain
+
+    def _where_possible(
+        self, run: Callable[[dict[int, Any]], dict[int, Any]], asked: dict[int, Any]
+    ) -> dict[int, Any]:
+        """`run(asked)`, less the features for which the steps raise."""
+        try:
+            return run(asked) if asked else {}
+        except (ValueError, TypeError):
+            if len(asked) == 1:
+                return {}
+        # Halve the features until those that are refused stand alone.
+        items = list(asked.items())
+        first, second = dict(items[: len(items) // 2]), dict(items[len(items) // 2 :])
+        return self._where_possible(run, first) | self._where_possible(run, second)
 
     def _inputs(self, values: np.ndarray) -> np.ndarray:
         return self._transform(self._base.build(values, np.zeros(len(values), int)))
 
     def _respond(self, sample: Table) -> list[Response]:
-        cells = [_probes(feature, sample.origin[:, j]) for j, feature in enumerate(self._features)]
-        owners = self._owners(cells)
-        # Now that each input has one owner, a single table can try all features at once.
+        cells = [
+            _probes(feature, cells, np.r_[self.special_values, self._edges.get(feature.name, ())])
+            for feature, cells in zip(self._features, sample.origin.T, strict=True)
+        ]
+        # Each input has one owner, so a single table can try all features at once.
         n_lines = max(map(len, cells))
         base = self._base.origin[0]
         table = np.column_stack(
@@ -80,8 +143,9 @@ class Columns:
         missing = self._missing_inputs(self._spellings)
 
         moves = _differ(inputs, self.base_inputs).any(0)
-        if (moves & ~owners.any(0)).any():
-            raise Unreadable(f"a number reaches the model as categories. {_NAME_THE_CODES}")
+        owners = self._owners(cells, _OWNER_PROBES)
+        if (moves & ~owners.any(0)).any():  # such as the column of one narrow bin
+            owners = self._owners(cells, n_lines)
         responses = []
         for tried, depends, gap in zip(cells, owners, missing, strict=True):
             if gap is not None:
@@ -91,11 +155,10 @@ class Columns:
             responses.append(Response(tried, columns, inputs[: len(tried), columns], when_missing))
         return responses
 
-    def _owners(self, cells: list[np.ndarray]) -> np.ndarray:
+    def _owners(self, cells: list[np.ndarray], most: int) -> np.ndarray:
         """(n_features, n_inputs): which inputs move when only that feature does."""
-        # A few values do for a number. Should they miss an input, the final check will tell.
         tried = [
-            c[np.linspace(0, len(c) - 1, _OWNER_PROBES).astype(int)] if f.is_number else c
+            c[np.linspace(0, len(c) - 1, min(most, len(c))).astype(int)] if f.is_number else c
             for f, c in zip(self._features, cells, strict=True)
         ]
         features = np.repeat(np.arange(len(tried)), list(map(len, tried)))
@@ -132,20 +195,14 @@ class Columns:
 
     def _missing_inputs(self, spellings: list[Any]) -> list[np.ndarray | None]:
         """The inputs with each feature missing, where the steps take that."""
+
+        def run(asked: dict[int, Any]) -> dict[int, np.ndarray]:
+            inputs = self._transform(self._with_missing(list(asked), spellings))
+            return dict(zip(asked, inputs, strict=True))
+
         able = [j for j, f in enumerate(self._features) if f.kind in ("number", "category")]
-        results: list[np.ndarray | None] = [None] * len(self._features)
-        pending = [able] if able else []
-        while pending:
-            part = pending.pop()
-            try:
-                inputs = self._transform(self._with_missing(part, spellings))
-            except (ValueError, TypeError):
-                # Halve the table until the features that are refused stand alone.
-                pending += [part[: len(part) // 2], part[len(part) // 2 :]] * (len(part) > 1)
-                continue
-            for j, line in zip(part, inputs, strict=True):
-                results[j] = line
-        return results
+        results = self._where_possible(run, dict.fromkeys(able))
+        return [results.get(j) for j in range(len(self._features))]
 
     def _with_missing(self, features: list[int], spellings: list[Any]) -> pd.DataFrame:
         """The base row once for each of `features`, with that feature missing."""
@@ -160,22 +217,21 @@ class Columns:
         return frame
 
     def rises(self, column: int) -> bool:
-        """Whether an input rises with its number. It must do one or the other."""
-        steps = np.diff(self.responses[self.owner[column]].inputs[:, self.place[column]])
-        if not ((steps >= 0).all() or (steps <= 0).all()):
+        """Whether an input rises with its number. Before trees, it must rise or fall throughout."""
+        inputs = self.responses[self.owner[column]].inputs[:, [self.place[column]]]
+        if not _is_monotone(inputs).all():
             raise Unreadable(
-                f"the number {self._features[self.owner[column]].name!r} reaches the model as "
-                f"categories. {_NAME_THE_CODES}"
+                f"its steps make {self.name_of(self.owner[column])!r} both rise and fall "
+                f"before the trees, as categories, bins or splines do. {NAME_THE_CODES}"
             )
-        return bool((steps >= 0).all())
+        return bool((np.diff(inputs, axis=0) >= 0).all())
 
     def raw_cuts(self, columns: np.ndarray, thresholds: np.ndarray, precision: type) -> np.ndarray:
         """For each test of an input, the largest raw number on the side of the lowest ones."""
         owners = self.owner[columns]
         rising = np.array([self.rises(column) for column in np.unique(columns)], bool)
         rises = rising[np.unique(columns, return_inverse=True)[1]]
-        far = np.array([_FAR * f.span + max(-f.minimum, f.maximum) for f in self._features])
-        far = np.minimum(far, _LARGEST)[owners]
+        low, high = self.domain[owners].T
         is_direct = np.array([self._is_passed_on(c) for c in range(len(self.owner))])[columns]
 
         def on_low_side(cells: np.ndarray) -> np.ndarray:
@@ -185,8 +241,8 @@ class Columns:
             with np.errstate(over="ignore"):
                 return (inputs.astype(precision) <= thresholds) == rises
 
-        cuts = np.where(on_low_side(-far), last_passing(on_low_side, -far, far), -np.inf)
-        return np.where(on_low_side(far), np.inf, cuts)
+        cuts = np.where(on_low_side(low), last_passing(on_low_side, low, high), -np.inf)
+        return np.where(on_low_side(high), np.inf, cuts)
 
     def _is_passed_on(self, column: int) -> bool:
         j = self.owner[column]
@@ -209,14 +265,17 @@ class Columns:
         return self._inputs(values)[lines, columns]
 
 
-def _probes(feature: Feature, cells: np.ndarray) -> np.ndarray:
+def _probes(feature: Feature, cells: np.ndarray, declared: np.ndarray) -> np.ndarray:
     if not feature.is_number:
         return np.arange(
             sum(feature.seen) if feature.kind == "category" else len(feature.levels), dtype=float
         )
     known = np.unique(cells[~np.isnan(cells)])
     spread = known[np.linspace(0, len(known) - 1, _MOST_PROBES).astype(int)] if len(known) else []
-    points = np.unique([*spread, feature.minimum, feature.maximum, feature.minimum + feature.span])
+    top = feature.minimum + feature.span
+    even = np.linspace(feature.minimum, top, _MOST_PROBES // 2)
+    declared = declared[(declared >= feature.minimum) & (declared <= top)]
+    points = np.unique([*spread, *even, *declared, feature.maximum])
     zero = [0.0] * (feature.minimum <= 0 <= feature.maximum)
     return np.unique([*points, *(points[1:] + points[:-1]) / 2, *zero])
 
@@ -229,3 +288,9 @@ def _usual_spelling(sample: Table, j: int) -> Any:
 
 def _differ(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return (a != b) & ~(np.isnan(a) & np.isnan(b))
+
+
+def _is_monotone(inputs: np.ndarray) -> np.ndarray:
+    """By column, whether it never falls or never rises."""
+    steps = np.diff(inputs, axis=0)
+    return np.asarray((steps >= 0).all(0) | (steps <= 0).all(0))

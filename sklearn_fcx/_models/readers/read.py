@@ -19,22 +19,29 @@ from ..._messages import brief_error
 from ..._tables.table import Table
 from ..asking import Model
 from ..cutoffs import declared_cutoff, has_cutoff, leads_of
-from .boosters import CatBoostReader, LightGBMReader, XGBoostReader
+from .additive import with_weights
+from .boosters import LightGBMReader, XGBoostReader
+from .calibration import Calibrated
+from .catboost import CatBoostReader
 from .columns import UNUSED, Columns
+from .ebm import EBMReader
 from .scikit import BoostingReader, ForestReader, HistogramReader, LinearReader
+from .scorecards import PointsReader
 from .source import Link, Reader, Source, Unreadable, Votes, type_name
 from .steps import take_apart
 from .translation import translate
 from .zeros import with_zero_as_missing
 
-READERS: list[Reader] = [
-    ForestReader(),
-    BoostingReader(),
-    HistogramReader(),
-    LinearReader(),
-    LightGBMReader(),
-    XGBoostReader(),
-    CatBoostReader(),
+READERS: list[type[Reader]] = [
+    ForestReader,
+    BoostingReader,
+    HistogramReader,
+    LinearReader,
+    LightGBMReader,
+    XGBoostReader,
+    CatBoostReader,
+    EBMReader,
+    PointsReader,
 ]
 _TOLERANCE = 2e-5  # in logits; XGBoost adds its leaves in float32
 _SPARE_ADDITIONS = 8  # for the steps before the sum, and the link after it
@@ -47,9 +54,11 @@ _MOST_NODES = 5_000_000
 class ReadModel:
     reading: Reading
     link: Link
+    domain: np.ndarray  # (n_features, 2): the range of each number in which the reading holds
     reads_missing: np.ndarray  # by feature
     spellings: list[frozenset[type]]  # by feature: the missing objects that it was checked on
     rounding: float  # the relative error of one of the model's own additions
+    table_error: float  # how far the tabulated terms may be from the model's, in all
     storage: tuple[np.dtype, ...]  # of the numbers that it was checked on
     has_cutoff: bool  # its predict compares a score with a threshold of its own
 
@@ -57,14 +66,48 @@ class ReadModel:
         """What the model would return for these candidates."""
         return self.link.scores(raw_scores(self.reading, np.ascontiguousarray(values, float)))
 
+    def holds_between(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        """Line by line, whether the reading holds for all values from `low` to `high`."""
+        is_outside = (low < self.domain[:, 0]) | (high > self.domain[:, 1])
+        return np.logical_not(is_outside.any(1))
+
     def error(self, limits: Limits) -> np.ndarray:
-        """For each row, how far the model's rounding can take a raw score from the reading's."""
+        """For each row, how far the model's raw scores may be from the reading's."""
+        low = np.where(limits.free, np.fmin(limits.low, limits.origin), limits.origin)
+        high = np.where(limits.free, np.fmax(limits.high, limits.origin), limits.origin)
+        largest_cells = np.nan_to_num(np.maximum(-low, high))
+        error = self._error_of(self._largest_constant + largest_cells @ self._slopes)
+        return np.where(self.holds_between(low, high), error, np.inf)
+
+    def _error_of(self, largest_sum: Any) -> Any:
+        n_additions = len(self.reading.roots) or 2 * len(self.domain)
+        return self.table_error + self.rounding * (n_additions + _SPARE_ADDITIONS) * largest_sum
+
+    @cached_property
+    def _slopes(self) -> np.ndarray:
+        """By feature, the steepest slope beyond its last knot. Only a straight term has one."""
         reading = self.reading
-        slopes = np.abs(reading.terms[reading.term_start + 1]).max(1) * reading.is_number
-        largest_cells = np.fmax(np.abs(limits.origin), np.maximum(-limits.low, limits.high))
-        largest_sum = self._largest_constant + largest_cells @ slopes
-        n_additions = len(reading.roots) or len(reading.terms)
-        return self.rounding * (n_additions + _SPARE_ADDITIONS) * largest_sum
+        last = reading.term_start[1:] - 1
+        rises = np.abs(reading.terms[last] - reading.terms[last - 1]).max(1)
+        return rises / (reading.knots[last] - reading.knots[last - 1]) * reading.is_number
+
+    def agrees(self, values: np.ndarray, real: np.ndarray, unit: float) -> np.ndarray:
+        """For each candidate, whether the model's `real` scores are the reading's, or nearly."""
+        raw = raw_scores(self.reading, np.ascontiguousarray(values, float))
+        agrees = np.isclose(self.link.scores(raw), real, _TOLERANCE, _TOLERANCE * unit).all(1)
+        if raw.shape[1] == 1 and not agrees.all():
+            # A steep link can make much of a small error.
+            error = self._error_of(self._largest_constant)
+            low, high = (self.link.scores(raw + shift)[:, -1] for shift in (-error, error))
+            agrees |= (low - _TOLERANCE <= real[:, -1]) & (real[:, -1] <= high + _TOLERANCE)
+        return agrees
+
+    def jumps(self, j: int) -> np.ndarray:
+        """The values of a number right after which the scores can jump."""
+        cuts = self.cuts[j]
+        if len(self.reading.roots):
+            return cuts
+        return cuts[:-1][np.nextafter(cuts[:-1], np.inf) == cuts[1:]]
 
     @cached_property
     def _largest_constant(self) -> float:
@@ -74,7 +117,7 @@ class ReadModel:
         sizes = np.zeros(len(reading.nodes))
         sizes[is_leaf] = np.abs(reading.leaves).max(1)[reading.nodes["left"][is_leaf]]
         of_trees = np.maximum.reduceat(sizes, reading.roots).sum() if len(sizes) else 0.0
-        of_terms = np.maximum.reduceat(np.abs(reading.terms).max(1), reading.term_start).sum()
+        of_terms = np.maximum.reduceat(np.abs(reading.terms).max(1), reading.term_start[:-1]).sum()
         return float(np.abs(reading.bias).max() + of_trees + of_terms)
 
     def settles_ties(self, values: np.ndarray) -> np.ndarray:
@@ -110,7 +153,8 @@ class ReadModel:
         # Another width of float may fall on the other side of a threshold.
         pairs = zip(self.storage, table.storage, strict=True)
         same_floats = all(_float_size(a) == _float_size(b) for a, b in pairs)
-        return ~(is_unseen | is_unread).any(1) & same_floats
+        is_inside = self.holds_between(table.origin, table.origin)
+        return ~(is_unseen | is_unread).any(1) & is_inside & same_floats
 
     @cached_property
     def cuts(self) -> Cuts:
@@ -146,8 +190,9 @@ def read_model(model: Model, sample: Table) -> ReadModel | str:
 
 
 def _read(model: Model, sample: Table) -> ReadModel:
-    steps, final = take_apart(model.estimator)
-    reader = next((r for r in READERS if type_name(final) in r.types), None)
+    parts = take_apart(model.estimator)
+    final = parts.final
+    reader = next((kind() for kind in READERS if type_name(final) in kind.types), None)
     if reader is None:
         raise Unreadable(f"there is no reader for the exact type {type(final).__name__}")
     source = reader.read(final)
@@ -156,22 +201,36 @@ def _read(model: Model, sample: Table) -> ReadModel:
 
     def run_steps(frame: pd.DataFrame) -> Any:
         X: Any = model.as_input(frame)
-        for step in steps:
-            X = step.transform(X)
+        for step in parts.steps:
+            X = step(X)
         return X
 
-    columns = Columns(lambda frame: reader.inputs(final, run_steps(frame)), sample)
+    def inputs_of(frame: pd.DataFrame) -> np.ndarray:
+        return reader.inputs(final, run_steps(frame))
+
+    features = sample.schema.features
+    columns = Columns(inputs_of, sample, np.unique(parts.special_values), parts.edges)
     if reader.takes_zero_for_missing(run_steps(sample.frame.head())):
-        features = sample.schema.features
         is_number = np.array([j != UNUSED and features[j].is_number for j in columns.owner])
         source = with_zero_as_missing(source, is_number)
     columns.require_explained(source.used_columns(), sample)
+
+    reading = translate(source, columns, features, reader.precision)
+    domain, table_error = columns.domain, 0.0
+    if source.weights is not None:
+        unit = model.profile.unit if type(source.link) is Link else 1.0
+        reading, domain, table_error = with_weights(
+            reading, source.weights, columns, features, unit
+        )
+    is_calibrated = parts.calibrated is not None
     return ReadModel(
-        reading=translate(source, columns, sample.schema.features, reader.precision),
-        link=source.link,
+        reading=reading,
+        link=Calibrated(source.link, parts.calibrated, final) if is_calibrated else source.link,
+        domain=domain,
         reads_missing=np.array([response.missing is not None for response in columns.responses]),
         spellings=columns.known_spellings(),
         rounding=_rounding(reader, source, sample),
+        table_error=table_error,
         storage=sample.storage,
         has_cutoff=has_cutoff(model.estimator),
     )
@@ -187,7 +246,7 @@ def _check(read: ReadModel, model: Model, sample: Table) -> None:
     sample = sample.take(np.flatnonzero(read.covers(sample)))
     at_thresholds = Table(sample.schema, sample.build(*_near_thresholds(read, sample)))
     for table, which in ((sample, "training rows"), (at_thresholds, "rows at its thresholds")):
-        if not agrees(model, read.scores(table.origin), model.scores(table.frame)).all():
+        if not read.agrees(table.origin, model.scores(table.frame), model.profile.unit).all():
             raise Unreadable(f"the reading disagrees with it on {which}")
     if model.has_own_predict and len(model.profile.classes) == 2:
         _check_cutoff(read, model, at_thresholds)
@@ -205,12 +264,6 @@ def _check_cutoff(read: ReadModel, model: Model, table: Table) -> None:
     nearest = clear[best_within(np.sign(leads[clear]), np.abs(leads[clear]), _N_AT_CUTOFF)]
     if len(nearest) and (model.labels(table.frame.iloc[nearest]) != (leads[nearest] > 0)).any():
         raise Unreadable("the reading disagrees with its predict near the cut-off")
-
-
-def agrees(model: Model, read: np.ndarray, real: np.ndarray) -> np.ndarray:
-    """Row by row, whether two sets of scores are the same but for rounding."""
-    unit = model.profile.unit
-    return np.isclose(read, real, _TOLERANCE, _TOLERANCE * unit).all(1)
 
 
 def _near_thresholds(read: ReadModel, sample: Table) -> tuple[np.ndarray, np.ndarray]:

@@ -31,6 +31,34 @@ class SourceTree:
     zero_is_missing: frozenset[int] = frozenset()  # the nodes that take a level's 0 for missing
 
 
+class NodeLists:
+    """Collects a tree that comes as nested dicts."""
+
+    def __init__(self) -> None:
+        self.nodes: list[dict[str, Any]] = []
+        self.categories: dict[int, tuple[int, ...]] = {}
+
+    def add(self, **fields: Any) -> int:
+        blank = {"column": -1, "threshold": 0.0, "left": 0, "right": 0, "missing_left": False}
+        self.nodes.append(blank | fields)
+        return len(self.nodes) - 1
+
+    def tree(self, width: int, first_output: int = 0) -> SourceTree:
+        names = ("column", "threshold", "left", "right", "missing_left")
+        arrays = {name: np.array([node[name] for node in self.nodes]) for name in names}
+        value = np.array([node.get("value", [0.0] * width) for node in self.nodes], float)
+        return SourceTree(
+            column=arrays["column"],
+            threshold=arrays["threshold"],
+            left=arrays["left"],
+            right=arrays["right"],
+            missing_left=arrays["missing_left"],
+            value=value,
+            first_output=first_output,
+            categories=self.categories,
+        )
+
+
 @dataclass(frozen=True, kw_only=True)
 class Source:
     bias: np.ndarray  # (n_outputs,)
@@ -69,6 +97,7 @@ class Link:
     """From raw scores to the model's own. This one changes nothing."""
 
     is_softmax = False
+    loses_exact_ties = False  # a tie of two classes is exact, and goes to the first
 
     def scores(self, raw: np.ndarray) -> np.ndarray:
         return raw
@@ -105,6 +134,7 @@ class Votes(Shares):
     """
 
     n_trees: int
+    loses_exact_ties = True
 
     def scores(self, raw: np.ndarray) -> np.ndarray:
         votes = super().scores(raw) * self.n_trees

@@ -1,29 +1,43 @@
-"""Take a model apart into column-wise steps and a final estimator.
+"""Take a model apart into column-wise steps, a final estimator, and any calibrator after it.
 
 Only exact, known types pass: a subclass may override anything.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
-from ..adapters import LightGBMBooster, XGBoostBooster
+import numpy as np
+
+from ..adapters import LightGBMBooster, XGBoostBooster, transformers_of
+from . import scorecards
 from .source import Unreadable, type_name
 
 _SCIKIT_STEPS = (
     "OneHotEncoder OrdinalEncoder TargetEncoder StandardScaler MinMaxScaler MaxAbsScaler "
-    "RobustScaler PowerTransformer QuantileTransformer KBinsDiscretizer Binarizer SimpleImputer "
-    "MissingIndicator VarianceThreshold SelectKBest SelectPercentile SelectFromModel"
+    "RobustScaler PowerTransformer QuantileTransformer KBinsDiscretizer SplineTransformer "
+    "Binarizer SimpleImputer MissingIndicator VarianceThreshold SelectKBest SelectPercentile "
+    "SelectFromModel"
 )
-_COLUMN_WISE = {f"sklearn.{name}" for name in _SCIKIT_STEPS.split()} | {
-    "sklearn_fcx.FCXPreprocessor",
-    "skrub.SquashingScaler",
-}
 _SKRUB_STEPS = (
-    "DropUninformative ToFloat ToFloat32 PassThrough CleanCategories CleanNullStrings ToStr "
-    "ToCategorical Drop"
+    "SquashingScaler DropUninformative ToFloat ToFloat32 PassThrough CleanCategories "
+    "CleanNullStrings ToStr ToCategorical Drop"
 )
+_COLUMN_WISE = {
+    *(f"sklearn.{name}" for name in _SCIKIT_STEPS.split()),
+    *(f"skrub.{name}" for name in _SKRUB_STEPS.split()),
+    "sklearn_fcx.FCXPreprocessor",
+    "optbinning.BinningProcess",
+}
+# These treat each cell alone, and turn at most once, which a table of probes cannot miss.
+_FUNCTION_NAMES = (
+    "log log1p log2 log10 exp expm1 sqrt cbrt square absolute negative sign tanh arctan arcsinh "
+    "floor ceil clip"
+)
+_FUNCTIONS = [None, *(getattr(np, name) for name in _FUNCTION_NAMES.split())]
+_PIPELINES = ("sklearn.Pipeline", "imblearn.Pipeline")
 # The attribute that holds the fitted model of each wrapper.
 _WRAPPERS = {
     "sklearn.FixedThresholdClassifier": "estimator_",
@@ -35,25 +49,50 @@ _WRAPPERS = {
 _METHODS = {"predict", "predict_proba", "decision_function", "transform"}
 
 
-def take_apart(model: Any) -> tuple[list[Any], Any]:
-    """The transformers in order, and the estimator behind them."""
-    if isinstance(model, LightGBMBooster | XGBoostBooster):
-        return [], model.booster
-    _require_unpatched(model)
-    name = type_name(model)
-    if name in _WRAPPERS:
-        return take_apart(vars(model).get(_WRAPPERS[name], model.estimator))
-    if name != "sklearn.Pipeline":
-        return [], model
-    steps = [step for _, step in model.steps[:-1] if not _is_plain(step)]
-    for step in steps:
-        _require_column_wise(step)
-    later_steps, final = take_apart(model.steps[-1][1])
-    return steps + later_steps, final
+@dataclass
+class Parts:
+    final: Any = None
+    steps: list[Callable[[Any], Any]] = field(default_factory=list)
+    calibrated: Any = None  # what `CalibratedClassifierCV` holds for its one inner model
+    special_values: list[float] = field(default_factory=list)  # that a binning treats apart
+    edges: dict[Any, np.ndarray] = field(default_factory=dict)  # of its bins, by column
 
 
-def _is_plain(step: Any) -> bool:
-    return step is None or isinstance(step, str)  # "passthrough" or "drop"
+def take_apart(model: Any) -> Parts:
+    parts = Parts()
+    is_raw = True  # no step has changed the numbers yet
+    while parts.final is None:
+        _require_unpatched(model)
+        name = type_name(model)
+        if name in _WRAPPERS:
+            model = vars(model).get(_WRAPPERS[name], model.estimator)
+        elif name in _PIPELINES:
+            for step in transformers_of(model.steps[:-1]):
+                is_raw = _admit(step, parts, is_raw)
+                parts.steps.append(step.transform)
+            model = model.steps[-1][1]
+        elif name == "sklearn.CalibratedClassifierCV" and parts.calibrated is None:
+            parts.calibrated = _only_calibrated(model)
+            model = parts.calibrated.estimator
+        elif (scorecard := scorecards.scorecard_of(model)) is not None:
+            _admit(scorecard.binning_process_, parts, is_raw)
+            step, parts.final = scorecards.take_apart(model)
+            parts.steps.append(step)
+        else:
+            is_booster = isinstance(model, LightGBMBooster | XGBoostBooster)
+            parts.final = model.booster if is_booster else model
+    return parts
+
+
+def _only_calibrated(model: Any) -> Any:
+    n_inner = len(model.calibrated_classifiers_)
+    if n_inner > 1:
+        raise Unreadable(
+            f"its CalibratedClassifierCV averages {n_inner} models; fit it with ensemble=False"
+        )
+    if len(model.classes_) > 2 or model.method not in ("sigmoid", "isotonic"):
+        raise Unreadable("its CalibratedClassifierCV is no sigmoid or isotonic map of one score")
+    return model.calibrated_classifiers_[0]
 
 
 def _require_unpatched(model: Any) -> None:
@@ -61,22 +100,43 @@ def _require_unpatched(model: Any) -> None:
         raise Unreadable(f"its {min(patched)} was replaced")
 
 
-def _require_column_wise(step: Any) -> None:
-    if _is_plain(step):
-        return
+def _admit(step: Any, parts: Parts, is_raw: bool) -> bool:
+    """Raise unless a step works column by column. Returns whether the numbers are still raw."""
+    if step is None or isinstance(step, str):  # "passthrough" or "drop"
+        return is_raw
     _require_unpatched(step)
     name = type_name(step)
-    if name == "sklearn.FunctionTransformer" and step.func is None:
-        return
-    if name in _COLUMN_WISE or name in {f"skrub.{known}" for known in _SKRUB_STEPS.split()}:
-        return
-    for part in _parts(step, name):
-        _require_column_wise(part)
+    if name == "sklearn.FunctionTransformer":
+        _require_known_function(step)
+        return is_raw and step.func is None
+    if name == "optbinning.BinningProcess":
+        special_values, edges = scorecards.declared_values(step)
+        if special_values and not is_raw:
+            raise Unreadable("its step BinningProcess has special codes, and follows another step")
+        parts.special_values += special_values
+        parts.edges |= edges if is_raw else {}
+    if name in _COLUMN_WISE:
+        return is_raw and name == "sklearn.SimpleImputer"
+    if name in _PIPELINES:
+        for inner in transformers_of(step.steps):
+            is_raw = _admit(inner, parts, is_raw)
+        return is_raw
+    stay_raw = [_admit(inner, parts, is_raw) for inner in _side_by_side(step, name)]
+    return all(stay_raw)
 
 
-def _parts(step: Any, name: str) -> list[Any]:
-    if name == "sklearn.Pipeline":
-        return [part for _, part in step.steps]
+def _require_known_function(step: Any) -> None:
+    is_known = any(step.func is function for function in _FUNCTIONS)
+    if not is_known or any(np.ndim(value) for value in (step.kw_args or {}).values()):
+        name = getattr(step.func, "__name__", type(step.func).__name__)
+        raise Unreadable(
+            f"its step FunctionTransformer({name}) is not known to treat each cell alone, as "
+            "NumPy's log1p does"
+        )
+
+
+def _side_by_side(step: Any, name: str) -> list[Any]:
+    """The steps within a step, which each get its input."""
     if name == "sklearn.FeatureUnion":
         return [part for _, part in step.transformer_list]
     if name == "sklearn.ColumnTransformer":

@@ -1,4 +1,4 @@
-"""Restate a library's trees or weights over the candidate matrix."""
+"""Restate a library's trees over the candidate matrix."""
 
 from __future__ import annotations
 
@@ -7,21 +7,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..._core.features import Feature
-from ..._core.reading import LEAF, NODE, NUMBER, WORD, Reading, term_starts
+from ..._core.reading import LEAF, NODE, NUMBER, WORD, Reading, with_terms
 from .columns import UNUSED, Columns
 from .source import Source, SourceTree, Unreadable
-
-_STRAIGHTNESS = 1e-6  # the most that an input may bend, over its own range
 
 
 def translate(
     source: Source, columns: Columns, features: Sequence[Feature], precision: type
 ) -> Reading:
-    starts = term_starts(features)
-    terms = np.zeros((starts[-1], len(source.bias)))
-    bias = source.bias.astype(float)
-    if source.weights is not None:
-        bias = bias + _fill_terms(terms, starts, source.weights, columns, features)
+    """The trees as a reading, in which all terms are zero."""
     sizes = [len(tree.column) for tree in source.trees]
     roots = np.cumsum([0, *sizes])[:-1]
     nodes = np.zeros(0, NODE)
@@ -31,51 +25,20 @@ def translate(
         forest = _joined(source.trees, roots)
         nodes, goes_left = _Splits(forest, columns, features, precision).translate()
         leaves = np.ascontiguousarray(forest.value[forest.column < 0], float)
-    return Reading(
+    reading = Reading(
         nodes=nodes,
         goes_left=goes_left,
         leaves=leaves,
         roots=roots.astype(np.int64),
         first_output=np.array([tree.first_output for tree in source.trees], np.int64),
-        bias=bias,
-        terms=terms,
-        term_start=starts[:-1].astype(np.int64),
+        bias=source.bias.astype(float),
+        terms=np.zeros((0, 0)),
+        knots=np.zeros(0),
+        term_start=np.zeros(0, np.int64),
         is_number=np.array([feature.is_number for feature in features]),
     )
-
-
-def _fill_terms(
-    terms: np.ndarray,
-    starts: np.ndarray,
-    weights: np.ndarray,
-    columns: Columns,
-    features: Sequence[Feature],
-) -> np.ndarray:
-    """Fill in each feature's lines, and return what is left over for the bias."""
-    unused = columns.owner == UNUSED
-    constant = columns.base_inputs[unused] @ weights[unused]
-    for feature, start, response in zip(features, starts, columns.responses, strict=False):
-        own_weights = weights[response.columns]
-        added = response.inputs @ own_weights
-        intercept = 0.0
-        if feature.is_number:
-            _require_straight(feature, response.cells, response.inputs)
-            slope = (added[-1] - added[0]) / (response.cells[-1] - response.cells[0])
-            intercept = added[0] - slope * response.cells[0]
-            terms[start + 1] = slope
-        else:
-            terms[start + 1 : start + 1 + len(added)] = added
-        if response.missing is not None:
-            terms[start] = np.nan_to_num(response.missing @ own_weights - intercept)
-        constant = constant + intercept
-    return constant
-
-
-def _require_straight(feature: Feature, cells: np.ndarray, inputs: np.ndarray) -> None:
-    rise = inputs[-1] - inputs[0]
-    line = inputs[0] + ((cells - cells[0]) / (cells[-1] - cells[0]))[:, None] * rise
-    if not (np.abs(inputs - line) <= _STRAIGHTNESS * np.abs(rise)).all():
-        raise Unreadable(f"its steps bend the number {feature.name!r} before a linear model")
+    knots = [np.arange(max(len(feature.levels), 2), dtype=float) for feature in features]
+    return with_terms(reading, knots, [np.zeros((1 + len(k), len(source.bias))) for k in knots])
 
 
 def _joined(trees: list[SourceTree], roots: np.ndarray) -> SourceTree:

@@ -65,7 +65,7 @@ class Dimensions:
         self.counts = problem.cost.counts[self.feature]
         self.counts[self.effects] = 0
         self.records, self.table = self._price()
-        self.is_stated = self._rows_stated(can_move)
+        self.is_stated = self._rows_stated(can_move) & np.isfinite(model.slack)
 
     def last_index(self, values: np.ndarray, features: np.ndarray) -> np.ndarray:
         """The index of the last grid point that is at most each value."""

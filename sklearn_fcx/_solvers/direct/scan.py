@@ -94,15 +94,12 @@ def _choose_ranges(scan: Scan, point: np.ndarray, room: float) -> None:
 
 @helper
 def _add_terms(scan: Scan, reading: Reading) -> None:
-    terms = reading.terms
     for j in range(len(scan.cells)):
-        start = reading.term_start[j]
-        is_number = reading.is_number[j]
-        for output in range(terms.shape[1]):
-            now = term(terms, start, is_number, scan.cells[j], output)
+        for output in range(len(reading.bias)):
+            now = term(reading, j, scan.cells[j], output)
             scan.raw[0, output] += now
             for move in range(scan.first[j], scan.stop[j]):
-                then = term(terms, start, is_number, scan.value[move], output)
+                then = term(reading, j, scan.value[move], output)
                 scan.change[move, output] = then - now
 
 

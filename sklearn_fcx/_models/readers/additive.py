@@ -1,0 +1,142 @@
+"""Restate a linear model, with the steps before it, as a sum of one term for each feature.
+
+No step's formula is written again. A number's term is tabulated by running the user's own steps:
+wherever the term strays from the straight line between two knots, two more are put between them.
+That ends once a smooth stretch is straight to within a tolerance, and a jump lies between two
+adjacent floats. So bins, logarithms and splines are all read alike.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..._core.features import Feature
+from ..._core.reading import Reading, knots_of, with_terms
+from .columns import NAME_THE_CODES, UNUSED, Columns, Response
+from .source import Unreadable
+
+_STRAIGHTNESS = 1e-6  # the most that an input may bend, over its own range, to count as straight
+_TOLERANCE = 3e-7  # of a bent term, as a share of a raw score's unit
+_MOST_KNOTS = 60_000
+_THIRDS = np.array([1, 2]) / 3  # a single point in the middle could miss an S-shaped stretch
+
+
+def with_weights(
+    reading: Reading,
+    weights: np.ndarray,
+    columns: Columns,
+    features: Sequence[Feature],
+    unit: float,
+) -> tuple[Reading, np.ndarray, float]:
+    """The reading with its terms, the range of each number in which it holds, and its error."""
+    own_weights = [weights[response.columns] for response in columns.responses]
+    knots = [knots_of(reading, j) for j in range(len(features))]
+    terms = [np.zeros((len(own), weights.shape[1])) for own in knots]
+    bent = []
+    for j, (feature, response) in enumerate(zip(features, columns.responses, strict=True)):
+        added = response.inputs @ own_weights[j]
+        if not feature.is_number:
+            terms[j][: len(added)] = added
+        elif _is_straight(response):
+            knots[j], terms[j] = response.cells[[0, -1]], added[[0, -1]]
+        else:
+            bent.append(j)
+
+    domain = columns.domain.copy()
+    error = 0.0
+    for j in bent:
+        feature = features[j]
+        domain[j] = domain[j].clip(feature.minimum - feature.span, feature.maximum + feature.span)
+    tables = _tabulate(columns, own_weights, {j: domain[j] for j in bent}, _TOLERANCE * unit)
+    for j, (points, values) in tables.items():
+        _refuse_spikes(features[j], points, values, columns.special_values)
+        is_sloped = np.diff(values, axis=0).any(1) & (
+            np.nextafter(points[:-1], np.inf) < points[1:]
+        )
+        error += 2 * _TOLERANCE * unit * is_sloped.any()
+        # Beyond its last knots a term goes straight on, so those are made flat.
+        knots[j] = np.r_[points[0] - features[j].span, points, points[-1] + features[j].span]
+        terms[j] = np.vstack([values[:1], values, values[-1:]])
+
+    for j, response in enumerate(columns.responses):
+        inputs = np.zeros(len(response.columns)) if response.missing is None else response.missing
+        terms[j] = np.vstack([np.nan_to_num(inputs @ own_weights[j]), terms[j]])
+    unused = columns.owner == UNUSED
+    bias = reading.bias + np.nan_to_num(columns.base_inputs[unused]) @ weights[unused]
+    return with_terms(reading._replace(bias=bias), knots, terms), domain, float(error)
+
+
+def _is_straight(response: Response) -> bool:
+    cells, inputs = response.cells, response.inputs
+    rise = inputs[-1] - inputs[0]
+    line = inputs[0] + ((cells - cells[0]) / (cells[-1] - cells[0]))[:, None] * rise
+    return bool((np.abs(inputs - line) <= _STRAIGHTNESS * np.abs(rise)).all())
+
+
+def _tabulate(
+    columns: Columns, weights: list[np.ndarray], ranges: dict[int, np.ndarray], tolerance: float
+) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+    """For each number in `ranges`, its knots and its term there. One call serves all numbers."""
+
+    def terms_at(cells: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
+        return {j: inputs @ weights[j] for j, inputs in columns.inputs_at(cells).items()}
+
+    points = {}
+    for j, (low, high) in ranges.items():
+        probes = columns.responses[j].cells
+        beside = np.nextafter(np.r_[0, columns.special_values], [[-np.inf], [np.inf]]).ravel()
+        points[j] = np.unique(np.r_[probes, beside, low, high].clip(low, high))
+    values = terms_at(points)
+    open_gaps = {j: np.arange(len(own) - 1) for j, own in points.items()}
+    while open_gaps:
+        inner = {
+            j: points[j][at, None] + np.diff(points[j])[at, None] * _THIRDS
+            for j, at in open_gaps.items()
+        }
+        found = terms_at({j: own.ravel() for j, own in inner.items()})
+        for j, at in list(open_gaps.items()):
+            new = found[j].reshape(len(at), 2, -1)
+            share = (inner[j] - points[j][at, None]) / np.diff(points[j])[at, None]
+            line = values[j][at, None] + share[..., None] * np.diff(values[j], axis=0)[at, None]
+            strays = (np.abs(new - line) > tolerance).any((1, 2))
+            ends = np.r_[points[j][at[strays]], inner[j][strays].ravel()]
+            points[j], first = np.unique(
+                np.r_[points[j], inner[j][strays].ravel()], return_index=True
+            )
+            values[j] = np.vstack([values[j], *new[strays]])[first]
+            if len(points[j]) > _MOST_KNOTS or not np.isfinite(new).all():
+                raise Unreadable(f"its steps bend {columns.name_of(j)!r} too much to tabulate")
+            gaps = np.flatnonzero(np.isin(points[j][:-1], ends))
+            open_gaps[j] = gaps[np.nextafter(points[j][gaps], np.inf) < points[j][gaps + 1]]
+        open_gaps = {j: at for j, at in open_gaps.items() if len(at)}
+    return {j: _without_needless(points[j], values[j], tolerance / 1e6) for j in ranges}
+
+
+def _without_needless(
+    points: np.ndarray, values: np.ndarray, rounding: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Drop the knots that lie on the line between their neighbours, every other one at a time."""
+    while True:
+        share = (points[1:-1] - points[:-2]) / (points[2:] - points[:-2])
+        line = values[:-2] + share[:, None] * (values[2:] - values[:-2])
+        at = 1 + np.flatnonzero((np.abs(values[1:-1] - line) <= rounding).all(1))
+        at = at[at % 2 == at[:1] % 2] if len(at) else at
+        if not len(at):
+            return points, values
+        points, values = np.delete(points, at), np.delete(values, at, axis=0)
+
+
+def _refuse_spikes(
+    feature: Feature, points: np.ndarray, values: np.ndarray, special_values: np.ndarray
+) -> None:
+    """An encoder singles out each value that it knows, and the probes cannot find them all."""
+    rises = np.diff(values, axis=0)
+    turns = (rises[:-1] * rises[1:] < 0).any(1)
+    is_narrow = points[2:] - points[:-2] <= 1e-6 * np.abs(points[1:-1]) + 1e-30
+    is_declared = np.isclose(points[1:-1, None], special_values).any(1)
+    if (turns & is_narrow & ~is_declared).any():
+        raise Unreadable(
+            f"the number {feature.name!r} reaches the model as categories. {NAME_THE_CODES}"
+        )
