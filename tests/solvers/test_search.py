@@ -300,3 +300,18 @@ def test_threads_change_no_answer(monkeypatch):
         answers.append(explainer.transform(X))
     assert (answers[0] != X).any(axis=1).sum() > 200
     pd.testing.assert_frame_equal(*answers)
+
+
+def test_a_number_that_helps_only_near_the_target_is_found():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.integers(0, 101, (500, 30))).add_prefix("x")
+    X.iloc[0] = 0
+
+    def score(X):
+        return X["x0"] + 4 * X["x17"] * (X["x0"] >= 60)
+
+    row = X.iloc[0].to_dict()
+    explainer = fit(X, at_least(score, 80), max_epochs=0, change_cost=0)
+    found = answer(explainer, row)
+    assert found["x17"] > 0
+    assert found["x0"] < 65

@@ -2,7 +2,8 @@
 
 1. Prove the rows that have few cheaper points, and scan every single change of the others.
 2. For some rounds, vary a pool of promising candidates, spending just under the best so far. Rows
-   with no answer, or only an outlier, also borrow cells from accepted training rows.
+   with no answer, or only an outlier, also borrow cells from accepted training rows. A row that
+   stalls tries each number that it has not used, in exchange for part of its answer.
 3. Once a row stops gaining, polish it: cut its numbers back, and drop changes until none can go.
 
 What a row is offered depends only on its own state and the round, never on the other rows.
@@ -17,7 +18,7 @@ from ..proofs import try_to_prove
 from ..state import Scored, SearchState
 from .pool import most_promising
 from .starts import combinations, single_changes, towards_accepted
-from .trims import interpolated, traded, trimmed
+from .trims import exchanged, interpolated, traded, trimmed
 from .variations import variations
 
 _USUAL_BUDGET = 1500  # rounds and variations grow with the root of a larger one
@@ -94,7 +95,7 @@ class Rounds:
             self._borrow(varying[state.needs_plausible[varying]])
         rounds_left = max(self._n_rounds - round_ + 1, 1)
         self._vary(varying, most=state.left // rounds_left)
-
+        self._exchange(varying[(self._idle_rounds[varying] == 1) & state.has_answer[varying]])
         # Rows that still have no answer climb on from their nearest miss.
         climbing = varying[~state.has_answer[varying] & (round_ in _CLIMBING_ROUNDS)]
         self._scan(climbing, state.closest.values.copy(), state.closest_margin.copy())
@@ -158,6 +159,11 @@ class Rounds:
             traded(state, positions, most),
         ]
         state.offer(Candidates.join(moves), most)
+
+    def _exchange(self, positions: np.ndarray) -> None:
+        if len(positions):
+            most = self.state.left // 3
+            self.state.offer(exchanged(self.state, positions, most), most)
 
     def _polish(self, positions: np.ndarray) -> None:
         still_cutting = self._polish_rounds[positions] < _FINE_ROUNDS

@@ -15,6 +15,8 @@ _MOST_TRADED = 24  # numbers of an answer; the pairs grow with their square
 # Each trade spends a share of what it could, and takes back a multiple of what it spent.
 _TRADE_SHARES = np.array([1, 1, 0.3, 0.3])
 _TRADE_REFUNDS = np.array([1.05, 1.6, 1.05, 1.6])
+_EXCHANGE_CUTS = np.array([0.3])  # the share of a change to give up, if not all of it
+_RESPENT = 0.95  # of what is saved, so that the exchange is a gain
 
 
 def interpolated(problem: Problem, pool: Scored) -> Candidates:
@@ -87,6 +89,38 @@ def traded(state: SearchState, positions: np.ndarray, most: np.ndarray) -> Candi
     values[each, ahead] = cost.reach(sources, ahead, end[at, ahead], paid[at, ahead] + amount)
     values[each, back] = cost.reach(sources, back, end[at, back], paid[at, back] - amount * refund)
     return Candidates(sources, values)
+
+
+def exchanged(state: SearchState, positions: np.ndarray, most: np.ndarray) -> Candidates:
+    """The best answer with a change cut back, and what that saves spent on each other number.
+
+    Far from the target, the first scan says little: a number that does nothing at the row itself
+    may be the cheapest way across the last stretch.
+    """
+    limits = state.problem.limits
+    cost = state.problem.cost
+    bases = trimmed(state, positions, _EXCHANGE_CUTS)
+    values, _ = state.problem.rules.repair(bases.values, bases.sources)
+    bases = Candidates(bases.sources, values)
+    saved = state.best.objective[bases.sources] - cost.objective(bases.values, bases.sources)
+    room = _RESPENT * saved - cost.change_cost
+    is_unused = ~changed_cells(state.best.values, limits.origin) & ~np.isnan(limits.origin)
+    is_open = (limits.free & limits.is_number & is_unused)[bases.sources] & (room > 0)[:, None]
+    at, features = true_cells(is_open)
+    order = np.argsort(bases.sources[at], kind="stable")
+    by_row = bases.sources[at[order]]
+    order = order[2 * rank_within(by_row) < most[by_row]]  # each is tried both ways
+    at = at[order]
+    features = features[order]
+
+    sources = bases.sources[at]
+    both_ways = []
+    for sign, ends in ((-1, limits.low), (1, limits.high)):
+        reached = cost.reach(sources, features, ends[sources, features], room[at])
+        moved = bases[at]
+        moved.values[np.arange(len(at)), features] = limits.grid.inwards(reached, features, sign)
+        both_ways.append(moved)
+    return Candidates.join(both_ways)
 
 
 def _first_few(mask: np.ndarray) -> np.ndarray:
