@@ -47,6 +47,9 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
     A conditional VAE, trained against the model, proposes changes, and a search refines them.
     Every answer has been accepted by the model and by every rule, exactly as it is returned.
 
+    Most uses need only the first eight parameters. The others follow in groups: the goal, the
+    table, which answer is best, the search, the generator and the machine.
+
     Parameters
     ----------
     blackbox : estimator, torch module or callable, default=None
@@ -57,29 +60,37 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         regressor, an interval of numbers or per-row values, with ``None`` for an open end.
     threshold : float, default=None
         The probability that ``target`` must reach. With ``None``, ``predict`` decides.
-    headroom : float, default=0.0
-        Answers clear the target by this much probability, or prediction units for a regressor.
-    robustness : float, default=None
-        Prefer answers that this share of retrained models would accept too, such as 0.9. Where
-        there is none, the most robust valid answer is returned. See :doc:`/robustness`.
-    retrained : "auto", int or list of fitted models, default="auto"
-        How many clones of the model ``fit`` refits on bootstrap samples of ``(X, y)``, or the
-        models themselves. ``"auto"`` is none without ``robustness``, and 40 or more with it.
-    fill_missing : bool, default=False
-        Whether an answer may supply a value that is missing.
-    categorical_features : list, default=None
-        Columns to treat as categorical, besides text, category and bool columns.
+    constraints : list of rules, default=None
+        From :mod:`sklearn_fcx.constraints`.
     ordinal_features : dict, default=None
         The levels of each ordered column, lowest first; an inner list ties levels. Ordered
         categoricals need no entry.
-    constraints : list of rules, default=None
-        From :mod:`sklearn_fcx.constraints`.
+    robustness : float, default=None
+        Prefer answers that this share of retrained models would accept too, such as 0.9. Where
+        there is none, the most robust valid answer is returned. See :doc:`/robustness`.
+    max_epochs : int or "auto", default="auto"
+        How long the generator trains. ``"auto"`` aims at the same number of steps for every table.
+        0 trains nothing and needs no torch, which suits a model that is read; see :doc:`/solvers`.
+    random_state : int, RandomState or None, default=None
+        One seed gives one answer.
+
+    Other Parameters
+    ----------------
+    headroom : float, default=0.0
+        **The goal.**
+        Answers clear the target by this much probability, or prediction units for a regressor.
+    retrained : "auto", int or list of fitted models, default="auto"
+        How many clones of the model ``fit`` refits on bootstrap samples of ``(X, y)``, or the
+        models themselves. ``"auto"`` is none without ``robustness``, and 40 or more with it.
+    categorical_features : list, default=None
+        **The table.**
+        Columns to treat as categorical, besides text, category and bool columns.
     feature_ranges : dict, default=None
         ``(low, high)`` by column, in place of its training range.
-    causal_graph : "auto", None, list of (cause, effect) or DataFrame, default="auto"
-        Features that the generator should move together. ``"auto"`` learns links from partial
-        correlations, which show dependence and not proven cause.
+    fill_missing : bool, default=False
+        Whether an answer may supply a value that is missing.
     costs : dict, default=None
+        **Which answer is best.**
         By feature, a cost from :mod:`sklearn_fcx.costs`, or a function of before and after.
     feature_weights : dict, default=None
         A factor on the cost of changing each named column.
@@ -88,23 +99,29 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
     plausibility : float or None, default=0.95
         Prefer answers whose Local Outlier Factor is within this quantile of the training
         rows', or no worse than the row's own. ``None`` takes the cheapest.
-    n_proposals : int, default=32
-        Draws from the generator for each row.
-    n_examples : int or "auto", default="auto"
-        Training rows that ``fit`` solves, for the generator to learn from. ``"auto"`` is up to
-        1,500, or 700 if the model cannot be read, and fewer for a wide table or a short training.
-        0 trains from the surrogate alone.
     solver : {"auto", "search", "direct", "exact"}, default="auto"
-        ``"search"`` only asks the model. ``"direct"`` reads its trees or weights, and ``"exact"``
-        goes on to prove the answer. ``"auto"`` reads the model if it can; see :doc:`/solvers`.
+        **The search.**
+        ``"search"`` only asks the model. ``"direct"`` reads its trees or weights, and proves most
+        answers. ``"exact"`` works far longer on the rest. ``"auto"`` reads the model if it can;
+        see :doc:`/solvers`.
     refine : bool, default=True
         Whether the solver goes on from the draws. If not, each answer is a draw, and the model
         sees at most ``n_proposals`` of them for each option.
     max_evaluations : int or "auto", default="auto"
         The most rows that the model is shown for each query row, at least 10. ``"auto"`` allows
         1,500 for each option asked for, and more on very wide tables.
+    n_proposals : int, default=32
+        Draws from the generator for each row.
     architecture : {"residual", "published"}, default="residual"
+        **The generator.**
         The generator. It decides what ``"auto"`` means below; see :doc:`/method`.
+    n_examples : int or "auto", default="auto"
+        Training rows that ``fit`` solves, for the generator to learn from. ``"auto"`` is up to
+        1,500, or 700 if the model cannot be read, and fewer for a wide table or a short training.
+        0 trains from the surrogate alone.
+    causal_graph : "auto", None, list of (cause, effect) or DataFrame, default="auto"
+        Features that the generator should move together. ``"auto"`` learns links from partial
+        correlations, which show dependence and not proven cause.
     latent_dim : int, default=10
         Size of the latent code.
     mc_samples : int or "auto", default="auto"
@@ -117,21 +134,18 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
     validity_weight, feasibility_weight, sparsity_weight : float or "auto", default="auto"
         Weights of these loss terms, relative to proximity.
     causal_weight, lof_weight : float or "auto", default="auto"
-        Likewise.
-    max_epochs : int or "auto", default="auto"
-        ``"auto"`` aims at the same number of steps for every table.
+        The weights of these two terms, likewise.
     batch_size : int or "auto", default="auto"
         Rows in a training step.
     learning_rate : float or "auto", default="auto"
         For Adam.
     device : str, default="cpu"
+        **The machine.**
         Where to train. Explaining always runs on the CPU.
     n_jobs : int, default=None
         joblib workers that share the refits, and the chunks of a large query.
     verbose : int, default=0
         1 shows progress bars.
-    random_state : int, RandomState or None, default=None
-        One seed gives one answer.
 
     Attributes
     ----------
@@ -139,8 +153,8 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         The model that is explained.
     preprocessor_ : FCXPreprocessor
         The network's encoding.
-    net_ : skorch.NeuralNet
-        Its ``module_`` is the trained :class:`~sklearn_fcx.nn.FCX_VAE`.
+    net_ : skorch.NeuralNet or None
+        Its ``module_`` is the trained :class:`~sklearn_fcx.nn.FCX_VAE`. None with ``max_epochs=0``.
     history_ : DataFrame
         Each unweighted loss term, and the total ``loss``, by epoch.
     causal_graph_ : DataFrame
