@@ -6,13 +6,14 @@ import pandas as pd
 
 from .peers import compare
 from .report import publish
-from .studies import fitting, generator_ablation, optimum, portfolio, scaling, survival
+from .studies import fitting, generator_ablation, optimum, portfolio, reading, scaling, survival
 from .tasks import TABLES, load_task
 
 STUDIES = {
     "peers": compare,
     "generator": generator_ablation,
     "optimum": optimum,
+    "reading": reading,
     "portfolio": portfolio,
     "fit": fitting,
     "retraining": survival,

@@ -8,7 +8,10 @@ from dataclasses import replace
 from multiprocessing import get_context
 
 import numpy as np
+from interpret.glassbox import ExplainableBoostingClassifier
+from optbinning import BinningProcess, Scorecard
 from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
 
 from sklearn_fcx.inspection import common_actions
 
@@ -80,15 +83,57 @@ def survival(name, task, explainer):
         }
 
 
+def timed(explainer, rows):
+    """The details of the answers, and the milliseconds for each row."""
+    explainer.explain(rows[:2])  # loads the compiled code
+    start = time.perf_counter()
+    details = explainer.explain(rows).details
+    return details, 1000 * (time.perf_counter() - start) / len(rows)
+
+
 def optimum(name, task, explainer):
-    rows = task.rejected[: 10 if name == "census" else 30]
+    rows = task.rejected[:30]
     cheapest = with_params(explainer, plausibility=None, change_cost=0)
-    exact = with_params(cheapest, solver="exact").explain(rows).details
-    line = {"table": name, "rows": len(rows), "proved": f"{exact['optimal'].mean():.2f}"}
-    for solver in ("direct", "search"):
-        costs = with_params(cheapest, solver=solver).explain(rows).details["cost"]
-        line[f"{solver} / exact"] = f"{costs.sum() / exact['cost'][costs.index].sum():.3f}"
-    yield line
+    exact = with_params(cheapest, solver="exact")
+    least = None
+    for each in (
+        exact,
+        with_params(cheapest, solver="direct"),
+        with_params(cheapest, solver="search"),
+    ):
+        details, ms = timed(each, rows)
+        least = details["cost"] if least is None else least
+        yield {
+            "table": name,
+            "solver": each.solver,
+            "proved": f"{details['optimal'].mean():.2f}",
+            "cost / exact": f"{details['cost'].sum() / least[details.index].sum():.3f}",
+            "ms a row": f"{ms:.1f}",
+        }
+
+
+def reading(name, task, explainer):
+    """A scorecard, an EBM and the table's usual model: read, and only asked."""
+    if name != "adult":
+        return
+    models = {
+        "boosted trees": task.model,
+        "scorecard": Scorecard(BinningProcess(list(task.X)), LogisticRegression()),
+        "EBM": ExplainableBoostingClassifier(outer_bags=1, random_state=0),
+    }
+    for kind, model in models.items():
+        if model is not task.model:
+            model.fit(task.X, task.y)
+        rows = task.rejected[model.predict(task.rejected) != task.target][:200]
+        read = replace(task, model=model).explainer(max_epochs=0, plausibility=None)
+        details, ms = timed(read, rows)
+        asked_details, asked_ms = timed(with_params(read, solver="search"), rows)
+        yield {
+            "model": kind,
+            "proved": f"{details['optimal'].mean():.2f} / {asked_details['optimal'].mean():.2f}",
+            "cost": f"{details['cost'].mean():.2f} / {asked_details['cost'].mean():.2f}",
+            "ms a row": f"{ms:.1f} / {asked_ms:.1f}",
+        }
 
 
 def portfolio(name, task, explainer):
