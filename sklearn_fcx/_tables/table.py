@@ -35,6 +35,7 @@ class Table:
         self.origin = _read_columns(schema, self._columns, len(frame), typed=True)
         # By column: its cells followed by its levels, so that one `take` builds it anew.
         self._cells_and_levels: dict[int, Any] = {}
+        self._objects: dict[int, np.ndarray] = {}
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -51,6 +52,14 @@ class Table:
         cells = self._cells[self.schema.features[j].columns[0]]
         at = np.flatnonzero(np.isnan(self.origin[:, j]) & (cells.dtype == object))
         return at, cells[at]
+
+    def objects(self, c: int) -> np.ndarray:
+        """A column's cells as Python objects, with None for missing."""
+        if c not in self._objects:
+            cells = self._columns[c].to_numpy(object, copy=True)
+            cells[pd.isna(cells)] = None
+            self._objects[c] = cells
+        return self._objects[c]
 
     @cached_property
     def storage(self) -> tuple[np.dtype, ...]:

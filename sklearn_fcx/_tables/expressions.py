@@ -1,0 +1,265 @@
+"""Evaluate an expression on whole columns of candidates.
+
+The tree is walked once for all candidates, and every branch is evaluated. So a fault, such as an
+unknown column or a level where a number is wanted, shows even with no rows at all.
+Whatever cannot be computed, such as a division by zero, is missing.
+"""
+
+from __future__ import annotations
+
+import ast
+import operator
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import reduce
+from itertools import pairwise
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._core.features import Feature, changed_cells
+from .._messages import did_you_mean, listing
+from .parsing import Expression, parse
+from .table import Table
+
+NUMBER = "a number"
+CONDITION = "a condition"
+LEVEL = "a level"
+
+_ARITHMETIC: dict[type, Any] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.FloorDiv: np.floor_divide,
+    ast.Mod: np.mod,
+    ast.Pow: np.power,
+}
+_COMPARISONS: dict[type, Any] = {
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+}
+_OF_ONE_NUMBER: dict[str, Any] = {
+    "abs": np.abs,
+    "floor": np.floor,
+    "ceil": np.ceil,
+    "log": np.log,
+    "exp": np.exp,
+    "sqrt": np.sqrt,
+    "round": np.rint,
+}
+_MOST_DIGITS = 20  # to round to
+
+
+@dataclass(frozen=True)
+class Value:
+    """Numbers and conditions are floats, with NaN for missing. Levels are objects."""
+
+    kind: str
+    cells: np.ndarray  # one for each candidate, or a single one for all
+    feature: Feature | None = None  # whose levels these are
+
+
+class Evaluator:
+    """Evaluates one text. A name reads `values`, which are candidates for the rows `sources`.
+
+    Without them, it reads the rows as they are. `extra` gives further names their numbers.
+    """
+
+    def __init__(
+        self,
+        text: str,
+        table: Table,
+        values: np.ndarray | None = None,
+        sources: np.ndarray | None = None,
+        extra: Mapping[str, Callable[[], np.ndarray]] | None = None,
+    ) -> None:
+        self.expression: Expression = parse(text)
+        self._table = table
+        self._values = values
+        self._sources = np.arange(len(table)) if sources is None else sources
+        self._extra = extra or {}
+
+    def result(self, kind: str, node: ast.expr | None = None) -> np.ndarray:
+        """One cell for each candidate, of the whole text or of a part. Conditions give bools."""
+        with np.errstate(all="ignore"):
+            cells = self._as(kind, node or self.expression.tree)
+        return np.broadcast_to(cells, self._sources.shape).copy()
+
+    def column_of(self, node: ast.Name | ast.Attribute) -> tuple[int, int]:
+        """The feature that a name stands for, and its column."""
+        schema = self._table.schema
+        names = list(map(str, schema.columns))
+        name = self.expression.name_of(node)
+        if name not in names:
+            known = [*names, *self._extra]
+            raise self.expression.error(
+                node,
+                f"There is no column {name!r}.{did_you_mean(name, known)} Choose from "
+                f"{listing(known)}. Put a level in quotes, and a name with spaces in backticks.",
+            )
+        c = names.index(name)
+        return schema.locate(schema.columns[c], name), c
+
+    def _as(self, kind: str, node: ast.expr) -> np.ndarray:
+        value = self._value(node)
+        # As in Python, a condition counts as 0 or 1. Levels may be numbers too.
+        if value.kind != kind and (kind == CONDITION or (kind == NUMBER and value.kind == LEVEL)):
+            raise self.expression.error(node, f"This is {value.kind}, and {kind} is wanted.")
+        return value.cells == 1 if kind == CONDITION else value.cells
+
+    def _value(self, node: ast.expr) -> Value:
+        match node:
+            case ast.Constant(value=str() as level):
+                return Value(LEVEL, np.array([level], object))
+            case ast.Constant(value=number):
+                return Value(
+                    CONDITION if isinstance(number, bool) else NUMBER, np.array([number], float)
+                )
+            case ast.Name() if self.expression.name_of(node) in self._extra:
+                return Value(NUMBER, self._extra[self.expression.name_of(node)]())
+            case ast.Name() | ast.Attribute():
+                return self._column(node)
+            case ast.BinOp():
+                left = self._as(NUMBER, node.left)
+                right = self._as(NUMBER, node.right)
+                return _number(_ARITHMETIC[type(node.op)](left, right), left, right)
+            case ast.UnaryOp(op=ast.Not()):
+                return _condition(~self._as(CONDITION, node.operand))
+            case ast.UnaryOp():
+                sign = -1 if isinstance(node.op, ast.USub) else 1
+                return _number(sign * self._as(NUMBER, node.operand))
+            case ast.BoolOp():
+                join = operator.and_ if isinstance(node.op, ast.And) else operator.or_
+                return _condition(reduce(join, [self._as(CONDITION, part) for part in node.values]))
+            case ast.IfExp():
+                return self._choice(node)
+            case ast.Compare():
+                return self._comparison(node)
+        assert isinstance(node, ast.Call)
+        return self._call(node)
+
+    def _column(self, node: ast.Name | ast.Attribute) -> Value:
+        j, c = self.column_of(node)
+        feature = self._table.schema.features[j]
+        if feature.kind == "passive":
+            raise self.expression.error(
+                node, "Dates and identifiers cannot be read. Use a function."
+            )
+        origin = self._table.origin[self._sources, j]
+        cells = origin
+        if self._values is not None and isinstance(node, ast.Name):
+            cells = np.where(np.isnan(self._values[:, j]), origin, self._values[:, j])
+        if feature.is_number:
+            return Value(NUMBER, cells)
+        if feature.kind == "group":
+            return Value(
+                NUMBER, np.where(np.isnan(cells), np.nan, cells == feature.columns.index(c))
+            )
+
+        # The matrix has one code for all unseen levels, so untouched cells come from the frame.
+        levels = self._table.objects(c)[self._sources]
+        at = changed_cells(cells, origin) & (cells >= 0)
+        levels[at] = pd.Series(feature.levels, dtype=object).to_numpy()[cells[at].astype(int)]
+        if not all(isinstance(level, Real) for level in feature.levels):
+            return Value(LEVEL, levels, feature)
+        is_flag = feature.levels and all(isinstance(level, bool) for level in feature.levels)
+        numbers = np.asarray(pd.to_numeric(levels, errors="coerce"), float)
+        return Value(CONDITION if is_flag else NUMBER, numbers)
+
+    def _choice(self, node: ast.IfExp) -> Value:
+        first = self._value(node.body)
+        second = self._value(node.orelse)
+        if (first.kind == LEVEL) != (second.kind == LEVEL):
+            raise self.expression.error(node, f"This is {first.kind} or else {second.kind}.")
+        cells = np.where(self._as(CONDITION, node.test), first.cells, second.cells)
+        kind = first.kind if first.kind == second.kind else NUMBER
+        return Value(kind, cells, first.feature or second.feature)
+
+    def _comparison(self, node: ast.Compare) -> Value:
+        left = self._value(node.left)
+        among = node.comparators[0]
+        if isinstance(node.ops[0], ast.In | ast.NotIn):
+            members = among.elts if isinstance(among, ast.Tuple | ast.List) else [among]
+            equal = [self._compare(ast.Eq, left, self._value(each), each) for each in members]
+            is_in = reduce(operator.or_, equal, np.zeros(1, bool))
+            is_wanted = is_in if isinstance(node.ops[0], ast.In) else ~is_in
+            return _condition(is_wanted & pd.notna(left.cells))
+        pairs = pairwise([left, *map(self._value, node.comparators)])
+        holds = [
+            self._compare(type(op), *pair, place)
+            for op, pair, place in zip(node.ops, pairs, node.comparators, strict=True)
+        ]
+        return _condition(reduce(operator.and_, holds))
+
+    def _compare(self, op: type, left: Value, right: Value, place: ast.expr) -> np.ndarray:
+        if (left.kind == LEVEL) != (right.kind == LEVEL):
+            raise self.expression.error(place, f"This compares {left.kind} with {right.kind}.")
+        sides = [left.cells, right.cells]
+        feature = left.feature or right.feature
+        if feature is not None:
+            for quoted in (side for side in (left, right) if side.feature is None):
+                self._require_levels(feature, quoted.cells, place)
+        if left.kind == LEVEL and op not in (ast.Eq, ast.NotEq):
+            sides = [
+                self._tiers(side.feature or feature, side.cells, place) for side in (left, right)
+            ]
+        return np.asarray(_COMPARISONS[op](*sides) & pd.notna(sides[0]) & pd.notna(sides[1]))
+
+    def _require_levels(self, feature: Feature, cells: np.ndarray, place: ast.expr) -> None:
+        for level in set(cells.tolist()) - set(feature.levels):
+            raise self.expression.error(
+                place,
+                f"{feature.name!r} has no level {level!r}.{did_you_mean(level, feature.levels)} "
+                f"Choose from {listing(feature.levels)}.",
+            )
+
+    def _tiers(self, feature: Feature | None, cells: np.ndarray, place: ast.expr) -> np.ndarray:
+        if feature is None or feature.tiers is None:
+            raise self.expression.error(
+                place, "These levels have no order. Use == or in (...), or pass ordinal_features."
+            )
+        tier_of = dict(zip(feature.levels, feature.tiers, strict=True))
+        return np.array([tier_of.get(cell, np.nan) for cell in cells], float)
+
+    def _call(self, node: ast.Call) -> Value:
+        assert isinstance(node.func, ast.Name)
+        name = node.func.id
+        if name == "missing":
+            return _condition(pd.isna(self._value(node.args[0]).cells))
+        numbers = [self._as(NUMBER, argument) for argument in node.args]
+        if name in ("min", "max"):
+            return _number(reduce(np.minimum if name == "min" else np.maximum, numbers))
+        if len(numbers) == 1:
+            return _number(_OF_ONE_NUMBER[name](numbers[0]))
+        digits = literal_of(node.args[1])
+        if digits is None or digits % 1 or abs(digits) > _MOST_DIGITS:
+            raise self.expression.error(node.args[1], "Give the digits as a small whole number.")
+        # NumPy's own rounding scales first, and so differs from Python's on numbers like 2.675.
+        return _number(np.array([round(x, int(digits)) for x in numbers[0].tolist()], float))
+
+
+def literal_of(node: ast.expr) -> float | None:
+    """The number that a node spells out, if it does."""
+    match node:
+        case ast.Constant(value=int() | float() as number):
+            return float(number)
+        case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as number)):
+            return -float(number)
+    return None
+
+
+def _number(cells: np.ndarray, *operands: np.ndarray) -> Value:
+    """Missing where it is not finite, or where an operand is missing, as in `missing ** 0`."""
+    is_known = reduce(operator.and_, map(np.isfinite, operands), np.isfinite(cells))
+    return Value(NUMBER, np.where(is_known, cells, np.nan))
+
+
+def _condition(holds: np.ndarray) -> Value:
+    return Value(CONDITION, holds.astype(float))

@@ -1,0 +1,107 @@
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sklearn_fcx._tables.expressions import CONDITION, NUMBER, Evaluator
+from sklearn_fcx._tables.schema import learn_schema
+from sklearn_fcx._tables.table import Table
+
+X = pd.DataFrame(
+    {
+        "a": [-3.5, 0, 2.675, 7],
+        "b": [2, 0, -1, 4],
+        "größe in m": [1.5, np.nan, 2, 1],
+        "job": ["cook", "pilot", None, "cook"],
+        "school": ["low", "top", "mid", "low"],
+        "owns": [True, False, True, False],
+    }
+)
+TABLE = Table(learn_schema(X, ordinal={"school": ["low", "mid", "top"]}), X)
+PYTHON = {name: getattr(math, name) for name in ("floor", "ceil", "sqrt", "log", "exp")}
+SEEDED = settings(max_examples=300, derandomize=True, deadline=None)
+
+
+def result(text, kind=CONDITION):
+    return Evaluator(text, TABLE).result(kind).tolist()
+
+
+def grown(parts):
+    def filled(pattern, *choices):
+        return st.tuples(*choices).map(lambda chosen: pattern.format(*chosen))
+
+    operators = st.sampled_from(["+", "-", "*", "/", "//", "%", "<", ">=", "==", "!="])
+    return st.one_of(
+        filled("({} {} {})", parts, operators, parts),
+        filled("{}({})", st.sampled_from(["abs", "round", "-", *PYTHON]), parts),
+        filled("{}({}, {})", st.sampled_from(["min", "max"]), parts, parts),
+        filled("round({}, 2)", parts),
+        filled("({} ** 2)", parts),
+        filled("({} if 0 <= {} < 3 or not {} in (2, 4) else {})", parts, parts, parts, parts),
+    )
+
+
+@SEEDED
+@given(st.recursive(st.sampled_from(["a", "b", "2", "0.5"]), grown, max_leaves=6))
+def test_an_expression_gives_what_python_gives(text):
+    for ours, row in zip(result(text, NUMBER), X.to_dict("records"), strict=True):
+        try:
+            theirs = eval(text, PYTHON | row)
+        except (ArithmeticError, ValueError):
+            continue
+        assert ours == pytest.approx(float(theirs), rel=1e-12)
+
+
+WORDS = [*"ab()[],.`'\"+-*/<>=# \n\\1é\0", "before", "job", "'cook'", " in ", " if ", "min", "not "]
+
+
+@SEEDED
+@given(st.one_of(st.text(max_size=20), st.lists(st.sampled_from(WORDS), max_size=9).map("".join)))
+def test_any_text_is_evaluated_or_cleanly_refused(text):
+    try:
+        is_clean = len(result(text, NUMBER)) == len(X)
+    except ValueError as error:
+        is_clean = "expression" in str(error) or "^" in str(error)
+    assert is_clean
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("`größe in m` != 2", [1, 0, 0, 1]),
+        ("missing(before.`größe in m`) or\n missing(job)", [0, 1, 1, 0]),
+        ("job != 'cook'", [0, 1, 0, 0]),
+        ("job not in ('pilot',)", [1, 0, 0, 1]),
+        ("school >= 'mid' and owns", [0, 0, 1, 0]),
+        ("missing(a / b)", [0, 1, 0, 0]),
+        ("missing(9 ** 9 ** 9)", [1, 1, 1, 1]),
+    ],
+)
+def test_levels_and_missing_values(text, expected):
+    assert result(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a > 1 and jbo == 'cook'", r"(?s)Did you mean 'job'.*\n {14}\^$"),
+        ("job == 'coook'", "Did you mean 'cook'"),
+        ("job < 'cook'", "no order"),
+        ("job + 1 > 0", "a level, and a number is wanted"),
+        ("a + 1", "a number, and a condition is wanted"),
+        ("len(job) > 1", "no function 'len'"),
+        ("a.real > 1", "not allowed"),
+        ("a[0] > 1", "not allowed"),
+        ("[x for x in a]", "not allowed"),
+        ("a > 1 # and\n b > 1", "cannot be read"),
+        ("(" * 5000 + "a" + ")" * 5000, "longer than 2000"),
+        ("-" * 500 + "a > 1", "more than 100 deep"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_fault_is_named_and_pointed_at(text, message):
+    with pytest.raises(ValueError, match=message):
+        result(text)
