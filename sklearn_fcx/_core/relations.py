@@ -30,6 +30,7 @@ class Relation:
     terms: tuple[Term, ...]
     allowance: np.ndarray  # by row; infinite where it does not apply
     trigger: Term | None = None
+    is_always_in_force: bool = False  # so a row that breaks it must change some term
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,13 @@ class Chunk:
         self.before = goal.judge(scores, labels, self.aims, goal.headroom)
         # Headroom is asked of answers, and does not make an accepted row need one.
         as_is = goal.judge(scores, labels, self.aims, 0.0) if goal.headroom else self.before
-        self.needs_change = ~as_is.valid
+        self.needs_change = ~as_is.valid | (self.knock_out_shortfall > 0)
+
+    @cached_property
+    def knock_out_shortfall(self) -> np.ndarray:
+        if not any(rule._is_knock_out for rule in self._request.rules.rules):
+            return np.zeros(len(self.table))  # without binding the rules, which takes time
+        return self.rules.shortfall(self.table.origin, np.arange(len(self.table)))
 
     @cached_property
     def cost(self) -> Cost:

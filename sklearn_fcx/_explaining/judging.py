@@ -65,6 +65,8 @@ class Trial:
         for name, value in changes.items():
             if name not in schema.columns:
                 raise unknown("feature", name, schema.columns, "changes")
+            if schema.features[schema.locate(name, "changes")].is_number:
+                value = task.per_row.evaluated(value)
             frame[name] = task.per_row.cells(value, f"changes[{name!r}]")
         positions = np.arange(len(frame))
         reaches = task.request.rules.facts.reaches()

@@ -17,7 +17,7 @@ from .._models.robust_scoring import RobustScorer
 from .._models.scoring import AskingScorer
 from .._solvers.boxes.step import EXACT_WORK, QUICK_WORK, USUAL_WORK, branch
 from .._solvers.direct.solver import climb, search_rest
-from .._solvers.problem import Problem
+from .._solvers.problem import Problem, less_shortfall
 from .._solvers.search.rounds import search
 from .._solvers.sifting import Sifter
 from .._solvers.solver import Step, try_draws
@@ -65,7 +65,7 @@ def make_problem(fitted: FittedState, request: Request, chunk: Chunk, scorer: Sc
         scorer=scorer,
         budget=budget,
         plausibility=None if request.plausibility is None else chunk.plausibility,
-        margin=margin,
+        margin=less_shortfall(margin, chunk.knock_out_shortfall),
         accepted=_accepted_rows(fitted, chunk),
         draws=partial(_draws, fitted, request, chunk),
         seed=fitted.seed,

@@ -55,7 +55,7 @@ def make_task(
     warn_of_unseen(table)
     if from_record:
         query = table.frame.set_axis(query.index)
-    per_row = PerRowReader(query)
+    per_row = PerRowReader(query, table)
     request = make_request(fitted, settings, rules, per_row)
     return Task(
         fitted=fitted, request=request, query=query, form=form, table=table, per_row=per_row

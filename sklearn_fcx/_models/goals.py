@@ -9,6 +9,7 @@ from __future__ import annotations
 import copy
 import math
 from dataclasses import dataclass
+from functools import cache
 from numbers import Real
 from typing import Any
 
@@ -104,7 +105,9 @@ def make_goal(
         return ClassGoal(model, target, threshold, headroom)
     if threshold is not None:
         raise ValueError("A regressor takes no threshold. Put the limit in target=(low, high).")
-    return IntervalGoal(model.profile, target, headroom, per_row)
+    rows = per_row.rows.frame
+    present = cache(lambda: model.scores(rows)[:, 0] if len(rows) else np.zeros(0))
+    return IntervalGoal(model.profile, target, headroom, per_row.with_name("prediction", present))
 
 
 class ClassGoal(Goal):

@@ -57,7 +57,7 @@ def _terms(task: Task) -> dict[str, Any]:
     request = task.request
     weights = zip(task.table.schema.features, request.weights.tolist(), strict=True)
     return {
-        "rules": [repr(rule) for rule in request.rules.whole_rules],
+        "rules": [rule._name or repr(rule) for rule in request.rules.whole_rules],
         "costs": {str(name): repr(cost) for name, cost in request.costs.items()},
         "solver": request.solver,
         "package_version": __version__,

@@ -44,6 +44,9 @@ class Rules(Protocol):
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Take repaired actions through the user's code: the actions, outcomes and verdicts."""
 
+    def shortfall(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """How far outcomes are from the knock-out rules, which `finish` leaves to the margin."""
+
     def complete(self, actions: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The outcomes of actions that are within the limits, with nothing mended."""
 
@@ -93,3 +96,8 @@ class Solution:
     answers: Answers  # sorted by source, then rank
     impossible: np.ndarray  # by row
     closest: np.ndarray  # by row: the actions that came nearest to the goal
+
+
+def less_shortfall(margin: np.ndarray, shortfall: np.ndarray) -> np.ndarray:
+    """A margin to spare does not make up for a knock-out rule."""
+    return np.where(shortfall > 0, np.minimum(margin, 0) - shortfall, margin)

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from .._core.arrays import Candidates, best_within, fingerprints, rank_within
-from .problem import Answers, Problem
+from .problem import Answers, Problem, less_shortfall
 
 Admit = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -224,8 +224,9 @@ class SearchState:
         if kept.any():
             scores = problem.scorer.score(outcomes[kept], sources[kept])
             problem.budget.charge(sources[kept], problem.scorer.price)
-            valid[kept] = scores.valid
-            margin[kept] = scores.margin
+            shortfall = problem.rules.shortfall(outcomes[kept], sources[kept])
+            valid[kept] = scores.valid & (shortfall == 0)
+            margin[kept] = less_shortfall(scores.margin, shortfall)
         excess = np.full(len(queued), np.nan)
         return Scored(sources, values, objective, margin, valid, excess), outcomes
 

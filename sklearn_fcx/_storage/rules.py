@@ -14,8 +14,8 @@ from .._tables.table import Table
 from ..constraints._functions import FunctionRule, same_results
 from ..constraints._rule import Rule
 
-# A class name, the positional arguments, and the keywords. None stands for a function, and a
-# nested rule is {"rule": record}.
+# A class name, the positional arguments, the keywords and, if it has one, the rule's own name.
+# None stands for a function, and a nested rule is {"rule": record}.
 Record = list[Any]
 _BUILT_IN = {name: getattr(part, name) for part in (constraints, costs) for name in part.__all__}
 
@@ -29,7 +29,8 @@ def as_record(item: Specification) -> Record:
         return [f"{type(item).__module__}.{type(item).__qualname__}", [None], {}]
     positional, keywords = item._arguments()
     stored_keywords = {name: _stored(value) for name, value in keywords.items()}
-    return [base.__name__, [_stored(value) for value in positional], stored_keywords]
+    record = [base.__name__, [_stored(value) for value in positional], stored_keywords]
+    return [*record, item._name] if isinstance(item, Rule) and item._name else record
 
 
 def _stored(argument: Any) -> Any:
@@ -43,20 +44,21 @@ def _nested(record: Record) -> list[Record]:
 
 
 def _holds_code(record: Record) -> bool:
-    _, positional, keywords = record
+    _, positional, keywords = record[:3]
     has_function = any(argument is None for argument in [*positional, *keywords.values()])
     return has_function or any(map(_holds_code, _nested(record)))
 
 
 def _built(record: Record) -> Any:
-    name, positional, keywords = record
+    name, positional, keywords = record[:3]
     if name == "When":
         positional = [positional[0], *map(_built, _nested(record))]
-    return _BUILT_IN[name](*positional, **keywords)
+    built = _BUILT_IN[name](*positional, **keywords)
+    return built.named(record[3]) if record[3:] else built
 
 
 def _shown(record: Record) -> str:
-    name, positional, keywords = record
+    name, positional, keywords = record[:3]
     if name == "When":
         return f"When(..., {', '.join(map(_shown, _nested(record)))})"
     texts = ["..." if value is None else repr(value) for value in positional]
@@ -68,9 +70,9 @@ def function_outputs(item: Specification, probe: Table, feature: Any = None) -> 
     """What each function of a rule or a feature's cost says of the probe, to recognise it by."""
     sources = np.arange(len(probe))
     shifted = np.roll(probe.origin, 1, axis=0)
-    per_row = PerRowReader(probe.frame)
+    per_row = PerRowReader(probe.frame, probe)
     outputs = []
-    if isinstance(item, FunctionRule):
+    if isinstance(item, FunctionRule) and callable(item.function):
         after = probe.build(shifted, sources)
         outputs.append(item._with_data(per_row)._call(probe, after, sources).tolist())
     elif isinstance(item, costs._Function):

@@ -1,15 +1,18 @@
-"""Values that may differ from row to row: a constant, a function of the rows, or a column."""
+"""Values that may differ from row to row: a constant, an expression, a function, or a column."""
 
 from __future__ import annotations
 
 import copy
 import inspect
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from .._messages import brief, brief_error
+from .expressions import CONDITION, NUMBER, Evaluator
+from .table import Table
 
 
 def is_column(value: Any) -> bool:
@@ -18,24 +21,39 @@ def is_column(value: Any) -> bool:
 
 
 def is_per_row(value: Any) -> bool:
-    return callable(value) or is_column(value)
+    """Text counts, as an expression. Where a level is expected, the caller must see to that."""
+    return callable(value) or is_column(value) or isinstance(value, str)
 
 
 def refuse_column(value: Any, where: str) -> None:
     if is_column(value):
         raise ValueError(
             f"{where} holds values for particular rows, but the explainer's parameters serve every "
-            "call. Pass it to explain(X, ...) instead, or use a function, such as "
-            "lambda rows: 0.2 * rows['income']."
+            "call. Pass it to explain(X, ...) instead, or use an expression, such as "
+            "'0.2 * income', or a function of the rows."
         )
 
 
 class PerRowReader:
     """Reads per-row values for the rows of one call. `where` names the value in errors."""
 
-    def __init__(self, query: pd.DataFrame) -> None:
+    def __init__(self, query: pd.DataFrame, rows: Table) -> None:
         self._query = query
+        self.rows = rows  # the same, as expressions read them
+        self._extra: dict[str, Callable[[], np.ndarray]] = {}
         self._results: dict[int, Any] = {}  # so that each function is called once
+
+    def with_name(self, name: str, numbers: Callable[[], np.ndarray]) -> PerRowReader:
+        """A reader whose expressions know one more name."""
+        reader = copy.copy(self)
+        reader._extra = {name: numbers}
+        return reader
+
+    def evaluated(self, value: Any, kind: str = NUMBER) -> Any:
+        """An expression's result for each row. Any other value stays as it is."""
+        if not isinstance(value, str):
+            return value
+        return Evaluator(value, self.rows, extra=self._extra).result(kind)
 
     def table(self, value: Any, where: str) -> pd.Series | pd.DataFrame:
         """A line for each row, in order, under a fresh index."""
@@ -58,24 +76,29 @@ class PerRowReader:
             value = pd.Series(list(value)) if np.ndim(value) == 1 else pd.DataFrame(value)
         return value.reset_index(drop=True)
 
-    def cells(self, value: Any, where: str) -> pd.Series:
-        """One value for each row, none of them missing."""
+    def cells(self, value: Any, where: str, may_lack: bool = False) -> pd.Series:
+        """One value for each row, and none of them missing unless they `may_lack`."""
         cells = self.table(value, where)
         if cells.ndim != 1:
             raise ValueError(f"{where} has {cells.shape[1]} columns. Give one value for each row.")
-        self.require(cells.notna(), f"{where} is missing", "Fill it in; inf means no limit.")
+        remedy = "Fill it in, as with '0 if missing(x) else x'; inf means no limit."
+        self.require(cells.notna() | may_lack, f"{where} is missing", remedy)
         return cells
 
-    def numbers(self, value: Any, where: str, least: float = -np.inf) -> np.ndarray:
-        cells = self.cells(value, where)
+    def numbers(
+        self, value: Any, where: str, least: float = -np.inf, may_lack: bool = False
+    ) -> np.ndarray:
+        """With `may_lack`, a missing value is NaN, and no error."""
+        cells = self.cells(self.evaluated(value), where, may_lack)
         is_time = cells.dtype.kind in "mM"
         numbers = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
-        self.require(~np.isnan(numbers) & (not is_time), f"{where} is no number", "Give numbers.")
-        self.require(numbers >= least, f"{where} is below {least:g}", f"Give {least:g} or more.")
+        is_number = (np.isnan(numbers) == cells.isna()) & (not is_time)
+        self.require(is_number, f"{where} is no number", "Give numbers.")
+        self.require(~(numbers < least), f"{where} is below {least:g}", f"Give {least:g} or more.")
         return numbers
 
     def flags(self, value: Any, where: str) -> np.ndarray:
-        cells = self.cells(value, where).astype(object)
+        cells = self.cells(self.evaluated(value, CONDITION), where).astype(object)
         self.require(cells.isin([0, 1]), f"{where} is neither True nor False", "Give a condition.")
         return cells.to_numpy(bool)
 

@@ -63,7 +63,7 @@ def fit(
     state = _learn_table(table, model, read, explaining.rules, rng)
 
     rules = make_rules(state, explaining)
-    per_row = PerRowReader(frame)
+    per_row = PerRowReader(frame, table)
     # Retraining takes long, so all else is checked first.
     make_request(state, replace(explaining, robustness=None), rules, per_row)
     preprocessor = make_preprocessor(table.schema, form, rules.facts.without_action())

@@ -1,7 +1,8 @@
 """Rules for what a counterfactual may change.
 
 Name features by column name, or by position for arrays. Rules only ever narrow the choice,
-and never force a change. No direction is assumed: give each column one, or freeze it.
+and only :class:`Require` forces a change. No direction is assumed: give each column one, or
+freeze it.
 
 Examples
 --------
@@ -12,7 +13,7 @@ Examples
 
 from ._between import IncreaseImplies, LessEqual, MaxChanges
 from ._follows import Follows
-from ._functions import Custom, Derived
+from ._functions import Custom, Derived, Require
 from ._levels import OneHot, SeenTogether
 from ._single import (
     Allowed,
@@ -43,6 +44,7 @@ __all__ = [
     "NonIncreasing",
     "OneHot",
     "Range",
+    "Require",
     "SeenTogether",
     "Step",
     "When",

@@ -83,12 +83,12 @@ class IncreaseImplies(_Pair):
         if not rows.facts.derived[effect.index]:
             rows.revert(values, sources, at[~raised], [cause.index])
 
-    def _relation(self, rows: RuleRows) -> Relation:
+    def _relations(self, rows: RuleRows) -> list[Relation]:
         cause, effect = self._columns(rows.facts)
         least_rise = np.nan_to_num(self._least_effect(rows) - effect.read(rows.origin), nan=1.0)
         # However small, a rise must not be lost in a solver's tolerance.
         least_rise = np.maximum(least_rise, 1e-5 * rows.limits.grid.step[effect.index])
-        return Relation((effect.term(-1),), -least_rise, trigger=cause.term(1))
+        return [Relation((effect.term(-1),), -least_rise, trigger=cause.term(1))]
 
     def _penalty(self, facts: RuleFacts, drawn: Drawn) -> Any:
         cause, effect = self._columns(facts)
@@ -141,11 +141,11 @@ class LessEqual(_Pair):
         still_broken = np.concatenate([broken[~b_fell], lower_a(broken[b_fell])])
         lower_a(raise_b(still_broken))
 
-    def _relation(self, rows: RuleRows) -> Relation:
+    def _relations(self, rows: RuleRows) -> list[Relation]:
         a, b = self._columns(rows.facts)
         gap = b.read(rows.origin) - a.read(rows.origin)
         allowance = np.where(np.isnan(gap), np.inf, gap + 1e-9 * rows.limits.grid.step[a.index])
-        return Relation((a.term(1), b.term(-1)), allowance)
+        return [Relation((a.term(1), b.term(-1)), allowance)]
 
     def _penalty(self, facts: RuleFacts, drawn: Drawn) -> Any:
         a, b = self._columns(facts)

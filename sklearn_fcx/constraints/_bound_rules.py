@@ -44,7 +44,10 @@ class BoundRules:
             self.limits = cost.without_forbidden(self.limits)
 
         self._derived = [rule for rule in ruleset.rules if isinstance(rule, Derived)]
-        self._custom = [rule for rule in ruleset.rules if rule._runs_code]
+        self._knock_outs = [rule for rule in ruleset.rules if rule._is_knock_out]
+        self._with_code = [rule for rule in ruleset.rules if rule._runs_code]
+        apart = [*self._derived, *self._knock_outs]
+        self._custom = [rule for rule in self._with_code if not any(rule is r for r in apart)]
         self.has_consequences = bool(self._derived or self.facts.links)
         causes = [link.cause for links in self.facts.links.values() for link in links]
         self._has_derived_cause = bool(self.facts.derived[causes].any())
@@ -54,7 +57,7 @@ class BoundRules:
         self._between: list[Rule] = []
         self._on_matrix: list[Rule] = []  # those of `_between` that read nothing derived
         for rule, reads_derived in zip(ruleset.rules, ruleset.reads_derived, strict=True):
-            if rule._has_check and not rule._runs_code:
+            if rule._has_check and not rule._runs_code and not rule._is_knock_out:
                 self._between.append(rule)
                 if not reads_derived and not self._has_derived_cause:
                     self._on_matrix.append(rule)
@@ -64,9 +67,9 @@ class BoundRules:
         if self._derived:
             return [], False
         rules = [rule for rule in self._between if not rule._is_in_facts(self.facts)]
-        stated = [rule._relation(self.rows) for rule in rules]
-        relations = [relation for relation in stated if relation is not None]
-        return relations, len(relations) == len(stated) and not self._custom
+        stated = [rule._relations(self.rows) for rule in [*rules, *self._knock_outs]]
+        relations = [relation for some in stated for relation in some or []]
+        return relations, None not in stated and not self._custom
 
     def equations(self) -> list[Equation] | None:
         """The `Follows` rules; None if something is `Derived`, which no solver can read."""
@@ -102,7 +105,7 @@ class BoundRules:
     def finish(
         self, actions: np.ndarray, sources: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The actions, their outcomes, and which obey every rule. `repair` has passed them."""
+        """Repaired actions, their outcomes, and which obey every rule but the knock-out ones."""
         outcomes, storable = self.outcomes(actions, sources)
         feasible = storable.copy()
         if self._derived:
@@ -123,7 +126,13 @@ class BoundRules:
         """The outcomes of actions that are within the limits, and which obey every rule."""
         outcomes, feasible = self.outcomes(actions, sources)
         feasible &= self._obeys(self._between, actions, outcomes, sources)
+        feasible &= self.shortfall(outcomes, sources) == 0
         return outcomes, self._passes_custom(outcomes, sources, feasible)
+
+    def shortfall(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """How far each outcome is from passing the knock-out rules; 0 if it does."""
+        parts = (rule._shortfall(self.rows, outcomes, sources) for rule in self._knock_outs)
+        return sum(parts, np.zeros(len(sources)))
 
     def outcomes(self, actions: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Actions with all that follows from them, and where that stays within its own limits."""
@@ -166,8 +175,7 @@ class BoundRules:
 
     def refuse_positions(self) -> None:
         """Try each function in two orders, on moves of these rows within their limits."""
-        functions = [*self._derived, *self._custom]
-        if not functions or not len(self.origin):
+        if not self._with_code or not len(self.origin):
             return
         rng = np.random.default_rng(0)
         sources = np.arange(_TRIAL_CANDIDATES) % len(self.origin)
@@ -177,7 +185,7 @@ class BoundRules:
         # Some candidates move one cell and some move all, as a rule may fail most large moves.
         moved = rng.random(low.shape) < rng.random((len(sources), 1))
         values = self.limits.snap(np.where(moved, anywhere, self.origin[sources]), sources)
-        for rule in functions:
+        for rule in self._with_code:
             rule._refuse_positions(self.rows, values, sources)
 
     def _obeys(

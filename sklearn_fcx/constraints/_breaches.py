@@ -14,7 +14,7 @@ _TOLERANCE = 1e-6  # relative; other tools compute in float32
 
 
 def breaches(ruleset: RuleSet, bound: BoundRules, outcomes: np.ndarray) -> dict[str, np.ndarray]:
-    """By the rule's text, which rows break it. `outcomes` has one line for each bound row.
+    """By the rule's name or text, which rows break it. `outcomes` has one line for each bound row.
 
     Extra decimals, in a column that has some, are no fault.
     """
@@ -22,7 +22,8 @@ def breaches(ruleset: RuleSet, bound: BoundRules, outcomes: np.ndarray) -> dict[
     actions = bound.actions(outcomes, sources)
     expected, _ = bound.outcomes(actions, sources)
     found: dict[str, np.ndarray] = {}
-    for rule, text in zip(ruleset.rules, map(repr, ruleset.as_given), strict=True):
+    for rule, given in zip(ruleset.rules, ruleset.as_given, strict=True):
+        text = given._label
         own_limits = LimitsBuilder(bound.facts, bound.table, always_in_force=False)
         rule._narrow(own_limits)
         obeys = _within(own_limits, outcomes).all(1)

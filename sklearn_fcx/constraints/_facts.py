@@ -9,6 +9,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -21,6 +22,7 @@ from .._messages import brief
 from .._tables.dtypes import Reach
 from .._tables.numbers import storage_of
 from .._tables.schema import Schema
+from .._tables.table import Table
 from ._columns import RuleColumn
 
 
@@ -86,6 +88,11 @@ class RuleFacts:
             self.schema.locate(name, rule if isinstance(rule, str) else repr(rule))
         self.named.add(self._columns[name].index)
         return self._columns[name]
+
+    @cached_property
+    def no_rows(self) -> Table:
+        """To check an expression on."""
+        return Table(self.schema, pd.DataFrame(columns=list(self.schema.columns), dtype=float))
 
     def scratch(self) -> RuleFacts:
         """A copy for a rule to check itself against, where it must not hold for all rows."""

@@ -1,4 +1,4 @@
-"""Rules that the user writes as functions of two frames."""
+"""Rules that the user writes as an expression, or as a function of two frames."""
 
 from __future__ import annotations
 
@@ -9,9 +9,13 @@ import numpy as np
 import pandas as pd
 
 from .._core.features import UNSEEN, changed_cells
+from .._core.relations import Relation
 from .._messages import brief_error
+from .._tables.expressions import CONDITION, LEVEL, NUMBER, Evaluator
+from .._tables.parsing import parse
 from .._tables.per_row import PerRowReader
 from .._tables.table import Table, read_levels
+from ._conditions import linear_relations, names_in, shortfall
 from ._facts import RuleFacts
 from ._rows import RuleRows
 from ._rule import Rule
@@ -24,12 +28,38 @@ _FRESH_INDEX = (
 
 
 class FunctionRule(Rule):
-    function: Callable[..., Any]
+    function: Any
     data: Any = None
 
     def _require_function(self) -> None:
-        if not callable(self.function):
-            raise TypeError(f"{self!r} needs a function, such as lambda before, after: ...")
+        if self._is_text:
+            parse(self.function)
+        elif not callable(self.function):
+            raise TypeError(
+                f"{self!r} needs an expression as text, or a function such as "
+                "lambda before, after: ..."
+            )
+        if self._is_text and self.data is not None:
+            raise ValueError(f"{self!r} cannot read data from text. Give a function.")
+
+    @property
+    def _is_text(self) -> bool:
+        return isinstance(self.function, str)
+
+    @property
+    def _runs_code(self) -> bool:  # type: ignore[override]
+        return not self._is_text
+
+    def _kind(self, facts: RuleFacts) -> str:
+        """What its text must give."""
+        return CONDITION
+
+    def _declare(self, facts: RuleFacts) -> None:
+        if self._is_text:
+            evaluator = Evaluator(self.function, facts.no_rows)
+            evaluator.result(self._kind(facts))
+            for name in names_in(evaluator.expression.tree):
+                facts.named.add(evaluator.column_of(name)[0])
 
     def _resolved(self, facts: RuleFacts, per_row: PerRowReader) -> Rule:
         return self._with_data(per_row)
@@ -58,6 +88,9 @@ class FunctionRule(Rule):
         return pd.Series(result)
 
     def _call_on(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> pd.Series:
+        if self._is_text:
+            evaluator = Evaluator(self.function, rows.table, values, sources)
+            return pd.Series(evaluator.result(self._kind(rows.facts)))
         return self._call(rows.table, rows.untouched_from.build(values, sources), sources)
 
     def _refuse_positions(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
@@ -85,8 +118,8 @@ def same_results(first: pd.Series, second: pd.Series) -> bool:
 class Derived(FunctionRule):
     """A feature that follows from others, and is recomputed when they change.
 
-    It becomes ``function(before, after)`` wherever that differs from
-    ``function(before, before)``. It is exempt from cost, change counts, :class:`Mutable`,
+    It becomes the result for the changed row, wherever that differs from the result for the
+    row as it was. It is exempt from cost, change counts, :class:`Mutable`,
     rounding and the training range; :class:`Range` binds it. Several are recomputed in
     list order.
 
@@ -94,19 +127,21 @@ class Derived(FunctionRule):
     ----------
     feature : str or int
         The column to recompute.
-    function : callable
-        Takes two DataFrames, ``before`` and ``after``, and returns a value for each row.
+    function : str or callable
+        An expression, in which ``income`` is the changed row's and ``before.income`` the
+        original's. Or a function that takes two DataFrames, ``before`` and ``after``, and returns
+        a value for each row.
 
     Examples
     --------
     >>> from sklearn_fcx.constraints import Derived
-    >>> Derived("burden", lambda before, after: after["debt"] / after["income"])
-    Derived('burden', <lambda>)
+    >>> Derived("burden", "debt / income")
+    Derived('burden', 'debt / income')
     """
 
     _describes_table = True
 
-    def __init__(self, feature: Any, function: Callable[..., Any]) -> None:
+    def __init__(self, feature: Any, function: str | Callable[..., Any]) -> None:
         self.feature = feature
         self.function = function
         self._require_function()
@@ -120,6 +155,10 @@ class Derived(FunctionRule):
             )
         facts.derived[column.index] = True
         facts.counts[column.index] = 0
+        super()._declare(facts)
+
+    def _kind(self, facts: RuleFacts) -> str:
+        return NUMBER if facts.column(self.feature).feature.is_number else LEVEL
 
     def _review(self, facts: RuleFacts) -> None:
         if self.feature in facts.immutable:
@@ -143,7 +182,11 @@ class Derived(FunctionRule):
 
     def _unchanged_result(self, rows: RuleRows) -> np.ndarray:
         if id(self) not in rows.memo:
-            result = self._call(rows.table, rows.table.frame.copy(), np.arange(len(rows.table)))
+            each = np.arange(len(rows.table))
+            if self._is_text:
+                result = self._call_on(rows, rows.origin, each)
+            else:
+                result = self._call(rows.table, rows.table.frame.copy(), each)
             rows.memo[id(self)] = self._read(rows, result)
         return rows.memo[id(self)]
 
@@ -171,33 +214,11 @@ class Derived(FunctionRule):
         return np.rint(numbers)
 
 
-class Custom(FunctionRule):
-    """Any other condition. Candidates that fail it are discarded, not repaired.
+class _Condition(FunctionRule):
+    """A rule whose expression or function says which candidates obey it."""
 
-    Parameters
-    ----------
-    function : callable
-        Takes two DataFrames, ``before`` and ``after``, and returns a boolean for each row:
-        true where the change is acceptable. Their index counts the candidates from 0, and is
-        not that of ``X``; a function whose result depends on it raises.
-    data : Series or DataFrame, default=None
-        With a row for each row of ``X``, so only for one call. The function is then called as
-        ``function(before, after, data)``, row for row.
-
-    Examples
-    --------
-    >>> from sklearn_fcx.constraints import Custom
-    >>> Custom(lambda before, after: after["savings"] <= 1.5 * before["savings"])
-    Custom(<lambda>)
-    """
-
-    _per_row_arguments = ("data",)
-    _runs_code = True
-
-    def __init__(self, function: Callable[..., Any], data: Any = None) -> None:
-        self.function = function
-        self.data = data
-        self._require_function()
+    def _relations(self, rows: RuleRows) -> list[Relation] | None:
+        return linear_relations(self.function, rows) if self._is_text else None
 
     def _check(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
         if not len(sources):
@@ -206,3 +227,64 @@ class Custom(FunctionRule):
         if not pd.api.types.is_bool_dtype(mask):
             raise TypeError(f"{self!r} returned {mask.dtype} values. Return True or False.")
         return mask.to_numpy(bool, na_value=False)
+
+
+class Custom(_Condition):
+    """Any other condition. Candidates that fail it are discarded, not repaired.
+
+    Parameters
+    ----------
+    function : str or callable
+        An expression, as in :class:`Derived`, that is true where the change is acceptable. Or a
+        function that takes two DataFrames, ``before`` and ``after``, and returns a boolean for
+        each row. Their index counts the candidates from 0, and is not that of ``X``; a function
+        whose result depends on it raises.
+    data : Series or DataFrame, default=None
+        With a row for each row of ``X``, so only for one call. The function is then called as
+        ``function(before, after, data)``, row for row.
+
+    Examples
+    --------
+    >>> from sklearn_fcx.constraints import Custom
+    >>> Custom("savings <= 1.5 * before.savings")
+    Custom('savings <= 1.5 * before.savings')
+    """
+
+    _per_row_arguments = ("data",)
+
+    def __init__(self, function: str | Callable[..., Any], data: Any = None) -> None:
+        self.function = function
+        self.data = data
+        self._require_function()
+
+
+class Require(_Condition):
+    """A knock-out rule of the decision itself, which every answer must meet.
+
+    Unlike other rules, it forces a change: a row that fails it is not ``already_target``, whatever
+    the model says.
+
+    Parameters
+    ----------
+    condition : str or callable
+        As in :class:`Custom`. The search can tell how near text is to holding, but not a function.
+
+    Examples
+    --------
+    >>> from sklearn_fcx.constraints import Require
+    >>> Require("debt <= 0.4 * income").named("Affordability")
+    Require('debt <= 0.4 * income').named('Affordability')
+    """
+
+    _is_knock_out = True
+
+    def __init__(self, condition: str | Callable[..., Any]) -> None:
+        self.condition = condition
+        self.function = condition
+        self._require_function()
+
+    def _shortfall(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        if not self._is_text:
+            return 1.0 * ~self._check(rows, values, sources)
+        evaluator = Evaluator(self.function, rows.table, values, sources)
+        return shortfall(evaluator, evaluator.expression.tree)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from decimal import Decimal
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -30,6 +30,32 @@ class Rule(Specification):
     _describes_table = False  # so it cannot hold for some rows only
     _narrows_last = False  # its bounds are tighter for knowing those of the other rules
     _runs_code = False  # the user's, on frames
+    _is_knock_out = False  # a row that fails it needs a change, whatever the model says
+    _name: str | None = None
+
+    def named(self, name: str) -> Self:
+        """Give the rule a name, for ``check``, the rule book and the JSON.
+
+        Parameters
+        ----------
+        name : str
+            Such as ``"Affordability"``.
+
+        Returns
+        -------
+        rule
+            A copy.
+        """
+        if not isinstance(name, str) or not name.strip():
+            raise TypeError(f"{self!r} cannot be named {brief(name)}. Give some text.")
+        return self._with(_name=name)
+
+    @property
+    def _label(self) -> str:
+        return self._name or repr(self)
+
+    def __repr__(self) -> str:
+        return super().__repr__() + (f".named({self._name!r})" if self._name else "")
 
     @property
     def _has_check(self) -> bool:
@@ -64,9 +90,13 @@ class Rule(Specification):
         """Whether what it declared says all that its `_check` does."""
         return False
 
-    def _relation(self, rows: RuleRows) -> Relation | None:
-        """What `_check` asks, as a sum of changes, if it can be put so."""
+    def _relations(self, rows: RuleRows) -> list[Relation] | None:
+        """What `_check` asks, as sums of changes, if it can be put so."""
         return None
+
+    def _shortfall(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """For a knock-out rule, how far each candidate is from obeying it; 0 if it does."""
+        raise NotImplementedError
 
     def _penalty(self, facts: RuleFacts, drawn: Drawn) -> Any:
         """How far the generator's draws are from obeying the rule, as a tensor."""

@@ -165,9 +165,9 @@ class Range(Rule):
     def _resolved(self, facts: RuleFacts, per_row: PerRowReader) -> Rule:
         column = facts.column(self.feature)
         low, high = self._ends(column)
-        if is_per_row(self.low):
+        if _varies(self.low, column):
             low = self._per_row_readings(column, self.low, per_row)
-        if is_per_row(self.high):
+        if _varies(self.high, column):
             high = self._per_row_readings(column, self.high, per_row)
         return self._with(low=low, high=high)
 
@@ -192,12 +192,12 @@ class Range(Rule):
         """The readings of the constant ends. The others count as open here."""
         low = (
             -math.inf
-            if self.low is None or is_per_row(self.low)
+            if self.low is None or _varies(self.low, column)
             else self._reading(column, self.low)
         )
         high = (
             math.inf
-            if self.high is None or is_per_row(self.high)
+            if self.high is None or _varies(self.high, column)
             else self._reading(column, self.high)
         )
         # On grades that run from 5 down to 1, "2 to 4" can only mean the same as "4 to 2".
@@ -213,6 +213,11 @@ class Range(Rule):
                 f"{self!r} received {brief(end)}. Give a number, or None for no limit."
             )
         return float(end)
+
+
+def _varies(end: Any, column: RuleColumn) -> bool:
+    """For an ordinal column, text is a level and not an expression."""
+    return is_per_row(end) and not (isinstance(end, str) and column.feature.tiers is not None)
 
 
 class MaxStep(Rule):

@@ -36,8 +36,8 @@ class MaxTotal(Rule):
     Two debts are paid off out of savings:
 
     >>> from sklearn_fcx.constraints import MaxTotal
-    >>> MaxTotal({"card": -1, "loan": -1}, lambda rows: rows["savings"])
-    MaxTotal({'card': -1, 'loan': -1}, <lambda>)
+    >>> MaxTotal({"card": -1, "loan": -1}, "savings")
+    MaxTotal({'card': -1, 'loan': -1}, 'savings')
     """
 
     _per_row_arguments = ("limit",)
@@ -117,9 +117,9 @@ class MaxTotal(Rule):
             wanted = origin + kept[spent > 0] * (values[spenders, j] - origin)
             values[spenders, j] = rows.stop_short(wanted, sources[spenders], j, np.sign(weight))
 
-    def _relation(self, rows: RuleRows) -> Relation:
+    def _relations(self, rows: RuleRows) -> list[Relation]:
         terms = tuple(column.term(weight) for column, weight in self._terms(rows.facts))
-        return Relation(terms, self._allowance(rows))
+        return [Relation(terms, self._allowance(rows))]
 
     def _penalty(self, facts: RuleFacts, drawn: Drawn) -> Any:
         # A limit that differs by row reaches training through the bounds alone.

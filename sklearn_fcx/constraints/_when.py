@@ -9,6 +9,7 @@ import numpy as np
 
 from .._core.relations import Relation
 from .._messages import brief
+from .._tables.parsing import parse
 from .._tables.per_row import PerRowReader, is_per_row
 from .._tables.table import Table
 from ._cell_limits import LimitsBuilder
@@ -31,8 +32,8 @@ class When(Rule):
     Examples
     --------
     >>> from sklearn_fcx.constraints import Immutable, When
-    >>> When(lambda rows: rows["age"] >= 60, Immutable("education"))
-    When(<lambda>, Immutable('education'))
+    >>> When("age >= 60", Immutable("education"))
+    When('age >= 60', Immutable('education'))
     """
 
     _per_row_arguments = ("condition",)
@@ -43,9 +44,11 @@ class When(Rule):
         self.rules = tuple(rule for entry in lists for rule in entry)
         if not is_per_row(condition) and not isinstance(condition, bool | np.bool_):
             raise TypeError(
-                f"When received the condition {brief(condition)}. Give a function of the rows, "
-                "such as lambda rows: rows['age'] >= 60."
+                f"When received the condition {brief(condition)}. Give text such as 'age >= 60', "
+                "or a function of the rows."
             )
+        if isinstance(condition, str):
+            parse(condition)
         for rule in self.rules:
             if not isinstance(rule, Rule):
                 raise TypeError(f"When received {brief(rule)}. Give rules after the condition.")
@@ -61,18 +64,21 @@ class When(Rule):
             rule._refuse_columns()
 
     def _parts(self) -> list[Rule]:
-        return [_Conditional(self.condition, part) for rule in self.rules for part in rule._parts()]
+        parts = [part for rule in self.rules for part in rule._parts()]
+        return [_Conditional(self.condition, part, self._name) for part in parts]
 
 
 class _Conditional(Rule):
     """One rule of a `When`."""
 
-    def __init__(self, condition: Any, rule: Rule) -> None:
+    def __init__(self, condition: Any, rule: Rule, name: str | None) -> None:
         self.condition = condition
         self.rule = rule
         self._concerns_actions = rule._concerns_actions
         self._narrows_last = rule._narrows_last
         self._runs_code = rule._runs_code
+        self._is_knock_out = rule._is_knock_out
+        self._name = name or rule._name
 
     def _call_text(self, longest: int) -> str:
         return When(self.condition, self.rule)._call_text(longest)
@@ -106,12 +112,16 @@ class _Conditional(Rule):
         self.rule._repair(rows, mended, sources[at])
         values[at] = mended
 
-    def _relation(self, rows: RuleRows) -> Relation | None:
-        relation = self.rule._relation(rows)
-        if relation is None:
+    def _relations(self, rows: RuleRows) -> list[Relation] | None:
+        relations = self.rule._relations(rows)
+        if relations is None:
             return None
         applies = rows.table.of_rows(self.condition)
-        return replace(relation, allowance=np.where(applies, relation.allowance, np.inf))
+        return [replace(r, allowance=np.where(applies, r.allowance, np.inf)) for r in relations]
+
+    def _shortfall(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        applies = rows.table.of_rows(self.condition)[sources]
+        return np.where(applies, self.rule._shortfall(rows, values, sources), 0)
 
     def _refuse_positions(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
         at = self._applies(rows.table, sources)

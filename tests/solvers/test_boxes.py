@@ -82,7 +82,7 @@ def test_ctrl_c_stops_a_proof_that_would_never_end(hard, monkeypatch, request):
             ).start()
         return solve_row(states, *arguments)
 
-    # A process that was started in the background ignores the signal.
+    # optbinning's solver, if it ran in this process, has removed Python's handler.
     request.addfinalizer(partial(signal.signal, signal.SIGINT, signal.getsignal(signal.SIGINT)))
     signal.signal(signal.SIGINT, signal.default_int_handler)
     monkeypatch.setattr(step, "solve_row", interrupted)

@@ -83,7 +83,8 @@ class Statement:
         return len(self._forms) - 1
 
     def _add_relation(self, relation: Relation) -> None:
-        trigger = ONCE_TOUCHED if (relation.allowance < 0).any() else ALWAYS
+        is_lenient = (relation.allowance < 0).any() and not relation.is_always_in_force
+        trigger = ONCE_TOUCHED if is_lenient else ALWAYS
         if relation.trigger is not None:
             trigger = len(self._sums)
             form = self._add_form([(relation.trigger.feature, relation.trigger)])

@@ -1,0 +1,114 @@
+"""What the solvers can learn from a condition that is given as text."""
+
+from __future__ import annotations
+
+import ast
+from functools import reduce
+from itertools import pairwise
+
+import numpy as np
+
+from .._core.relations import Relation, Term
+from .._tables.expressions import CONDITION, LEVEL, NUMBER, Evaluator, literal_of
+from ._rows import RuleRows
+
+Weights = dict[int, float]  # by feature
+
+# The signs with which `left - right` must be at most 0.
+_SIGNS = {ast.Lt: [1], ast.LtE: [1], ast.Gt: [-1], ast.GtE: [-1], ast.Eq: [1, -1]}
+_SLACK = 1e-12  # relative to the values summed
+_LEAST_SHORTFALL = 0.01
+_WHOLE_SHORTFALL = 10.0  # in logits, as the margins that it joins
+
+
+def linear_relations(text: str, rows: RuleRows) -> list[Relation] | None:
+    """The condition as sums of changes, if it is one or more linear comparisons, joined by and."""
+    now = Evaluator(text, rows.table)
+    relations = []
+    for part in _all_of(now.expression.tree):
+        if not isinstance(part, ast.Compare):
+            return None
+        for op, sides in zip(part.ops, pairwise([part.left, *part.comparators]), strict=True):
+            weights = _weights(ast.BinOp(sides[0], ast.Sub(), sides[1]), now, rows)
+            if not weights or type(op) not in _SIGNS:
+                return None
+            left, right = (now.result(NUMBER, side) for side in sides)
+            leeway = _leeway(weights, left, right, isinstance(op, ast.Lt | ast.Gt), rows)
+            for sign in _SIGNS[type(op)]:
+                terms = tuple(Term(j, sign * weight, None) for j, weight in weights.items())
+                allowance = np.nan_to_num(sign * (right - left) + leeway, nan=np.inf)
+                relations.append(Relation(terms, allowance, is_always_in_force=True))
+    return relations
+
+
+def _all_of(node: ast.expr) -> list[ast.expr]:
+    if isinstance(node, ast.BoolOp) and isinstance(node.op, ast.And):
+        return [part for value in node.values for part in _all_of(value)]
+    return [node]
+
+
+def _leeway(
+    weights: Weights, left: np.ndarray, right: np.ndarray, is_strict: bool, rows: RuleRows
+) -> np.ndarray:
+    """Room for rounding error. Among whole numbers there is none, and equality can be ruled out."""
+    features = list(weights)
+    factors = np.array(list(weights.values()))
+    cells = rows.origin[:, features]
+    is_whole = (np.column_stack([left, right, cells]) % 1 == 0).all(1)
+    is_whole &= (np.r_[factors, rows.limits.grid.step[features]] % 1 == 0).all()
+    ends = np.abs(rows.facts.ranges[features]).max(1)
+    size = np.abs(left) + np.abs(right) + np.fmax(np.abs(cells), ends) @ np.abs(factors)
+    return np.where(is_whole & is_strict, -0.5, _SLACK * size)
+
+
+def _weights(node: ast.expr, now: Evaluator, rows: RuleRows) -> Weights | None:
+    """What a unit of each number adds to this part; None if that is no constant."""
+    match node:
+        case ast.Name():
+            j, _ = now.column_of(node)
+            return {j: 1.0} if rows.limits.is_number[j] else None
+        case ast.UnaryOp(op=ast.USub()):
+            return _scaled(_weights(node.operand, now, rows), -1)
+        case ast.BinOp(op=ast.Add() | ast.Sub()):
+            first = _weights(node.left, now, rows)
+            sign = 1 if isinstance(node.op, ast.Add) else -1
+            second = _scaled(_weights(node.right, now, rows), sign)
+            if first is None or second is None:
+                return None
+            return {j: first.get(j, 0) + second.get(j, 0) for j in first | second}
+        case ast.BinOp(op=ast.Mult()) if factor := literal_of(node.left):
+            return _scaled(_weights(node.right, now, rows), factor)
+        case ast.BinOp(op=ast.Mult()) if factor := literal_of(node.right):
+            return _scaled(_weights(node.left, now, rows), factor)
+        case ast.BinOp(op=ast.Div()) if divisor := literal_of(node.right):
+            return _scaled(_weights(node.left, now, rows), 1 / divisor)
+    is_fixed = all(isinstance(name, ast.Attribute) for name in names_in(node))
+    return {} if is_fixed else None
+
+
+def _scaled(weights: Weights | None, factor: float) -> Weights | None:
+    return None if weights is None else {j: factor * weight for j, weight in weights.items()}
+
+
+def names_in(node: ast.AST) -> list[ast.Name | ast.Attribute]:
+    """The columns that a part reads. An attribute is one of the row as it was."""
+    if isinstance(node, ast.Name | ast.Attribute):
+        return [node]
+    parts = node.args if isinstance(node, ast.Call) else ast.iter_child_nodes(node)
+    return [name for part in parts for name in names_in(part)]
+
+
+def shortfall(evaluator: Evaluator, node: ast.expr) -> np.ndarray:
+    """0 where a condition holds, and otherwise more the further it is from holding."""
+    if isinstance(node, ast.BoolOp):
+        join = np.add if isinstance(node.op, ast.And) else np.minimum
+        return np.asarray(reduce(join, [shortfall(evaluator, part) for part in node.values]))
+    holds = evaluator.result(CONDITION, node)
+    gap = np.ones(len(holds))
+    if isinstance(node, ast.Compare) and len(node.ops) == 1 and type(node.ops[0]) in _SIGNS:
+        left, right = (evaluator.result(LEVEL, side) for side in (node.left, *node.comparators))
+        if left.dtype != object:
+            difference = np.abs(left - right)
+            size = np.where(right == 0, 1, np.abs(right))
+            gap = np.nan_to_num(difference / (difference + size), nan=1.0)
+    return np.where(holds, 0.0, _LEAST_SHORTFALL + _WHOLE_SHORTFALL * gap)
