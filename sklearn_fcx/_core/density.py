@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .compiled import compiled
-from .features import Feature
+from .features import Feature, without_codes
 from .neighbors import Blocks, index_points, nearest
 
 MAX_ROWS = 20_000
@@ -38,7 +38,8 @@ class Density:
 
     def factor(self, values: np.ndarray) -> np.ndarray:
         """The LOF of each candidate among the kept rows."""
-        return outlier_factors(self.index, np.ascontiguousarray(values, float))
+        quantities = without_codes(self.features, values)
+        return outlier_factors(self.index, np.ascontiguousarray(quantities, float))
 
     def limit(self, quantile: float) -> float:
         """The LOF that this share of the kept rows stays within."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,6 +35,7 @@ class Feature:
     knots: tuple[float, ...] = ()  # quantiles, to resolve skewed columns
     listed: tuple[float, ...] = ()  # the only values of a number that has few, such as 36 and 60
     decimal_places: int | None = None  # of a column that holds `Decimal`s
+    codes: tuple[float, ...] = ()  # numbers that are no quantities, and count in none of the above
 
     @property
     def is_number(self) -> bool:
@@ -82,3 +84,12 @@ def as_typed(numbers: np.ndarray, decimals: Any, storage: np.dtype) -> np.ndarra
     rounded = np.rint(numbers * shift) / shift
     with np.errstate(over="ignore"):
         return np.where(rounded.astype(storage) == numbers, rounded, numbers)
+
+
+def without_codes(features: Sequence[Feature], values: np.ndarray) -> np.ndarray:
+    """Candidates with each code made missing."""
+    coded = [j for j, feature in enumerate(features) if feature.codes]
+    values = values.copy() if coded else values
+    for j in coded:
+        values[np.isin(values[:, j], features[j].codes), j] = np.nan
+    return values

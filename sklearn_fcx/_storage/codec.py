@@ -24,7 +24,7 @@ from .._tables.schema import Schema
 _RECORDS = {"Feature": Feature, "Form": Form, "Protocol": ModelProfile, "Schema": Schema}
 _TAGS = {record: tag for tag, record in _RECORDS.items()}
 # Fields that format 1 lacks are written only when set, so most files need no newer reader.
-_LATER_FIELDS = {"listed": (), "decimal_places": None, "repeatable": True}
+_LATER_FIELDS = {"listed": (), "codes": (), "decimal_places": None, "repeatable": True}
 _AS_TEXT: dict[str, tuple[type, Callable[[str], Any]]] = {
     "timestamp": (datetime.datetime, pd.Timestamp),
     "date": (datetime.date, datetime.date.fromisoformat),

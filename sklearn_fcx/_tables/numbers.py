@@ -37,9 +37,13 @@ def storage_of(dtype: Any) -> np.dtype:
     return storage if isinstance(storage, np.dtype) and storage.kind in "iuf" else np.dtype(float)
 
 
-def learn_number(column: pd.Series, position: int, name: Any) -> Feature:
+def learn_number(
+    column: pd.Series, position: int, name: Any, codes: tuple[float, ...] = ()
+) -> Feature:
     numbers = as_floats(column, name)
     numbers = numbers[~np.isnan(numbers)]
+    is_code = np.isin(numbers, codes)
+    numbers = numbers if is_code.all() else numbers[~is_code]
     if not len(numbers):
         return Feature(name, (position,), "category")
     distinct = np.unique(numbers)
@@ -67,6 +71,7 @@ def learn_number(column: pd.Series, position: int, name: Any) -> Feature:
         knots=_knots(numbers, distinct, median, mad),
         listed=listed_values(as_typed(distinct, decimals, storage), len(numbers), decimals),
         decimal_places=decimal_places(column),
+        codes=codes,
     )
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.density import MAX_ROWS, learn_density
+from .._core.features import without_codes
 from .._core.loss_settings import TERMS
 from .._core.shares import learn_shares
 from .._explaining.request import ExplainSettings, FittedState, make_request, make_rules
@@ -20,10 +21,11 @@ from .._models.retrained import set_up
 from .._models.retraining import refit, require_enough, usual_number
 from .._tables.forms import Form, read_training
 from .._tables.groups import DeclaredGroup
+from .._tables.numbers import learn_number
 from .._tables.per_row import PerRowReader
 from .._tables.schema import Schema, learn_schema
 from .._tables.table import Table
-from ..constraints import Follows, OneHot
+from ..constraints import Codes, Follows, OneHot
 from ..constraints._facts import RuleFacts, distinct_combinations
 from ..constraints._rule import Rule
 from ..preprocessing import FCXPreprocessor
@@ -133,14 +135,23 @@ def _learn_schema(
 ) -> Schema:
     one_hot_rules = [rule for rule in explaining.rules if isinstance(rule, OneHot)]
     groups = [DeclaredGroup(rule.features, rule.allow_none) for rule in one_hot_rules]
-    return learn_schema(frame, training.categorical_features, training.ordinal_features, groups)
+    schema = learn_schema(frame, training.categorical_features, training.ordinal_features, groups)
+    features = list(schema.features)
+    for rule in (rule for rule in explaining.rules if isinstance(rule, Codes)):
+        j = schema.locate(rule.feature, repr(rule))
+        if features[j].is_number:
+            c = features[j].columns[0]
+            codes = (*features[j].codes, *map(float, rule.values))
+            features[j] = learn_number(frame.iloc[:, c], c, rule.feature, codes)
+    return replace(schema, features=tuple(features))
 
 
 def _learn_table(
     table: Table, model: Model, read: ReadModel | str, rules: list[Rule], rng: np.random.Generator
 ) -> FittedState:
     """All of the state but the generator."""
-    distinct = np.flatnonzero(~pd.DataFrame(table.origin).duplicated())
+    quantities = without_codes(table.schema.features, table.origin)
+    distinct = np.flatnonzero(~pd.DataFrame(quantities).duplicated())
     kept = rng.permutation(distinct)[:MAX_ROWS]
     facts = RuleFacts(table.schema)
     learned = [rule for rule in rules if isinstance(rule, Follows) and rule._is_learned]
@@ -149,11 +160,11 @@ def _learn_table(
         model=model,
         read=read,
         proposer=None,
-        density=learn_density(table.schema.features, table.origin[kept]),
+        density=learn_density(table.schema.features, quantities[kept]),
         reference_scores=model.scores(table.frame.iloc[kept[:_SCORED_ROWS]]),
         combinations=distinct_combinations(table.schema, table.origin),
-        shares=tuple(map(learn_shares, table.schema.features, table.origin.T)),
-        slopes={(r.effect, *r.causes): r._learn(facts, table.origin) for r in learned},
+        shares=tuple(map(learn_shares, table.schema.features, quantities.T)),
+        slopes={(r.effect, *r.causes): r._learn(facts, quantities) for r in learned},
         seed=0,
     )
 

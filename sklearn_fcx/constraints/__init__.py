@@ -12,6 +12,7 @@ Examples
 """
 
 from ._between import IncreaseImplies, LessEqual, MaxChanges
+from ._codes import Codes
 from ._follows import Follows
 from ._functions import Custom, Derived, Require
 from ._levels import OneHot, SeenTogether
@@ -30,6 +31,7 @@ from ._when import When
 
 __all__ = [
     "Allowed",
+    "Codes",
     "Custom",
     "Derived",
     "Follows",

@@ -69,6 +69,8 @@ class RuleFacts:
         self.counts = np.ones(n_features)  # how many changes a change of each feature counts as
         self.steps: dict[int, list[Fraction]] = {}
         self.links: dict[int, list[Link]] = {}  # by effect
+        self.codes: dict[int, list[float]] = {}
+        self.acted = np.zeros(n_features, bool)  # an `Action` shifts or sets it
         self.max_changes: float = math.inf
         self.named: set[int] = set()  # the features that were asked for by name
 
@@ -122,6 +124,22 @@ class RuleFacts:
     def can_follow(self, j: int) -> bool:
         """Whether a feature can change without any action of its own."""
         return bool(self.derived[j]) or j in self.links
+
+    def is_code(self, values: np.ndarray, j: int) -> np.ndarray:
+        """For each candidate, whether feature `j` holds a code."""
+        return np.isin(values[:, j], self.codes.get(j, []))
+
+    def outer_ranges(self) -> np.ndarray:
+        """The ranges that bind. What is derived or acted on may leave that of training."""
+        ranges = self.ranges.copy()
+        is_loose = self.acted & ~self._has_own_range
+        ranges[is_loose, 0] = np.where(ranges[is_loose, 0] >= 0, 0, -np.inf)
+        ranges[is_loose, 1] = np.inf
+        ranges[self.derived] = -np.inf, np.inf
+        return ranges
+
+    def holds_integers(self, j: int) -> bool:
+        return self._training_storage(j).kind != "f"
 
     def exact_step(self, j: int) -> Fraction:
         """The least amount that is a multiple of the column's precision and of every Step."""

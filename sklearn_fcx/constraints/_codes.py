@@ -1,0 +1,70 @@
+"""Numbers that stand for something else."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .._core.features import changed_cells
+from ._cell_limits import LimitsBuilder
+from ._facts import RuleFacts
+from ._rows import RuleRows
+from ._rule import Rule, is_number
+
+
+class Codes(Rule):
+    """These numbers are codes, such as -7 for "never late". No change leads to or from one.
+
+    If ``fit`` has the rule, ranges, MADs and plausibility do not take them for quantities either.
+
+    Parameters
+    ----------
+    feature : str or int
+        A numeric column.
+    values : number or list of numbers
+        The codes.
+
+    Examples
+    --------
+    >>> from sklearn_fcx.constraints import Codes
+    >>> Codes("days_since_contact", [999])
+    Codes('days_since_contact', [999])
+    """
+
+    _describes_table = True
+
+    def __init__(self, feature: Any, values: Any) -> None:
+        self.feature = feature
+        self.values = list(values) if np.iterable(values) else [values]
+        if not all(is_number(value) and math.isfinite(value) for value in self.values):
+            raise ValueError(f"{self!r} needs finite numbers, such as [-7, 999].")
+
+    def _declare(self, facts: RuleFacts) -> None:
+        column = facts.column(self.feature, self)
+        column.require_number(self)
+        facts.codes.setdefault(column.index, []).extend(map(float, self.values))
+
+    def _narrow(self, limits: LimitsBuilder) -> None:
+        column = limits.facts.column(self.feature)
+        limits.freeze(column, limits.facts.is_code(limits.origin, column.index))
+
+    def _is_in_facts(self, facts: RuleFacts) -> bool:
+        """Codes mostly lie beyond the range, where no change goes."""
+        j = facts.column(self.feature).index
+        low, high = facts.ranges[j]
+        return not facts.can_follow(j) and not any(low <= code <= high for code in self.values)
+
+    def _check(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        j = rows.facts.column(self.feature).index
+        moved = changed_cells(values[:, j], rows.origin[sources, j])
+        return ~(moved & rows.facts.is_code(values, j))
+
+    def _repair(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
+        """Go one step further."""
+        j = rows.facts.column(self.feature).index
+        at = np.flatnonzero(~self._check(rows, values, sources))
+        way = np.nan_to_num(np.sign(values[at, j] - rows.origin[sources[at], j]), nan=1)
+        grid = rows.limits.grid
+        values[at, j] = grid.value(grid.index(values[at, j], np.array(j)) + way, np.array(j))
