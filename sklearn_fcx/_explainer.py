@@ -418,8 +418,8 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         X : DataFrame, array, Series or dict
             The rows, as in :meth:`explain`.
         changes : dict, DataFrame or array
-            A dict gives the new value of each column, as a per-row value; ``Derived`` and
-            ``Follows`` are then applied. Otherwise finished rows, as in
+            A dict gives the new value of each column, or the amount of each action, as a per-row
+            value; ``Derived`` and ``Follows`` are then applied. Otherwise finished rows, as in
             :func:`~sklearn_fcx.metrics.evaluate`.
         constraints, costs : default=None
             As in :meth:`explain`.

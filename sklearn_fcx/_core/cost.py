@@ -116,6 +116,7 @@ class Cost:
         self.origin = np.ascontiguousarray(origin)
         self.counts = counts
         self.change_cost = max(change_cost, _LEAST_CHANGE_COST)
+        self._given = cell_costs, weights
         self._weights = weights * counts
         self._is_categorical = np.array([feature.is_categorical for feature in features])
         self._level_start = np.cumsum([0] + [len(feature.levels) for feature in features])
@@ -133,6 +134,14 @@ class Cost:
                 self._down[:, j] = _weighted(self._weights[j], cost.down)
             else:
                 self._curves[j] = cost
+
+    def widened(self, features: Sequence[Feature], more: Sequence[CellCost]) -> Cost:
+        """With `more` features at the end, which start from 0 and count as one change each."""
+        cell_costs, weights = self._given
+        ones = np.ones(len(more))
+        origin = np.pad(self.origin, ((0, 0), (0, len(more))))
+        weights, counts = np.r_[weights, ones], np.r_[self.counts, ones]
+        return Cost(features, origin, [*cell_costs, *more], weights, counts, self.change_cost)
 
     def _price_levels(self, j: int, cost: CellCost) -> np.ndarray:
         n_rows, n_levels = self.of_levels(j).shape

@@ -26,6 +26,7 @@ class Grid:
         decimals: Sequence[int],
         storage: Sequence[np.dtype],
     ) -> None:
+        self._given = steps, listed, decimals, storage
         self.numerator = np.array([step.numerator for step in steps], float)
         self.denominator = np.array([step.denominator for step in steps], float)
         self.step = self.numerator / self.denominator
@@ -42,6 +43,16 @@ class Grid:
             for narrow in (np.dtype("float32"), np.dtype("float16"))
             if narrow in storage
         }
+
+    def widened(self, n: int) -> Grid:
+        """With `n` more features, which are whole numbers."""
+        steps, listed, decimals, storage = self._given
+        return Grid(
+            [*steps, *[Fraction(1)] * n],
+            [*listed, *[()] * n],
+            [*decimals, *[0] * n],
+            [*storage, *[np.dtype(float)] * n],
+        )
 
     def value(self, index: np.ndarray, features: np.ndarray) -> np.ndarray:
         """The point with this number."""

@@ -16,15 +16,15 @@ from .ranges import working_ranges
 
 
 def annotate(chunk: Chunk, answers: Candidates) -> pd.DataFrame:
-    """A line for each feature that an answer changes. `answers` are actions, in rank order."""
-    outcomes, _ = chunk.rules.outcomes(answers.values, answers.sources)
-    origin = chunk.table.origin[answers.sources]
+    """A line for each feature or action of an answer. `answers` are plans, in rank order."""
+    outcomes = chunk.space.as_shown(answers.values, answers.sources)
+    origin = chunk.space.limits.origin[answers.sources]
     at, features = np.nonzero(changed_cells(outcomes, origin))
     is_action = changed_cells(answers.values, origin)[at, features]
     role, probability = _without_each(chunk, answers[at], outcomes[at], features, is_action)
 
     # With the rest fixed, a consequence can be nothing but what it is.
-    is_number = chunk.rules.limits.is_number[features]
+    is_number = chunk.space.limits.is_number[features]
     low = np.where(is_number, outcomes[at, features], np.nan)
     high = low.copy()
     ranged = np.flatnonzero(is_number & is_action)
@@ -51,14 +51,15 @@ def _without_each(
     """The role of one feature of each answer, and the probability with its change undone."""
     sources = answers.sources
     each = np.arange(len(sources))
-    was = chunk.table.origin[sources, features]
+    was = chunk.space.limits.origin[sources, features]
     actions = answers.values.copy()
     actions[each, features] = was
-    without, feasible = chunk.rules.complete(actions, sources)
+    without, feasible = chunk.space.complete(actions, sources)
     without[each[~is_action], features[~is_action]] = was[~is_action]
 
     verdict = chunk.verify(chunk.table.build(without, sources), sources)
-    turns_outlier = chunk.plausibility(outcomes, sources) & ~chunk.plausibility(without, sources)
+    turns_outlier = chunk.plausibility(outcomes[:, : without.shape[1]], sources)
+    turns_outlier &= ~chunk.plausibility(without, sources)
     roles = ["follows", "decision", "rule", "plausibility", None]
     reasons = [~is_action, ~verdict.valid, ~feasible, turns_outlier, np.ones(len(sources), bool)]
     return np.array(roles, object)[np.argmax(reasons, axis=0)], verdict.probability

@@ -15,6 +15,7 @@ from .._models.readers.read import ReadModel
 from .._models.scoring import ask, price_of_asking
 from .._tables.table import Table
 from ..constraints._bound_rules import BoundRules
+from ..constraints._plans import Plans
 from .request import FittedState, Request
 
 _LARGEST_SHORTFALL = 20.0
@@ -108,6 +109,15 @@ class Chunk:
         return BoundRules(self._request.rules, self.table, self.cost)
 
     @cached_property
+    def space(self) -> BoundRules | Plans:
+        """What the solvers search: the cells or, if there are actions, the plans."""
+        return Plans(self.rules, self.cost) if self._request.rules.has_actions else self.rules
+
+    @property
+    def space_cost(self) -> Cost:
+        return self.space.cost if isinstance(self.space, Plans) else self.cost
+
+    @cached_property
     def plausibility(self) -> Plausibility:
         """Also for reporting, where the search is not to heed it."""
         quantile = self._request.plausibility or USUAL_QUANTILE
@@ -133,7 +143,8 @@ class Chunk:
     def thresholds(self, position: int, j: int) -> np.ndarray:
         """Where the model's scores jump along the number `j`; nowhere, if this row is not read."""
         read = self._fitted.read
-        if isinstance(read, ReadModel) and self.is_read[position]:
+        is_column = j < self.table.origin.shape[1]
+        if isinstance(read, ReadModel) and self.is_read[position] and is_column:
             return read.jumps(j)
         return np.zeros(0)
 

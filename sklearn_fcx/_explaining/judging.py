@@ -17,6 +17,8 @@ from .._tables.dtypes import conform
 from .._tables.forms import read_query
 from .._tables.table import Table, warn_of_unseen
 from ..constraints._breaches import breaches
+from ..constraints._plans import Plans
+from ..constraints._recognising import plans_behind
 from .outcome import answer_index, inferred
 from .task import Task
 
@@ -31,6 +33,7 @@ class Trial:
         self._fitted = task.fitted
         self._ruleset = task.request.rules
         self._each = np.arange(len(index))
+        self._plans: np.ndarray | None = None  # own changes and then amounts, if the user said
         self._set_after(after)
 
     def _set_after(self, frame: pd.DataFrame) -> None:
@@ -59,12 +62,18 @@ class Trial:
 
     @classmethod
     def of_actions(cls, task: Task, changes: Mapping[Any, Any]) -> Trial:
-        """From new values by column, with all that follows from them."""
+        """From new values by column and amounts by action, with all that follows from them."""
         schema = task.table.schema
         frame = task.table.frame.copy()
+        action_names = task.request.rules.facts.action_names
+        amounts = np.zeros((len(frame), len(action_names)))
         for name, value in changes.items():
+            if name in action_names:
+                amount = task.per_row.numbers(value, f"changes[{name!r}]", least=0)
+                amounts[:, action_names.index(name)] = amount
+                continue
             if name not in schema.columns:
-                raise unknown("feature", name, schema.columns, "changes")
+                raise unknown("feature", name, [*action_names, *schema.columns], "changes")
             if schema.features[schema.locate(name, "changes")].is_number:
                 value = task.per_row.evaluated(value)
             frame[name] = task.per_row.cells(value, f"changes[{name!r}]")
@@ -75,6 +84,10 @@ class Trial:
 
         given = trial.after.origin
         rules = trial.chunk.rules
+        space = trial.chunk.space
+        if isinstance(space, Plans) and changes.keys() & set(action_names):
+            trial._plans = np.hstack([np.where(rules.facts.derived, rules.origin, given), amounts])
+            given = space.bound.applied(given, amounts, positions)
         actions = np.where(rules.facts.derived, rules.origin, given)
         outcomes, _ = rules.outcomes(actions, positions)
         outcomes = np.where(changed_cells(outcomes, actions), outcomes, given)
@@ -97,8 +110,16 @@ class Trial:
         goal = chunk.goal.for_model(model)
         verdict = goal.judge(*ask(model, goal, self.after.frame), chunk.aims, 0.0)
 
-        cost, n_changes = chunk.cost.measure(self.actions, self._each)
-        broken = breaches(self._ruleset, chunk.rules, self.after.origin)
+        plans = self._own_changes_and_amounts()
+        own, amounts = np.hsplit(plans, [self.after.origin.shape[1]])
+        cost, n_changes = chunk.cost.measure(own, self._each)
+        broken = breaches(self._ruleset, chunk.rules, self.after.origin, plans)
+        if isinstance(chunk.space, Plans):
+            bound = chunk.space.bound
+            cost += sum(bound.price(k, amount, self._each) for k, amount in enumerate(amounts.T))
+            n_changes += (amounts > 0).sum(1)
+            for name, is_misused in bound.misused(amounts, self._each).items():
+                broken[name] |= is_misused
         broken |= self._passive_changes()
         broken["an infinite cost"] = np.isinf(cost)
         texts = np.array(list(broken), object)
@@ -116,6 +137,15 @@ class Trial:
         if self._fitted.retrained is not None:
             columns["survival"] = chunk.survival(self.after.frame, self._each)
         return pd.DataFrame(columns, self.index)
+
+    def _own_changes_and_amounts(self) -> np.ndarray:
+        space = self.chunk.space
+        if not isinstance(space, Plans):
+            return self.actions
+        if self._plans is not None:
+            return self._plans
+        plans = plans_behind(self.actions, self.chunk.rules, space)
+        return np.hstack([plans[:, : self.after.origin.shape[1]], space.amounts(plans)])
 
     def _passive_changes(self) -> dict[str, np.ndarray]:
         """The matrix cannot show a change of a date or an identifier."""

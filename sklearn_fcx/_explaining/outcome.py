@@ -20,14 +20,19 @@ class Outcome:
     model_rows: np.ndarray
     answers: pd.DataFrame  # in the dtypes of the search
     values: np.ndarray  # the same, as a candidate matrix
-    actions: Candidates  # the person's own part in each answer
+    actions: Candidates  # each answer before anything follows
+    plans: np.ndarray  # the same in the solvers' space, which has a column for each `Action`
     measures: dict[str, np.ndarray]  # the columns of `details`
-    cell_costs: np.ndarray  # of the same shape as `actions.values`
+    cell_costs: np.ndarray  # of the same shape as `plans`
     annotations: pd.DataFrame | None = None
 
     @cached_property
     def index(self) -> pd.MultiIndex:
         return answer_index(self.actions.sources, rank_within(self.actions.sources))
+
+    @property
+    def planned(self) -> Candidates:
+        return Candidates(self.actions.sources, self.plans)
 
     @cached_property
     def details(self) -> pd.DataFrame:
@@ -42,6 +47,7 @@ class Outcome:
             answers=self.answers.iloc[at],
             values=self.values[at],
             actions=self.actions[at],
+            plans=self.plans[at],
             measures={name: column[at] for name, column in self.measures.items()},
             cell_costs=self.cell_costs[at],
         )
@@ -89,6 +95,7 @@ def _with_answers_of(parts: list[Outcome]) -> Outcome:
         answers=pd.concat([part.answers for part in filled], ignore_index=True),
         values=np.concatenate([part.values for part in filled]),
         actions=Candidates.join([part.actions for part in filled]),
+        plans=np.concatenate([part.plans for part in filled]),
         measures={name: np.concatenate([part.measures[name] for part in filled]) for name in names},
         cell_costs=np.concatenate([part.cell_costs for part in filled]),
     )

@@ -18,6 +18,7 @@ from .._models.scoring import AskingScorer
 from .._solvers.boxes.step import EXACT_WORK, QUICK_WORK, USUAL_WORK, branch
 from .._solvers.direct.solver import climb, search_rest
 from .._solvers.problem import Problem, less_shortfall
+from .._solvers.proofs import try_cheapest_first
 from .._solvers.search.rounds import search
 from .._solvers.sifting import Sifter
 from .._solvers.solver import Step, try_draws
@@ -30,6 +31,7 @@ SOLVERS: dict[str, Sequence[Step]] = {
     "direct": (_QUICK, try_draws, climb, partial(branch, work=USUAL_WORK), search_rest),
     "exact": (_QUICK, try_draws, climb, partial(branch, work=EXACT_WORK), search_rest),
 }
+_FOR_ACTIONS = (try_cheapest_first, try_draws, search)
 _MOST_ACCEPTED = 1000
 _NEAREST_IF_NONE_ACCEPTED = 20
 
@@ -59,9 +61,9 @@ def make_problem(fitted: FittedState, request: Request, chunk: Chunk, scorer: Sc
         each = np.arange(len(margin))
         margin = np.minimum(margin, scorer.cautious_margin(chunk.table.origin, each))
     return Problem(
-        features=fitted.schema.features,
-        rules=chunk.rules,
-        cost=chunk.cost,
+        features=chunk.space.features,
+        rules=chunk.space,
+        cost=chunk.space_cost,
         scorer=scorer,
         budget=budget,
         plausibility=None if request.plausibility is None else chunk.plausibility,
@@ -77,6 +79,8 @@ def choose_steps(
 ) -> Sequence[Step]:
     if not request.refine:
         return [Sifter(problem, problem.draws(positions), fitted.proposer.n_draws)]
+    if request.rules.has_actions:
+        return _FOR_ACTIONS
     return SOLVERS["search" if problem.scorer.opened() is None else request.solver]
 
 
@@ -85,12 +89,12 @@ def _draws(
 ) -> Candidates:
     proposer = fitted.proposer
     if proposer is None or not len(positions):
-        return Candidates(positions[:0], chunk.table.origin[:0])
+        return Candidates(positions[:0], chunk.space.limits.origin[:0])
     if not request.refine:  # more draws pay only where no solver goes on from them
         proposer = proposer.widened(fitted.seed)
     goals = chunk.goal.for_generator(chunk.scores, chunk.aims).goal[positions]
     draws = proposer.propose(chunk.rules.limits, positions, goals, chunk.shortfall[positions])
-    return Candidates(draws.sources, draws.values)
+    return Candidates(draws.sources, chunk.space.nearest(draws.values, draws.sources))
 
 
 def _accepted_rows(fitted: FittedState, chunk: Chunk) -> Callable[[int], np.ndarray]:
@@ -112,6 +116,7 @@ def _accepted_rows(fitted: FittedState, chunk: Chunk) -> Callable[[int], np.ndar
                 chosen = np.argsort(-margin, kind="stable")[:_NEAREST_IF_NONE_ACCEPTED]
             is_outlier = density.factors[chosen] > density.limit(USUAL_QUANTILE)
             by_aim[key] = chosen[np.argsort(is_outlier, kind="stable")][:_MOST_ACCEPTED]
-        return density.values[by_aim[key]]
+        rows = density.values[by_aim[key]]
+        return chunk.space.nearest(rows, np.full(len(rows), position))
 
     return accepted

@@ -45,9 +45,9 @@ class _Box:
     def __init__(self, chunk: Chunk, answer: Candidates, features: np.ndarray) -> None:
         self.answer = answer
         self.ends = np.zeros((2, len(features)))
-        self._rules = chunk.rules
+        self._rules = chunk.space
         self._features = features
-        limits = chunk.rules.limits
+        limits = chunk.space.limits
         self._grid = grid = limits.grid
         self._start = grid.index(answer.values[0, features], features)
         bounds = np.array([limits.low, limits.high])[:, answer.sources[0], features]
@@ -68,7 +68,7 @@ class _Box:
         finals = []
         for end in self.ends:
             moved = self.candidates(np.diag(end))
-            outcomes, _ = self._rules.outcomes(moved.values, moved.sources)
+            outcomes = self._rules.as_shown(moved.values, moved.sources)
             finals.append(outcomes[:, self._features].diagonal())
         return np.array(finals)
 
@@ -136,7 +136,7 @@ class _Judge:
         self._least_survival = np.zeros(len(boxes))
         if chunk.robustness is not None:
             answers = Candidates.join([box.answer for box in boxes])
-            outcomes, _ = chunk.rules.outcomes(answers.values, answers.sources)
+            outcomes, _ = chunk.space.outcomes(answers.values, answers.sources)
             own = chunk.survival(chunk.table.build(outcomes, answers.sources), answers.sources)
             # An answer that falls short of the share must at least get no worse.
             self._least_survival = np.minimum(own, chunk.robustness)
@@ -146,7 +146,7 @@ class _Judge:
         chunk = self._chunk
         sizes = list(map(len, points))
         tried = Candidates.join(list(map(_Box.candidates, self._boxes, points)))
-        outcomes, works = chunk.rules.complete(tried.values, tried.sources)
+        outcomes, works = chunk.space.complete(tried.values, tried.sources)
         sources = tried.sources[works]
         frame = chunk.table.build(outcomes[works], sources)
         passes = chunk.verify(frame, sources).valid

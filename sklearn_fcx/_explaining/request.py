@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -29,6 +30,10 @@ from ..costs import _Cost
 from .pricing import read_weights, resolve_costs
 
 USUAL_BUDGET = 1500  # model rows for each option
+_MOST_PLANS = 20_000
+_ROWS_PER_PLAN = (
+    4  # a model may be asked for its scores and its decision, in a wave and in the proof
+)
 NO_GENERATOR = "max_epochs=0 trains no generator. Fit with max_epochs='auto'"
 NO_DRAWS = f"refine=False needs the generator's draws, and {NO_GENERATOR}, or set refine=True."
 _SOLVERS = ("auto", "search", "direct", "exact")
@@ -115,7 +120,7 @@ def make_request(
 ) -> Request:
     goal = make_goal(fitted.model, settings.target, settings.threshold, settings.headroom, per_row)
     solver = solver_name(fitted, settings.solver)
-    if solver == "exact":
+    if solver == "exact" and not rules.has_actions:
         _require_exact_rules(rules)
     if solver == "exact" and settings.robustness is not None:
         raise ValueError("solver='exact' does not support robustness. Use solver='direct'.")
@@ -167,8 +172,14 @@ def _require_exact_rules(rules: RuleSet) -> None:
 
 
 def _usual_budget(rules: RuleSet) -> int:
-    """Enough, on a wide table, to try each number both ways and each level, and to go on."""
+    """Enough, on a wide table, to try each number both ways and each level, and to go on.
+
+    Where there are only actions, it is enough to try all their plans, if those are few.
+    """
     facts = rules.facts
+    if rules.has_actions and len(facts.unlisted) == len(facts.schema.columns):
+        n_plans = math.prod(len(action._choices) for action in rules.actions)
+        return USUAL_BUDGET + _ROWS_PER_PLAN * min(n_plans, _MOST_PLANS)
     frozen = set(facts.without_action())
     features = [feature for j, feature in enumerate(facts.schema.features) if j not in frozen]
     n_single_changes = sum(len(feature.levels) + 2 * feature.is_number for feature in features)

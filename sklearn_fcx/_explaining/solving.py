@@ -34,7 +34,7 @@ def solve_chunk(fitted: FittedState, request: Request, chunk: Chunk) -> Outcome:
         left = left[chunk.budget.spent[left] < chunk.budget.limit(rank=0)]
         if not len(left):
             break
-        robust = solve_rows(fitted, request, chunk, left, chunk.caution - step, plain.actions)
+        robust = solve_rows(fitted, request, chunk, left, chunk.caution - step, plain.planned)
         outcome = outcome.updated(robust, left)
         left = left[robust.status[left] != "found"]
     return _with_bounds_of(plain, outcome)
@@ -57,7 +57,8 @@ def solve_rows(
     starts: Candidates | None = None,
 ) -> Outcome:
     """Solve the rows that are read by the reading, and the others by asking the model."""
-    starts = Candidates(positions[:0], chunk.table.origin[:0]) if starts is None else starts
+    if starts is None:
+        starts = Candidates(positions[:0], chunk.space.limits.origin[:0])
 
     def attempt(scorer: Scorer, rows: np.ndarray) -> Outcome:
         """Where verification refuses a row's best answer, try again with a stricter scorer."""

@@ -21,16 +21,17 @@ def verify(fitted: FittedState, request: Request, chunk: Chunk, solution: Soluti
     table = chunk.table
     found = solution.answers
     sources = found.sources
-    frame = table.build(chunk.rules.outcomes(found.values, sources)[0], sources)
+    space = chunk.space
+    frame = table.build(space.outcomes(found.values, sources)[0], sources)
     outcomes = read_matrix(table.schema, frame)
     verdict = chunk.verify(frame, sources)
-    kept = verdict.valid & chunk.rules.check(outcomes, sources)
+    plans, feasible = space.confirmed(outcomes, found.values, sources)
+    kept = verdict.valid & feasible
     kept &= changed_cells(outcomes, table.origin[sources]).any(1)
     # Options are chosen around the best answer, so they fall with it.
     kept &= ~np.isin(sources, sources[~kept & (rank_within(sources) == 0)])
 
-    actions = Candidates(sources, chunk.rules.actions(outcomes, sources))
-    cost, n_changes = chunk.cost.measure(actions.values, sources)
+    cost, n_changes = chunk.space_cost.measure(plans, sources)
     lower_bound = np.minimum(found.lower_bound, cost + request.change_cost * n_changes)
     was_heeded = request.plausibility is not None
     can_prove = fitted.model.profile.repeatable
@@ -53,13 +54,14 @@ def verify(fitted: FittedState, request: Request, chunk: Chunk, solution: Soluti
     status[~chunk.needs_change] = "already_target"
     outcome = Outcome(
         status=status,
-        closest=chunk.rules.outcomes(solution.closest, np.arange(len(table)))[0],
+        closest=space.outcomes(solution.closest, np.arange(len(table)))[0],
         model_rows=chunk.budget.total,
         answers=frame,
         values=outcomes,
-        actions=actions,
+        actions=Candidates(sources, space.cells(plans, sources)),
+        plans=plans,
         measures=measures,
-        cell_costs=chunk.cost.by_cell(actions.values, sources),
+        cell_costs=chunk.space_cost.by_cell(plans, sources),
     )
     return outcome if kept.all() else outcome.take(np.flatnonzero(kept))
 
@@ -70,5 +72,5 @@ def finished(request: Request, chunk: Chunk, outcome: Outcome) -> Outcome:
         survival = chunk.survival(outcome.answers, outcome.actions.sources)
         outcome = replace(outcome, measures=outcome.measures | {"survival": survival})
     if request.annotate:
-        outcome = replace(outcome, annotations=annotate(chunk, outcome.actions))
+        outcome = replace(outcome, annotations=annotate(chunk, outcome.planned))
     return outcome

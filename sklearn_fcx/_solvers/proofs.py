@@ -17,6 +17,7 @@ from .problem import Problem
 from .state import SearchState
 
 _SLACK = 1e-8  # objectives are rounded, so look a little past the bound
+_WAVES = (0.15, 0.4)  # shares of what it costs to move every number to its upper limit
 _LISTED_PER_TRIED = 3  # rules between features may throw out most of the points
 
 
@@ -40,6 +41,27 @@ def try_to_prove(state: SearchState, positions: np.ndarray, most: Any) -> None:
     listed = np.bincount(points.sources, minlength=len(quota)) > 0
     _, feasible = problem.rules.complete(points.values, points.sources)
     state.offer_proof(points[feasible], listed, quota)
+
+
+def try_cheapest_first(state: SearchState, positions: np.ndarray) -> np.ndarray:
+    """Prove the rows whose whole space is affordable. Waves of cheap points spare most of it."""
+    problem = state.problem
+    limits = problem.limits
+    n_values = np.where(limits.free, (limits.high - limits.low) / limits.grid.step + 1, 1)
+    is_small = np.log(n_values).sum(1) <= np.log1p(state.left / 2)
+    small = positions[(is_small & limits.exact)[positions]]
+    if not len(small):
+        return positions
+    furthest = np.where(limits.free & limits.is_number, limits.high, limits.origin)
+    dearest = problem.cost.objective(furthest, np.arange(len(furthest)))
+    no_cap = np.full(len(dearest), np.inf)
+    for share in _WAVES:
+        lacking = small[np.isinf(state.bound[small])]
+        state.offer(_points_under(problem, lacking, share * dearest, no_cap))
+        state.ask()
+    try_to_prove(state, small, np.inf)
+    state.ask()
+    return positions[~state.proved[positions]]
 
 
 def _points_under(

@@ -164,7 +164,6 @@ class SearchState:
         scored, outcomes = self._score(queued)
         unjudged = self._record(scored, outcomes)
 
-        self._proof_queued[scored.sources[unjudged]] = False
         self.proved |= self._proof_queued | self._meets_lower_bound(self.bound)
         # A candidate that LOF has not judged may be offered again.
         keys = np.sort(np.delete(queued.keys, unjudged))
@@ -266,7 +265,10 @@ class SearchState:
             picked = rank_within(sources) < size
             self._record_plausible(scored, outcomes, waiting[picked])
             waiting = waiting[~picked & (scored.objective[waiting] < self.bound[sources])]
-        return waiting
+        for_proof = self._proof_queued[scored.sources[waiting]]
+        if for_proof.any():
+            self._record_plausible(scored, outcomes, waiting[for_proof])
+        return waiting[~for_proof]
 
     def _record_cheapest(self, top: Scored) -> None:
         top = top[top.objective < self.cheapest.objective[top.sources]]

@@ -36,6 +36,10 @@ def as_record(item: Specification) -> Record:
 def _stored(argument: Any) -> Any:
     if isinstance(argument, Specification):
         return {"rule": as_record(argument)}
+    if isinstance(argument, dict) and any(map(callable, argument.values())):
+        return None
+    if isinstance(argument, range):
+        return list(argument)
     return None if callable(argument) else argument
 
 
@@ -82,6 +86,9 @@ def function_outputs(item: Specification, probe: Table, feature: Any = None) -> 
         outputs.append(prices.price(probe.origin[known, j], shifted[known, j], sources).tolist())
     elif isinstance(item, constraints.When):
         outputs += [output for rule in item.rules for output in function_outputs(rule, probe)]
+    elif isinstance(item, constraints.Action):
+        values = [*(item.shifts or {}).values(), *(item.sets or {}).values()]
+        outputs += [per_row.table(each, repr(item)).tolist() for each in filter(callable, values)]
     for name in item._per_row_arguments:
         if callable(function := getattr(item, name)) and name != "data":
             outputs.append(per_row.table(function, repr(item)).tolist())

@@ -11,6 +11,7 @@ Examples
 [Immutable('race'), NonDecreasing('age'), IncreaseImplies('education', 'age', by=2)]
 """
 
+from ._action import Action
 from ._between import IncreaseImplies, LessEqual, MaxChanges
 from ._codes import Codes
 from ._follows import Follows
@@ -30,6 +31,7 @@ from ._total import MaxTotal
 from ._when import When
 
 __all__ = [
+    "Action",
     "Allowed",
     "Codes",
     "Custom",

@@ -155,7 +155,7 @@ class LessEqual(_Pair):
 
 
 class MaxChanges(Rule):
-    """At most ``n`` features change. What only follows from them does not count.
+    """At most ``n`` features change, or actions are taken. What only follows does not count.
 
     Parameters
     ----------
@@ -183,7 +183,9 @@ class MaxChanges(Rule):
         return True
 
     def _check(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        return changed_cells(values, rows.origin[sources]) @ rows.facts.counts <= self.n
+        own, actions = np.hsplit(values, [rows.origin.shape[1]])  # a plan has further columns
+        n_own = changed_cells(own, rows.origin[sources]) @ rows.facts.counts
+        return np.asarray(n_own + (actions > 0).sum(1) <= self.n)
 
     def _repair(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
         """Keep the largest changes, which most likely carry the decision."""

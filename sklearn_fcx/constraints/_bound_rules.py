@@ -15,6 +15,7 @@ from .._core.cost import Cost
 from .._core.features import changed_cells
 from .._core.relations import Equation, Relation
 from .._tables.table import Table
+from ._action import bound_by_reach
 from ._cell_limits import LimitsBuilder
 from ._equations import Equations
 from ._functions import Derived
@@ -31,12 +32,16 @@ class BoundRules:
     def __init__(self, ruleset: RuleSet, table: Table, cost: Cost | None = None) -> None:
         """With `cost`, the limits also leave out the moves that it forbids."""
         builder = LimitsBuilder(ruleset.facts, table)
+        self.actions_given = ruleset.actions
+        bound_by_reach(builder, self.actions_given)
         for rule in sorted(ruleset.rules, key=lambda rule: rule._narrows_last):
             rule._narrow(builder)
         self.facts = ruleset.facts
+        self.features = table.schema.features
         self.table = table
         self.origin = table.origin
         self.max_changes = self.facts.max_changes
+        self.may_act = builder.may_act
         self.rows = RuleRows(builder)
         self._equations = Equations(self.rows)
         self.limits = self._equations.action_limits(builder.may_act)
@@ -124,9 +129,17 @@ class BoundRules:
 
     def complete(self, actions: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The outcomes of actions that are within the limits, and which obey every rule."""
-        outcomes, feasible = self.outcomes(actions, sources)
-        feasible &= self._obeys(self._between, actions, outcomes, sources)
-        feasible &= self.shortfall(outcomes, sources) == 0
+        outcomes, feasible = self.judged(actions, actions, sources)
+        return outcomes, feasible & (self.shortfall(outcomes, sources) == 0)
+
+    def judged(
+        self, cells: np.ndarray, plans: np.ndarray, sources: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The outcomes of the `cells` that `plans` give, and which obey all but knock-out rules."""
+        outcomes, feasible = self.outcomes(cells, sources)
+        for j in np.flatnonzero(self.facts.acted).tolist():
+            feasible &= self.rows.inside(outcomes[:, j], sources, j)
+        feasible &= self._obeys(self._between, plans, outcomes, sources)
         return outcomes, self._passes_custom(outcomes, sources, feasible)
 
     def shortfall(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
@@ -172,6 +185,21 @@ class BoundRules:
         permitted = self.limits.snap(self.actions(outcomes, sources), sources)
         expected, feasible = self.complete(permitted, sources)
         return feasible & np.isclose(outcomes, expected, 0, 0, equal_nan=True).all(1)
+
+    def confirmed(
+        self, outcomes: np.ndarray, plans: np.ndarray, sources: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """As in `Plans`. With no `Action`, the finished rows tell all."""
+        return self.actions(outcomes, sources), self.check(outcomes, sources)
+
+    def cells(self, plans: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        return plans
+
+    def nearest(self, cells: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        return cells
+
+    def as_shown(self, plans: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        return self.outcomes(plans, sources)[0]
 
     def refuse_positions(self) -> None:
         """Try each function in two orders, on moves of these rows within their limits."""

@@ -13,10 +13,12 @@ from ._ruleset import RuleSet
 _TOLERANCE = 1e-6  # relative; other tools compute in float32
 
 
-def breaches(ruleset: RuleSet, bound: BoundRules, outcomes: np.ndarray) -> dict[str, np.ndarray]:
+def breaches(
+    ruleset: RuleSet, bound: BoundRules, outcomes: np.ndarray, plans: np.ndarray
+) -> dict[str, np.ndarray]:
     """By the rule's name or text, which rows break it. `outcomes` has one line for each bound row.
 
-    Extra decimals, in a column that has some, are no fault.
+    `plans` are the person's own part. Extra decimals, in a column that has some, are no fault.
     """
     sources = np.arange(len(outcomes))
     actions = bound.actions(outcomes, sources)
@@ -27,8 +29,8 @@ def breaches(ruleset: RuleSet, bound: BoundRules, outcomes: np.ndarray) -> dict[
         own_limits = LimitsBuilder(bound.facts, bound.table, always_in_force=False)
         rule._narrow(own_limits)
         obeys = _within(own_limits, outcomes).all(1)
-        obeys &= (own_limits.may_act | _same(actions, bound.origin)).all(1)
-        obeys &= rule._check(bound.rows, actions if rule._concerns_actions else outcomes, sources)
+        obeys &= (own_limits.may_act | _same(plans[:, : outcomes.shape[1]], bound.origin)).all(1)
+        obeys &= rule._check(bound.rows, plans if rule._concerns_actions else outcomes, sources)
         if isinstance(rule, Derived):
             j = bound.facts.column(rule.feature).index
             obeys &= np.isclose(outcomes[:, j], expected[:, j], _TOLERANCE, 0, equal_nan=True)
@@ -52,7 +54,7 @@ def _possible_cells(bound: BoundRules, outcomes: np.ndarray) -> np.ndarray:
             possible[:, j] &= cells >= 0
         elif listed := facts.listed(j):
             possible[:, j] &= np.isclose(cells[:, None], listed, _TOLERANCE, 0).any(1)
-        elif feature.decimals == 0 and not facts.derived[j]:
+        elif feature.decimals == 0 and not facts.derived[j] and not facts.acted[j]:
             # An effect keeps whatever fraction it had, as only whole amounts follow.
             start = np.nan_to_num(bound.origin[:, j]) * (j in facts.links)
             possible[:, j] &= (cells % 1 == 0) | ((cells - start) % 1 == 0)

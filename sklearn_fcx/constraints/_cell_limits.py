@@ -43,8 +43,9 @@ class LimitsBuilder:
         facts = self.facts
         features = facts.schema.features
         # A value outside the range may stay, or move inwards.
-        self.low = np.where(facts.derived, -np.inf, np.fmin(facts.ranges[:, 0], self.origin))
-        self.high = np.where(facts.derived, np.inf, np.fmax(facts.ranges[:, 1], self.origin))
+        ranges = facts.outer_ranges()
+        self.low = np.fmin(ranges[:, 0], self.origin)
+        self.high = np.fmax(ranges[:, 1], self.origin)
         storable = np.array([storable_range(storage) for storage in self.table.storage])
         self.low = np.fmax(self.low, storable[:, 0])
         self.high = np.fmin(self.high, storable[:, 1])

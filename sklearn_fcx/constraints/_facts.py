@@ -71,6 +71,7 @@ class RuleFacts:
         self.links: dict[int, list[Link]] = {}  # by effect
         self.codes: dict[int, list[float]] = {}
         self.acted = np.zeros(n_features, bool)  # an `Action` shifts or sets it
+        self.action_names: list[str] = []
         self.max_changes: float = math.inf
         self.named: set[int] = set()  # the features that were asked for by name
 
@@ -122,8 +123,8 @@ class RuleFacts:
         return sorted({*causes, *(earlier for c in causes for earlier in self.ancestors(c))})
 
     def can_follow(self, j: int) -> bool:
-        """Whether a feature can change without any action of its own."""
-        return bool(self.derived[j]) or j in self.links
+        """Whether a feature can change though the person may not change it as such."""
+        return bool(self.derived[j] or self.acted[j]) or j in self.links
 
     def is_code(self, values: np.ndarray, j: int) -> np.ndarray:
         """For each candidate, whether feature `j` holds a code."""
@@ -156,13 +157,14 @@ class RuleFacts:
         return () if overruled else self.schema.features[j].listed
 
     def without_action(self) -> list[int]:
-        """The features that nobody may change by an action of their own."""
+        """The features that nobody may change, on their own or by an `Action`."""
         frozen = self.immutable | self.unlisted
         names = self.schema.columns
         return [
             j
             for j, feature in enumerate(self.schema.features)
-            if self.derived[j] or all(names[c] in frozen for c in feature.columns)
+            if self.derived[j]
+            or (all(names[c] in frozen for c in feature.columns) and not self.acted[j])
         ]
 
     def reaches(self) -> list[Reach | None]:
@@ -174,8 +176,8 @@ class RuleFacts:
                 reaches.append(None)
                 continue
             whole = self.exact_step(j).denominator == 1
-            if self.derived[j]:
-                whole = self._training_storage(j).kind != "f"
+            if self.derived[j] or self.acted[j]:
+                whole = self.holds_integers(j)
             reaches.append(Reach(self.ranges[j, 0], self.ranges[j, 1], whole))
         return reaches
 

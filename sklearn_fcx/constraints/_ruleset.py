@@ -9,9 +9,11 @@ import numpy as np
 
 from .._messages import brief
 from .._tables.per_row import PerRowReader
+from ._action import Action
 from ._columns import Drawn
 from ._facts import RuleFacts
 from ._rule import Rule
+from ._single import Mutable
 
 
 def as_rule_list(constraints: Any) -> list[Rule]:
@@ -33,6 +35,9 @@ class RuleSet:
     def __init__(self, rules: list[Rule], facts: RuleFacts) -> None:
         self.whole_rules = rules  # as the user wrote them, with each `When` in one piece
         rules = [part for rule in rules for part in rule._parts()]
+        self.has_actions = any(isinstance(rule, Action) for rule in rules)
+        if self.has_actions and not any(isinstance(rule, Mutable) for rule in rules):
+            rules.append(Mutable().named("columns change only through actions"))
         self.rules = rules
         self.as_given = rules  # for their text, once `rules` have their per-row values
         self.facts = facts
@@ -49,6 +54,10 @@ class RuleSet:
         ]
         for rule in rules:
             rule._review(facts)
+
+    @property
+    def actions(self) -> list[Action]:
+        return [rule for rule in self.rules if isinstance(rule, Action)]
 
     def resolved(self, per_row: PerRowReader) -> RuleSet:
         """The rules with their per-row values read, for the rows of one call."""

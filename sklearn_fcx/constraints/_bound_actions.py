@@ -1,0 +1,153 @@
+"""Actions bound to particular rows: what given amounts do to the cells, and what they cost."""
+
+from __future__ import annotations
+
+from itertools import combinations
+
+import numpy as np
+
+from .._core.cost import Cost
+from .._core.features import changed_cells
+from .._tables.expressions import NUMBER, Evaluator
+from ._action import Action
+from ._action_text import AMOUNT
+from ._rows import RuleRows
+
+_ROUNDING = (
+    1e-6  # of a step; a sum that misses the column's decimals by less was meant to meet them
+)
+_LIMIT_SLACK = 1 + 1e-12  # 0.15 * 10_000 is meant to allow 1,500
+
+
+class BoundActions:
+    """`amounts` have a line for each candidate and a column for each action. 0 is not taken."""
+
+    def __init__(self, actions: list[Action], rows: RuleRows, cost: Cost) -> None:
+        self.actions = actions
+        self._rows = rows
+        self._cost = cost
+        self.slopes = [self._of_rows(action._per_row.slopes) for action in actions]
+        self.values = [self._of_rows(action._per_row.values) for action in actions]
+        # Missing cells and codes stay as they are.
+        self._stays = np.isnan(rows.origin)
+        for j in rows.facts.codes:
+            self._stays[:, j] |= rows.facts.is_code(rows.origin, j)
+        self.rivals = [
+            (first, second)
+            for first, second in combinations(range(len(actions)), 2)
+            if self.values[first].keys() & self.values[second].keys()
+        ]
+
+    def _of_rows(self, by_feature: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
+        """These rows' part, with NaN for anything that is not finite."""
+        own = {j: self._rows.table.of_rows(numbers) for j, numbers in by_feature.items()}
+        return {j: np.where(np.isfinite(numbers), numbers, np.nan) for j, numbers in own.items()}
+
+    def features_of(self, k: int) -> list[int]:
+        return sorted(self.slopes[k] | self.values[k])
+
+    def applied(self, own: np.ndarray, amounts: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """The cells once the actions are taken, on top of the person's `own` changes of columns."""
+        cells = own.copy()
+        for j in np.flatnonzero(self._rows.facts.acted).tolist():
+            cells[:, j] = self._moved(j, own[:, j], dict(enumerate(amounts.T)), sources)
+        return cells
+
+    def _moved(
+        self, j: int, start: np.ndarray, amounts: dict[int, np.ndarray], sources: np.ndarray
+    ) -> np.ndarray:
+        """One feature's cells. Values are set first, and shifts are then added."""
+        cells = start
+        for k, amount in amounts.items():
+            if j in self.values[k]:
+                cells = np.where(amount > 0, self.values[k][j][sources], cells)
+        for k, amount in amounts.items():
+            if j in self.slopes[k]:
+                cells = np.where(amount > 0, cells + amount * self.slopes[k][j][sources], cells)
+        has_moved = changed_cells(cells, start) & ~self._stays[sources, j]
+        return np.where(has_moved, self._stored(cells, j), start)
+
+    def _stored(self, cells: np.ndarray, j: int) -> np.ndarray:
+        """As the column can hold them. A float is not rounded, but for its last bits."""
+        facts = self._rows.facts
+        feature = facts.schema.features[j]
+        if not feature.is_number:
+            return cells
+        if feature.decimal_places is not None or facts.holds_integers(j):
+            return np.round(cells, feature.decimal_places or 0) + 0.0
+        rounded = np.round(cells, feature.decimals) + 0.0
+        is_meant = np.abs(rounded - cells) <= _ROUNDING * 10.0**-feature.decimals
+        return self._rows.limits.grid.stored(np.where(is_meant, rounded, cells), np.array(j))
+
+    def alone(self, k: int, j: int, amount: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """One feature's cells after this action and nothing else."""
+        return self._moved(j, self._rows.origin[sources, j], {k: amount}, sources)
+
+    def is_open(self, k: int, amount: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """Whether each row may take this action at this amount, whatever that leads to."""
+        per_row = self.actions[k]._per_row
+        of_rows = self._rows.table.of_rows
+        is_open = of_rows(per_row.is_open).copy()
+        for j, numbers in [*self.slopes[k].items(), *self.values[k].items()]:
+            is_open &= ~np.isnan(numbers) | self._stays[:, j]
+        is_within = amount <= of_rows(per_row.limit)[sources] * _LIMIT_SLACK
+        return is_open[sources] & is_within & np.isin(amount, self.actions[k]._choices)
+
+    def misused(self, amounts: np.ndarray, sources: np.ndarray) -> dict[str, np.ndarray]:
+        """By action, who takes it though it is not open, or together with one that excludes it."""
+        is_taken = amounts.T > 0
+        misused = [
+            taken & ~self.is_open(k, amounts[:, k], sources) for k, taken in enumerate(is_taken)
+        ]
+        for first, second in self.rivals:
+            misused[first] |= is_taken[first] & is_taken[second]
+            misused[second] |= is_taken[first] & is_taken[second]
+        return {action._label: who for action, who in zip(self.actions, misused, strict=True)}
+
+    def price(self, k: int, amount: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """Infinite where it is not known."""
+        action = self.actions[k]
+        if action.cost is None:
+            prices = self._usual_price(k, amount, sources)
+        elif isinstance(action.cost, str):
+            extra = {AMOUNT: lambda: amount}
+            prices = Evaluator(action.cost, self._rows.table, None, sources, extra).result(NUMBER)
+        else:
+            prices = np.full(len(amount), float(action.cost))
+        for at in np.flatnonzero((prices < 0) & (amount > 0) & self.is_open(k, amount, sources))[
+            :1
+        ]:
+            raise ValueError(
+                f"The action {action.name!r} has the cost {action.cost!r}, which is {prices[at]:g} "
+                f"for the amount {amount[at]:g}. A cost is never negative."
+            )
+        return np.where(amount == 0, 0, np.where(np.isnan(prices), np.inf, prices))
+
+    def _usual_price(self, k: int, amount: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        prices = np.zeros(len(amount))
+        for j in self.features_of(k):
+            cells = self.alone(k, j, amount, sources)
+            at = np.flatnonzero(changed_cells(cells, self._rows.origin[sources, j]))
+            prices[at] += self._cost.of_cells(sources[at], np.full(len(at), j), cells[at])
+        return prices
+
+    def nearest_amounts(self, cells: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """For each action alone, the amount that comes nearest to these cells, by least squares."""
+        origin = self._rows.origin[sources]
+        features = self._rows.facts.schema.features
+        amounts = np.zeros((len(cells), len(self.actions)))
+        for k, action in enumerate(self.actions):
+            pull = np.zeros(len(cells))
+            weight = np.zeros(len(cells))
+            for j in self.features_of(k):
+                most = np.full(len(cells), action._choices[-1])
+                furthest = self.alone(k, j, most, sources)
+                moves = 1.0 * changed_cells(furthest, origin[:, j])
+                wanted = 1.0 * (cells[:, j] == furthest)
+                if features[j].is_number:
+                    moves = np.nan_to_num(furthest - origin[:, j]) / features[j].scale
+                    wanted = np.nan_to_num(cells[:, j] - origin[:, j]) / features[j].scale
+                pull += moves * wanted
+                weight += moves**2
+            amounts[:, k] = action._choices[-1] * pull / np.where(weight > 0, weight, 1)
+        return amounts
