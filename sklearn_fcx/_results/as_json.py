@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .record import Record
+from .record import Record, annotated_changes
+from .tables import action_table
 
 JSON_VERSION = 1
 _FIRST_DETAILS = 7  # these stand before `changes`; an object only ever gains entries at its end
@@ -40,12 +41,16 @@ def _options_by_position(explanation: Record) -> dict[int, list[dict[str, Any]]]
         facts = list(zip(details.columns.tolist(), map(_plain, line), strict=True))
         option = {"rank": rank, **dict(facts[:_FIRST_DETAILS]), "changes": changes[position, rank]}
         options[position].append(option | dict(facts[_FIRST_DETAILS:]))
+    if explanation._context.action_names:
+        for action in action_table(explanation).to_dict("records"):
+            option = options[action.pop("position")][action.pop("rank")]
+            option.setdefault("actions", []).append(_plain(action))
     return options
 
 
 def _changes_by_answer(explanation: Record) -> dict[tuple[int, int], list[dict[str, Any]]]:
     context = explanation._context
-    table = explanation.changes if explanation.annotations is None else explanation.annotations
+    table = annotated_changes(explanation)
     names = table.columns.tolist()
     changes = defaultdict(list)
     for line, follows in zip(table.to_numpy(object), context.follows.tolist(), strict=True):

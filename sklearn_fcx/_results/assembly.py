@@ -15,6 +15,7 @@ from .._tables.dtypes import in_dtypes_of
 from .._version import __version__
 from .explanation import Explanation
 from .record import Context
+from .taken import taken_by_answer
 
 
 def assemble(task: Task, outcome: Outcome) -> Explanation:
@@ -40,6 +41,11 @@ def assemble(task: Task, outcome: Outcome) -> Explanation:
         listed={names[f.columns[0]]: facts.listed(j) for j, f in enumerate(schema.features)},
         terms=_terms(task),
         own_values=cells.own_values(names),
+        action_names=facts.action_names,
+        own_columns=[
+            n for n, own in zip(names, schema.columns, strict=True) if own not in facts.unlisted
+        ],
+        taken=taken_by_answer(task, outcome),
     )
     return Explanation(
         original=query.copy(),
@@ -48,7 +54,9 @@ def assemble(task: Task, outcome: Outcome) -> Explanation:
         details=outcome.details,
         changes=changes,
         closest=closest.set_axis(pd.Index(missed, name="position")),
-        annotations=_annotated(changes, cells.feature, outcome.annotations),
+        annotations=_annotated(
+            changes, cells.feature, outcome.annotations, context, len(schema.features)
+        ),
         _context=context,
     )
 
@@ -74,10 +82,12 @@ class _ChangedCells:
 
     def __init__(self, task: Task, outcome: Outcome) -> None:
         self._schema = schema = task.table.schema
-        self._effects = list(task.request.rules.facts.links)
+        facts = task.request.rules.facts
+        numbers_acted = [j for j in np.flatnonzero(facts.acted) if schema.features[j].is_number]
+        self._effects = sorted({*facts.links, *numbers_acted})
         self._positions = outcome.actions.sources
         self._ranks = rank_within(self._positions)
-        self._actions = outcome.actions.values
+        self._actions = outcome.plans[:, : len(schema.features)]
         self._after = outcome.values
         before = task.table.origin[self._positions]
         self.acted = changed_cells(self._actions, before)
@@ -124,10 +134,20 @@ class _ChangedCells:
 
 
 def _annotated(
-    changes: pd.DataFrame, features: np.ndarray, by_feature: pd.DataFrame | None
+    changes: pd.DataFrame,
+    features: np.ndarray,
+    by_feature: pd.DataFrame | None,
+    context: Context,
+    n_features: int,
 ) -> pd.DataFrame | None:
+    """The lines of `changes`, and then one for each action, which goes from 0 to its amount."""
     if by_feature is None:
         return None
+    lines = [(*answer, t.name, 0, t.amount) for answer, some in context.taken.items() for t in some]
+    if lines:
+        actions = pd.DataFrame(lines, columns=changes.columns).astype(changes.dtypes)
+        changes = pd.concat([changes, actions], ignore_index=True)
+        features = np.r_[features, n_features + actions["feature"].map(context.action_names.index)]
     keys = pd.MultiIndex.from_arrays([changes["position"], changes["rank"], features])
     notes = by_feature.set_index(["position", "rank", "feature"]).reindex(keys)
     return pd.concat([changes, notes.reset_index(drop=True)], axis=1)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -38,6 +39,10 @@ class Explanation(Record):
         ``survival`` (the share of retrained models that accept it; NaN without any).
     changes : DataFrame
         A row for each changed cell: ``position``, ``rank``, ``feature``, ``before``, ``after``.
+    actions : DataFrame
+        A row for each thing that the person does: ``position``, ``rank``, ``action``, ``amount``,
+        ``cost`` and ``text``. A plain change of a column is an action named after it, and its
+        amount is the signed change of a number. It holds no consequences.
     closest : DataFrame
         For rows with no answer, the feasible row that came nearest, by ``position``.
     annotations : DataFrame or None
@@ -45,8 +50,8 @@ class Explanation(Record):
         (``"decision"``, ``"rule"``, ``"plausibility"`` or ``"follows"``; missing if nothing needs
         it); ``probability_without``, with that change undone; and for numbers ``low`` and
         ``high``. An option's ranges hold together: every combination tried from within them is
-        valid, feasible, and as robust as was asked.
-
+        valid, feasible, and as robust as was asked. Rows for the actions follow, each with its
+        name as ``feature`` and its amount as ``after``.
     Examples
     --------
     >>> import pandas as pd
@@ -63,6 +68,10 @@ class Explanation(Record):
     1         1     0   hours     20    35
     2         2     0   hours     30    35
     """
+
+    @cached_property
+    def actions(self) -> pd.DataFrame:
+        return tables.action_table(self)
 
     def describe(
         self,

@@ -6,7 +6,7 @@ from html import escape
 
 import numpy as np
 
-from .record import Record, changes_of, options_of, row_label
+from .record import Record, changes_of, options_of, row_label, taken_in
 from .text import NO_ANSWER, headline, outcome_text
 from .values import shown_ends
 
@@ -53,12 +53,15 @@ def _html_row(explanation: Record, position: int) -> list[str]:
     lines = []
     for rank, option in options.iterrows():
         changes = changes_of(explanation, position, rank)
-        span = f'rowspan="{len(changes)}"'
-        for k, change in enumerate(changes):
+        taken = taken_in(explanation, position, rank)
+        parts = [_cell(action.text, span='colspan="3"') for action in taken]
+        for change in changes:
             name = f"{change.feature} (follows)" if change.follows else str(change.feature)
             ends = shown_ends(change, explanation._context.features[change.feature])
             style = _CONSEQUENCE_STYLE if change.follows else ""
-            line = "".join(_cell(text, style=style) for text in (name, *ends))
+            parts.append("".join(_cell(text, style=style) for text in (name, *ends)))
+        span = f'rowspan="{len(parts)}"'
+        for k, line in enumerate(parts):
             if k == 0:
                 start = _cell("" if rank else label, "th", span) + _cell(str(rank), span=span)
                 line = start + line + _cell(outcome_text(option), span=span)

@@ -17,6 +17,19 @@ STATUSES = ("found", "already_target", "impossible", "not_found")
 
 
 @dataclass(frozen=True, kw_only=True)
+class Taken:
+    """An `Action` in one answer."""
+
+    name: str
+    amount: float
+    cost: float
+    text: str
+    role: str | None = None  # this and the range of amounts are known only from annotations
+    low: float = np.nan
+    high: float = np.nan
+
+
+@dataclass(frozen=True, kw_only=True)
 class Context:
     """What the views need to know besides the tables. Columns go by the query's names."""
 
@@ -31,6 +44,9 @@ class Context:
     # Where an effect has an action of its own too: by position and rank, each one's value without
     # the part that follows.
     own_values: dict[tuple[int, int], dict[Any, float]]
+    action_names: list[str]
+    own_columns: list[Any]  # those that `Mutable` leaves to the person, beside any actions
+    taken: dict[tuple[int, int], list[Taken]]  # by position and rank
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,10 +88,20 @@ def options_of(explanation: Record, position: int) -> pd.DataFrame:
     return details[details.index.get_level_values("position") == position].droplevel("position")
 
 
+def annotated_changes(explanation: Record) -> pd.DataFrame:
+    """The lines of `changes`, with any annotations. Those of actions come after them."""
+    if explanation.annotations is None:
+        return explanation.changes
+    return explanation.annotations.iloc[: len(explanation.changes)]
+
+
+def taken_in(explanation: Record, position: int, rank: int) -> list[Taken]:
+    return explanation._context.taken.get((position, rank), [])
+
+
 def changes_of(explanation: Record, position: int, rank: int) -> list[Change]:
     """An answer's actions, and then its consequences. An effect can be among both."""
-    table = explanation.changes if explanation.annotations is None else explanation.annotations
-    table = table.assign(follows=explanation._context.follows)
+    table = annotated_changes(explanation).assign(follows=explanation._context.follows)
     mine = table[(table["position"] == position) & (table["rank"] == rank)]
     fields = [name for name in Change.__dataclass_fields__ if name in mine]
     lines = zip(*(mine[name] for name in fields), strict=True)
@@ -104,8 +130,11 @@ def changes_of(explanation: Record, position: int, rank: int) -> list[Change]:
 
 
 def actions_of(explanation: Record) -> pd.DataFrame:
-    """The lines of `changes` that are, at least in part, the person's own doing."""
-    return explanation.changes[~explanation._context.follows]
+    """What the person does: `position`, `rank`, and as `feature` a column or an action's name."""
+    own = explanation.changes.loc[~explanation._context.follows, ["position", "rank", "feature"]]
+    taken = explanation._context.taken
+    lines = [(*answer, each.name) for answer, some in taken.items() for each in some]
+    return pd.DataFrame([*lines, *own.itertuples(index=False)], columns=own.columns, dtype=object)
 
 
 def row_label(explanation: Record, position: int) -> str:

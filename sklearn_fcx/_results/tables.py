@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .groups import groups_of
-from .record import Record, actions_of
+from .record import Change, Record, actions_of, changes_of, taken_in
+from .values import rise
+from .wording import Wording
 
 
 def flat_frame(explanation: Record) -> pd.DataFrame:
@@ -33,13 +36,40 @@ def _unused(name: str, taken: pd.Index) -> str:
     return _unused(name + "_", taken) if name in taken else name
 
 
+def action_table(explanation: Record) -> pd.DataFrame:
+    context = explanation._context
+    wording = Wording(context)
+    changes = explanation.changes
+    cells = zip(changes["position"], changes["rank"], changes["feature"], strict=True)
+    cost_of = dict(zip(cells, context.change_costs, strict=True))
+    lines: list[tuple[Any, ...]] = []
+    for answer in explanation.details.index:
+        lines += [
+            (*answer, t.name, t.amount, t.cost, t.text) for t in taken_in(explanation, *answer)
+        ]
+        own = [change for change in changes_of(explanation, *answer) if not change.follows]
+        # The two columns of a switch within a one-hot group are one thing to do.
+        by_feature: dict[int, list[Change]] = {}
+        for change in own:
+            bare = replace(change, role=None, low=np.nan, high=np.nan)
+            by_feature.setdefault(id(context.features[change.feature]), []).append(bare)
+        for members in by_feature.values():
+            feature = context.features[members[0].feature]
+            named = max(members, key=lambda member: len(members) > 1 and bool(member.after))
+            amount = rise(named, feature) if feature.is_number else np.nan
+            cost = sum(cost_of.get((*answer, member.feature), 0) for member in members)
+            lines.append((*answer, named.feature, amount, cost, *wording.sentences(members)))
+    dtypes = {"position": int, "rank": int, "action": object, "amount": float, "cost": float}
+    return pd.DataFrame(lines, columns=[*dtypes, "text"], dtype=object).astype(dtypes)
+
+
 def best_details(explanation: Record) -> pd.DataFrame:
     details = explanation.details
     return details[details.index.get_level_values("rank") == 0].droplevel("rank")
 
 
 def change_shares(explanation: Record, positions: Any) -> pd.Series:
-    """The share of these rows' best answers that change each feature, by an action."""
+    """The share of these rows' best answers that take each action, or change each feature."""
     changes = actions_of(explanation)
     best = changes[(changes["rank"] == 0) & changes["position"].isin(positions)]
     counts = best["feature"].value_counts(sort=False).sort_values(ascending=False, kind="stable")

@@ -12,7 +12,7 @@ import pandas as pd
 
 from .._messages import brief, brief_error, unknown
 from .digits import exactly
-from .record import Change, Context
+from .record import Change, Context, Taken
 from .values import amount, as_float, distance, is_flag, rise, shown, shown_ends
 
 _FIELDS = ("name", "before", "after", "amount")
@@ -26,7 +26,7 @@ _ROLE_NOTES = {
 
 
 @dataclass(frozen=True)
-class _Field:
+class Field:
     """Reads as its text in a template, unless the template formats the value itself."""
 
     value: Any
@@ -79,6 +79,14 @@ class Wording:
                 line = self._from_template(change) or self._switch(members)
                 lines.append(line + self._note(change))
         return lines
+
+    def of_action(self, taken: Taken) -> str:
+        notes = [_ROLE_NOTES[taken.role]] if taken.role in _ROLE_NOTES else []
+        if taken.low < taken.high:
+            notes.append(
+                f"the amounts on offer from {shown(taken.low)} to {shown(taken.high)} work"
+            )
+        return taken.text + (f" ({'; '.join(notes)})" if notes else "")
 
     def _name(self, feature: Any) -> str:
         return str(self._labels.get(feature, feature))
@@ -157,9 +165,9 @@ class Wording:
         size = amount(change, self._features[change.feature])
         fields = {
             "name": self._name(change.feature),
-            "before": _Field(change.before, before),
-            "after": _Field(change.after, after, self._precision(change)),
-            "amount": _Field(size, self._amount_text(change, size), self._precision(change)),
+            "before": Field(change.before, before),
+            "after": Field(change.after, after, self._precision(change)),
+            "amount": Field(size, self._amount_text(change, size), self._precision(change)),
         }
         try:
             return self._templates[key].format(**fields)

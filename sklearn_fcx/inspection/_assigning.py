@@ -49,10 +49,10 @@ def _verified(
     chunk = taker.chunk
     plausible = np.zeros(len(sources), bool)
     if task.request.plausibility is not None:  # otherwise `verify` measures it
-        plausible = chunk.plausibility(chunk.rules.outcomes(values, sources)[0], sources)
+        plausible = chunk.plausibility(chunk.space.outcomes(values, sources)[0], sources)
     optimal = np.zeros(len(sources), bool)
     unknown = np.full(len(sources), np.nan)
     answers = Answers(sources, values, objective, plausible, optimal, unknown)
     nothing_proved = np.zeros(len(chunk.table), bool)
-    solution = Solution(answers, nothing_proved, chunk.rules.limits.origin)
+    solution = Solution(answers, nothing_proved, chunk.space.limits.origin)
     return verify(task.fitted, task.request, chunk, solution)

@@ -22,7 +22,7 @@ def choose(taker: Taker, answers: Candidates, n_actions: int) -> list[Action]:
     if not pool:
         return []
     search = _LocalSearch(taker, pool, moves)
-    typical = taker.chunk.cost.objective(answers.values, answers.sources).mean()
+    typical = taker.chunk.space_cost.objective(answers.values, answers.sources).mean()
     attempts = [search.improved(search.greedy(n_actions, _UNSERVED), _UNSERVED)]
     # The hardest rows would shape every action, so further attempts care little for them at first.
     for unserved in _LENIENT * typical:
@@ -79,13 +79,13 @@ class _LocalSearch:
 
 def _from_answers(taker: Taker, answers: Candidates) -> tuple[list[Action], list[Move]]:
     """Each answer as actions, by its ends and by its amounts, and the moves to vary them with."""
-    table = taker.chunk.table
-    steps = taker.chunk.rules.limits.grid.step
+    space = taker.chunk.space
+    steps = space.limits.grid.step
     pool: list[Action] = []
     for source, after in zip(answers.sources, answers.values, strict=True):
-        before = table.origin[source]
+        before = space.limits.origin[source]
         ways = [
-            ways_to_say(int(j), table.schema.features[j], steps[j], before[j], after[j])
+            ways_to_say(int(j), space.features[j], steps[j], before[j], after[j])
             for j in np.flatnonzero(changed_cells(after, before))
         ]
         by_ends = tuple(way[0] for way in ways)

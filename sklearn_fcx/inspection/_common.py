@@ -16,8 +16,9 @@ from .._explaining.task import Task
 from .._messages import check_number
 from .._results.assembly import assemble
 from .._results.html import in_notebook
+from .._results.taken import sentence
 from .._results.values import is_flag, shown
-from ._actions import BY, DOWN_TO, FILL, SET, UP_TO, Action, Move, Taker
+from ._actions import BY, DOWN_TO, FILL, SET, TAKE, UP_TO, Action, Move, Taker
 from ._assigning import NO_ACTION, assign
 from ._choosing import choose
 
@@ -100,19 +101,15 @@ def _choose_on_a_sample(task: Task, n_actions: int) -> list[Action]:
     if not len(needy):
         return []
     outcome = explain_table(task.fitted, task.request, task.table.take(needy[:_SOLVED]))
-    return choose(Taker(task.fitted, task.bind(needy)), outcome.actions, n_actions)
+    return choose(Taker(task.fitted, task.bind(needy)), outcome.planned, n_actions)
 
 
 def _result(source: _Source, task: Task, actions: list[Action]) -> CommonActions:
     outcome, taken = assign(task, actions)
     explanation = assemble(task, outcome)
     n_needy = int((outcome.status != "already_target").sum())
-    features = task.table.schema.features
-    lines = [
-        (number, features[move.feature].name, move.kind, _value(move, features[move.feature]))
-        for number, action in enumerate(actions)
-        for move in action
-    ]
+    told = [[_told(move, task) for move in action] for action in actions]
+    lines = [(number, *line[:3]) for number, some in enumerate(told) for line in some]
     moves = pd.DataFrame(lines, columns=["action", "feature", "kind", "value"], dtype=object)
     assignment = pd.Series(taken, task.query.index, "Int64", name="action")
     return CommonActions(
@@ -123,10 +120,21 @@ def _result(source: _Source, task: Task, actions: list[Action]) -> CommonActions
         coverage=len(explanation.details) / n_needy if n_needy else np.nan,
         cost=float(explanation.details["cost"].mean()),
         _n_needy=n_needy,
-        _sentences=[[_sentence(m, features[m.feature]) for m in action] for action in actions],
+        _sentences=[[line[3] for line in some] for some in told],
         _moves=actions,
         _source=source,
     )
+
+
+def _told(move: Move, task: Task) -> tuple[Any, str, Any, str]:
+    """A move's feature, kind and value as the user sees them, and its sentence."""
+    schema = task.table.schema
+    if move.kind != TAKE:
+        feature = schema.features[move.feature]
+        return feature.name, move.kind, _value(move, feature), _sentence(move, feature)
+    action = task.request.rules.actions[move.feature - len(schema.features)]
+    amount = float(action._choices[int(move.value)])
+    return action.name, TAKE, amount, sentence(action, amount, schema.columns)
 
 
 def _value(move: Move, feature: Feature) -> Any:
@@ -158,7 +166,8 @@ class CommonActions:
     ----------
     actions : DataFrame
         A row for each part of an action: ``action`` (its number), ``feature``, ``kind`` (``"by"``,
-        ``"up to"``, ``"down to"``, ``"set"``, or ``"fill"`` for missing cells) and ``value``.
+        ``"up to"``, ``"down to"``, ``"set"``, ``"fill"`` for missing cells, or ``"take"`` for an
+        :class:`~sklearn_fcx.constraints.Action`, whose name is then the feature) and ``value``.
     assignment : Series
         Indexed like ``X``: each row's action, or missing if it needs none or none serves it.
     counterfactuals, details : DataFrame

@@ -21,7 +21,7 @@ def feature_importance(explanation: Explanation) -> pd.DataFrame:
 
     This describes the advice, under your rules and costs, and not the model: a frozen feature
     scores 0 however much the model relies on it. Changes that only follow are left out.
-
+    Where there are actions, they take the place of the columns that are not ``Mutable``.
     Parameters
     ----------
     explanation : Explanation
@@ -53,14 +53,23 @@ def feature_importance(explanation: Explanation) -> pd.DataFrame:
     context = explanation._context
     actions = explanation.changes.assign(cost=context.change_costs)[~context.follows]
     n_answered = int((explanation.status == "found").sum())
+    features = context.features
+    if context.action_names:
+        # An action counts as a number that goes from 0 to its amount.
+        features = {name: Feature(name, (), "number") for name in context.action_names}
+        features |= {name: context.features[name] for name in context.own_columns}
+        taken = [
+            (*key, t.name, 0, t.amount, t.cost) for key, some in context.taken.items() for t in some
+        ]
+        actions = pd.DataFrame([*taken, *actions.to_numpy(object)], columns=actions.columns)
     total_cost = actions["cost"].sum()
     lines = []
-    for name, feature in context.features.items():
+    for name, feature in features.items():
         # A name may be a tuple, which pandas would compare part by part.
         mine = actions.loc[np.array([changed == name for changed in actions["feature"]], bool)]
         line = _one_feature(mine, feature, n_answered)
         lines.append(line | {"cost_share": mine["cost"].sum() / total_cost if total_cost else 0.0})
-    index = pd.Index(list(context.features), dtype=object, name="feature", tupleize_cols=False)
+    index = pd.Index(list(features), dtype=object, name="feature", tupleize_cols=False)
     table = pd.DataFrame(lines, index, _COLUMNS).astype({"typical": object})
     return table.sort_values(["share", "cost_share"], ascending=False, kind="stable")
 

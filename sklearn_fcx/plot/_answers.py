@@ -10,7 +10,7 @@ import pandas as pd
 
 from .._results.explanation import Explanation
 from .._results.groups import groups_of
-from .._results.record import changes_of, options_of
+from .._results.record import changes_of, options_of, taken_in
 from .._results.tables import best_details, change_shares
 from .._results.text import outcome_text, title
 from .._results.values import shown, shown_ends
@@ -63,6 +63,8 @@ class OptionsDisplay(Display):
         headers = []
         for rank, option in options.iterrows():
             headers.append(f"rank {rank}, " + outcome_text(option).replace(", ", "\n"))
+            for taken in taken_in(explanation, position, rank):
+                actions.setdefault(taken.name, {})[headers[-1]] = textwrap.fill(taken.text, 30)
             for change in changes_of(explanation, position, rank):
                 ends = shown_ends(change, explanation._context.features[change.feature])
                 lines = consequences if change.follows else actions
