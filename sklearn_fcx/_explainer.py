@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from ._explaining.judging import Trial
 from ._explaining.pricing import as_cost_dict
 from ._explaining.quality import mean_score
-from ._explaining.request import ExplainSettings, effects_of, solver_name
+from ._explaining.request import ExplainSettings, effects_of, make_rules, solver_name
 from ._explaining.task import Task, make_task
 from ._messages import NoCounterfactualWarning, brief, check_flag, check_number, warn
 from ._models.adapters import fit_if_unfitted
@@ -24,6 +24,7 @@ from ._models.profiling import profile_like
 from ._parameters import FittedWith, explain_settings, training_settings
 from ._results.assembly import assemble
 from ._results.explanation import Explanation
+from ._results.rulebook import rulebook
 from ._storage import saving
 from ._tables.forms import record_columns
 from ._tables.table import Table
@@ -442,6 +443,19 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
             return trial.judge()
         probe = Table(task.table.schema, self._fit_result.probe)
         return trial.judge(profile_like(blackbox, task.fitted.model, probe, "blackbox"))
+
+    def rulebook(self) -> pd.DataFrame:
+        """List the rules and costs, in words that a reviewer who does not program can check.
+
+        Returns
+        -------
+        DataFrame
+            A row for each rule and cost: its ``name``, a tuple of its ``features``, and its
+            ``meaning``.
+        """
+        self._check_fitted()
+        settings = explain_settings(self)
+        return rulebook(make_rules(self._fit_result.state, settings), settings.costs)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Rate the answers from 0 to 1; higher is better.

@@ -34,18 +34,25 @@ class RuleSet:
 
     def __init__(self, rules: list[Rule], facts: RuleFacts) -> None:
         self.whole_rules = rules  # as the user wrote them, with each `When` in one piece
-        rules = [part for rule in rules for part in rule._parts()]
         self.has_actions = any(isinstance(rule, Action) for rule in rules)
         if self.has_actions and not any(isinstance(rule, Mutable) for rule in rules):
-            rules.append(Mutable().named("columns change only through actions"))
+            rules = [*rules, Mutable().named("columns change only through actions")]
+        self.facts = facts
+        self.with_features: list[tuple[Rule, list[int]]] = []  # each whole rule, and what it names
+        parts = []
+        named_by_rule = []
+        for whole in rules:
+            all_named: set[int] = set()
+            for part in whole._parts():
+                facts.named.clear()
+                part._declare(facts)
+                parts.append(part)
+                named_by_rule.append(list(facts.named))
+                all_named |= facts.named
+            self.with_features.append((whole, sorted(all_named)))
+        rules = parts
         self.rules = rules
         self.as_given = rules  # for their text, once `rules` have their per-row values
-        self.facts = facts
-        named_by_rule = []
-        for rule in rules:
-            facts.named.clear()
-            rule._declare(facts)
-            named_by_rule.append(list(facts.named))
         # A rule that names no feature may read any.
         self.reads_derived = [
             bool(np.any(facts.derived[named] if named else facts.derived))
