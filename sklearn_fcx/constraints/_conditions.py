@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import ast
+from dataclasses import replace
 from functools import reduce
 from itertools import pairwise
 
 import numpy as np
 
+from .._core.features import LevelTable, changed_cells
 from .._core.relations import Relation, Term
 from .._tables.expressions import CONDITION, LEVEL, NUMBER, Evaluator, literal_of
+from ._columns import RuleColumn
 from ._rows import RuleRows
 
 Weights = dict[int, float]  # by feature
@@ -22,8 +25,10 @@ _WHOLE_SHORTFALL = 10.0  # in logits, as the margins that it joins
 
 
 def linear_relations(text: str, rows: RuleRows) -> list[Relation] | None:
-    """The condition as sums of changes, if it is one or more linear comparisons, joined by and."""
+    """The condition as sums of changes, if it is linear comparisons joined by and, or a clause."""
     now = Evaluator(text, rows.table)
+    if isinstance(now.expression.tree, ast.BoolOp) and isinstance(now.expression.tree.op, ast.Or):
+        return _clause_relations(text, now.expression.tree.values, rows)
     relations = []
     for part in _all_of(now.expression.tree):
         if not isinstance(part, ast.Compare):
@@ -39,6 +44,92 @@ def linear_relations(text: str, rows: RuleRows) -> list[Relation] | None:
                 allowance = np.nan_to_num(sign * (right - left) + leeway, nan=np.inf)
                 relations.append(Relation(terms, allowance, is_always_in_force=True))
     return relations
+
+
+def _clause_relations(text: str, parts: list[ast.expr], rows: RuleRows) -> list[Relation] | None:
+    """For `first or second`, where the first reads one level, and the second a level or a value."""
+    first = _failure(text, parts[0], rows) if len(parts) == 2 and len(rows.origin) else None
+    if first is None:
+        return None
+    first_now = first.of(rows.origin[:, first.feature])
+    if (second := _failure(text, parts[1], rows)) is not None:
+        allowance = 1.5 - first_now - second.of(rows.origin[:, second.feature])  # not both fail
+        return [Relation((second, first), np.nan_to_num(allowance, nan=np.inf), None, True)]
+
+    match parts[1]:
+        case ast.Compare(left=ast.Name() as name, ops=[ast.Eq()], comparators=[right]):
+            j, _ = Evaluator(text, rows.table).column_of(name)
+            value = literal_of(right)
+        case _:
+            return None
+    if value is None or not rows.limits.is_number[j]:
+        return None
+    # The number may be as far from the value as its range allows, until the first part fails.
+    relations = []
+    for sign, end in zip((-1, 1), rows.facts.ranges[j], strict=True):
+        furthest = max(sign * (end - value), 0)
+        distance = sign * (rows.origin[:, j] - value)
+        allowance = furthest * (1 - first_now) - distance + _SLACK * (abs(end) + abs(value))
+        allowance = np.where((distance <= furthest) & ~np.isnan(allowance), allowance, np.inf)
+        if furthest:
+            terms = Term(j, sign, None), replace(first, weight=furthest)
+            relations.append(Relation(terms, allowance, is_always_in_force=True))
+    return relations
+
+
+def _failure(text: str, part: ast.expr, rows: RuleRows) -> Term | None:
+    """1 where a part fails and otherwise 0, if it reads nothing but one categorical feature."""
+    names = names_in(part)
+    if len(names) != 1 or isinstance(names[0], ast.Attribute):
+        return None
+    j, _ = Evaluator(text, rows.table).column_of(names[0])
+    n_levels = len(rows.facts.schema.features[j].levels)
+    if not n_levels:
+        return None
+    sources = np.zeros(n_levels, int)
+    values = rows.origin[sources]
+    values[:, j] = np.arange(n_levels)
+    holds = Evaluator(text, rows.table, values, sources).result(CONDITION, part)
+    return Term(j, 1.0, LevelTable(1.0 * ~holds))
+
+
+def mend(relation: Relation, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
+    """Bring candidates within a relation, by a column that they have not changed if possible."""
+    origin = rows.origin[sources]
+
+    def change_of(term: Term) -> np.ndarray:
+        return np.nan_to_num(term.of(values[:, term.feature]) - term.of(origin[:, term.feature]))
+
+    excess = sum(map(change_of, relation.terms)) - relation.allowance[sources]
+    was_changed = changed_cells(values, origin)
+    for takes_changed in (False, True):
+        for term in relation.terms:
+            at = np.flatnonzero((excess > 0) & (was_changed[:, term.feature] == takes_changed))
+            if not len(at) or not term.weight:
+                continue
+            feature = rows.facts.schema.features[term.feature]
+            column = RuleColumn(feature.name, term.feature, feature, term.readings)
+            goal = column.read(values[at]) - excess[at] / term.weight
+            done = rows.move(values, sources, at, column, goal, -int(np.sign(term.weight)))
+            excess[at[done]] = 0
+
+
+def leap(text: str, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
+    """For `x <= a or x >= b`: a number that has stopped between the two goes on to the far side."""
+    now = Evaluator(text, rows.table)
+    match now.expression.tree:
+        case ast.BoolOp(
+            op=ast.Or(),
+            values=[
+                ast.Compare(left=ast.Name() as name, ops=[ast.LtE()], comparators=[below]),
+                ast.Compare(left=ast.Name() as other, ops=[ast.GtE()], comparators=[above]),
+            ],
+        ) if now.column_of(name) == now.column_of(other):
+            j, _ = now.column_of(name)
+            low, high = literal_of(below), literal_of(above)
+            if low is not None and high is not None and rows.limits.is_number[j]:
+                at = np.flatnonzero((values[:, j] > low) & (values[:, j] < high))
+                values[at, j] = np.where(values[at, j] > rows.origin[sources[at], j], high, low)
 
 
 def _all_of(node: ast.expr) -> list[ast.expr]:

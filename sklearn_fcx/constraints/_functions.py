@@ -15,7 +15,7 @@ from .._tables.expressions import CONDITION, LEVEL, NUMBER, Evaluator
 from .._tables.parsing import parse
 from .._tables.per_row import PerRowReader
 from .._tables.table import Table, read_levels
-from ._conditions import linear_relations, names_in, shortfall
+from ._conditions import leap, linear_relations, mend, names_in, shortfall
 from ._facts import RuleFacts
 from ._rows import RuleRows
 from ._rule import Rule
@@ -218,11 +218,22 @@ class _Condition(FunctionRule):
     """A rule whose expression or function says which candidates obey it."""
 
     def _relations(self, rows: RuleRows) -> list[Relation] | None:
-        return linear_relations(self.function, rows) if self._is_text else None
+        if id(self) not in rows.memo:
+            rows.memo[id(self)] = linear_relations(self.function, rows) if self._is_text else None
+        return rows.memo[id(self)]
+
+    def _repair(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
+        relations = self._relations(rows)
+        for relation in relations or []:
+            mend(relation, rows, values, sources)
+        if relations is None:
+            leap(self.function, rows, values, sources)
 
     def _check(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
         if not len(sources):
             return np.ones(0, bool)
+        if self._is_text:
+            return Evaluator(self.function, rows.table, values, sources).result(CONDITION)
         mask = self._call_on(rows, values, sources).infer_objects()
         if not pd.api.types.is_bool_dtype(mask):
             raise TypeError(f"{self!r} returned {mask.dtype} values. Return True or False.")
@@ -230,7 +241,7 @@ class _Condition(FunctionRule):
 
 
 class Custom(_Condition):
-    """Any other condition. Candidates that fail it are discarded, not repaired.
+    """Any other condition. The solvers keep to linear text, and discard what fails the rest.
 
     Parameters
     ----------
