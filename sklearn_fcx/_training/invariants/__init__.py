@@ -1,0 +1,1 @@
+"""Learn what practically always holds in a table."""

@@ -1,0 +1,68 @@
+"""The rows that invariants are learned from, and what it takes for one to count as true."""
+
+from __future__ import annotations
+
+import keyword
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import bdtr
+
+from ..._core.features import Feature
+
+ALWAYS = 0.995  # the share of the rows in which an invariant must hold
+_LEAST_BY_CHANCE = 0.03  # if independent columns would break it less often, it says nothing
+_FALSE_FIND = 1e-3  # the chance of any false invariant of one kind
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Shuffled rows. Invariants are found in the first half, and confirmed in the second."""
+
+    features: tuple[Feature, ...]
+    values: np.ndarray
+
+    @property
+    def first_half(self) -> np.ndarray:
+        return self.values[: len(self.values) // 2]
+
+    @property
+    def numbers(self) -> list[int]:
+        """The numeric features that vary."""
+        return [j for j, f in enumerate(self.features) if f.is_number and f.minimum < f.maximum]
+
+    def name(self, j: int) -> str:
+        """As an expression writes it."""
+        name = str(self.features[j].name)
+        is_plain = name.isidentifier() and name.isascii() and not keyword.iskeyword(name)
+        return name if is_plain else f"`{name}`"
+
+
+def is_confirmed(breaks: np.ndarray, counts: np.ndarray) -> bool:
+    """Whether something holds in both halves of the rows that count."""
+    halves = zip(np.array_split(breaks, 2), np.array_split(counts, 2), strict=True)
+    return all(some.any() and broken[some].mean() <= 1 - ALWAYS for broken, some in halves)
+
+
+def beats_chance(n_broken: int, n_rows: int, by_chance: float, n_tried: int) -> bool:
+    """Whether it is broken too seldom for columns that, if independent, break it `by_chance`."""
+    if by_chance < _LEAST_BY_CHANCE:
+        return False
+    return bool(bdtr(n_broken, n_rows, by_chance) * n_tried < _FALSE_FIND)
+
+
+def written(value: Any) -> str:
+    """A number or level as an expression writes it."""
+    return f"{value:.12g}" if isinstance(value, float) else repr(value)
+
+
+def without_implied(links: list[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
+    """Drop each link from a to c for which links from a to b and from b to c remain."""
+    ends: dict[Any, set[Any]] = {}
+    for start, end in links:
+        ends.setdefault(start, set()).add(end)
+    for start, end in reversed(links):
+        if any(end in ends.get(middle, ()) for middle in ends[start] - {end}):
+            ends[start].remove(end)
+    return [(start, end) for start, end in links if end in ends[start]]
