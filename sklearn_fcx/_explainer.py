@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from ._explaining.judging import Trial
 from ._explaining.pricing import as_cost_dict
 from ._explaining.quality import mean_score
-from ._explaining.request import ExplainSettings, effects_of, make_rules, solver_name
+from ._explaining.request import ExplainSettings, effects_of, invariants_of, make_rules, solver_name
 from ._explaining.task import Task, make_task
 from ._messages import NoCounterfactualWarning, brief, check_flag, check_number, warn
 from ._models.adapters import fit_if_unfitted
@@ -100,6 +100,9 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
     plausibility : float or None, default=0.95
         Prefer answers whose Local Outlier Factor is within this quantile of the training
         rows', or no worse than the row's own. ``None`` takes the cheapest.
+    invariants : "auto", None or list of rules, default="auto"
+        What practically always holds in the table, such as ``passed <= enrolled``. A plausible
+        answer keeps those that its own row keeps. ``"auto"`` learns them.
     solver : {"auto", "search", "direct", "exact"}, default="auto"
         **The search.**
         ``"search"`` only asks the model. ``"direct"`` reads its trees or weights, and proves most
@@ -162,6 +165,8 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         True where the column's feature follows the row's.
     effects_ : dict
         For the effect of each ``Follows`` rule, a dict of its causes' slopes, given or learned.
+    invariants_ : list of rules
+        Those that were learned, or given. Their reprs can be pasted into ``constraints``.
     retrained_ : list
         The retrained models.
     solver_ : str
@@ -233,6 +238,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         n_jobs: int | None = None,
         verbose: int = 0,
         random_state: Any = None,
+        invariants: Any = "auto",
     ) -> None:
         self.blackbox = blackbox
         self.target = target
@@ -272,6 +278,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state
+        self.invariants = invariants
 
     def fit(self, X: Any, y: Any = None, blackbox: Any = None) -> Self:
         """Learn the table, and train the generator against the model.
@@ -306,6 +313,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         self.history_ = result.history
         self.causal_graph_ = result.causal_graph
         self.effects_ = effects_of(result.state, as_rule_list(self.constraints))
+        self.invariants_ = list(invariants_of(result.state, explain_settings(self)).rules)
         retrained = result.state.retrained
         self.retrained_ = list(retrained.estimators) if retrained else []
         classes = result.state.model.profile.classes
@@ -432,7 +440,8 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         DataFrame
             By ``position`` and ``rank``: ``valid`` (with no headroom), ``prediction``,
             ``probability``, ``cost``, ``n_changes``, ``plausible``, ``feasible``, and ``broken``,
-            a tuple that names each rule that fails; with retrained models, ``survival`` too.
+            a tuple that names each rule that fails; with retrained models, ``survival``; and
+            ``unusual``, a tuple that names each invariant that the change breaks.
         """
         task = self._task(X, self._settings_for_call(constraints, costs), records=True)
         if isinstance(changes, Mapping):
@@ -450,12 +459,14 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         Returns
         -------
         DataFrame
-            A row for each rule and cost: its ``name``, a tuple of its ``features``, and its
-            ``meaning``.
+            A row for each rule, cost and invariant: its ``name``, a tuple of its ``features``, and
+            its ``meaning``.
         """
         self._check_fitted()
         settings = explain_settings(self)
-        return rulebook(make_rules(self._fit_result.state, settings), settings.costs)
+        fitted = self._fit_result.state
+        invariants = invariants_of(fitted, settings)
+        return rulebook(make_rules(fitted, settings), settings.costs, invariants)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Rate the answers from 0 to 1; higher is better.

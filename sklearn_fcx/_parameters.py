@@ -16,6 +16,7 @@ from ._explaining.request import NO_DRAWS, ExplainSettings
 from ._messages import brief, check_flag, check_number, warn
 from ._tables.per_row import refuse_column
 from ._training.settings import DEFAULTS, TrainingSettings
+from .constraints._invariant import as_invariant_list
 from .constraints._ruleset import as_rule_list
 
 # These shape what `fit` learns. Every other parameter but `blackbox` acts at the next call.
@@ -64,6 +65,7 @@ def explain_settings(estimator: Any) -> ExplainSettings:
         feature_ranges=estimator.feature_ranges,
         fill_missing=check_flag("fill_missing", estimator.fill_missing),
         feature_weights=estimator.feature_weights,
+        invariants=_check_invariants(estimator.invariants),
         change_cost=check_number("change_cost", estimator.change_cost, 0),
         plausibility=_check_plausibility(estimator.plausibility),
         solver=estimator.solver,
@@ -72,6 +74,10 @@ def explain_settings(estimator: Any) -> ExplainSettings:
         n_jobs=estimator.n_jobs,
         verbose=estimator.verbose,
     )
+
+
+def _check_invariants(given: Any) -> list[Any] | None:
+    return None if _is_auto(given) else as_invariant_list([] if given is None else given)
 
 
 def training_settings(estimator: Any) -> TrainingSettings:

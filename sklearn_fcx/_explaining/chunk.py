@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from functools import cached_property
 
 import numpy as np
@@ -118,10 +119,30 @@ class Chunk:
         return self.space.cost if isinstance(self.space, Plans) else self.cost
 
     @cached_property
-    def plausibility(self) -> Plausibility:
-        """Also for reporting, where the search is not to heed it."""
+    def inliers(self) -> Plausibility:
+        """The half of plausibility that LOF judges."""
         quantile = self._request.plausibility or USUAL_QUANTILE
         return Plausibility(self._fitted.density, quantile, self.table.origin)
+
+    def unusual(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """(n_outcomes, n_invariants): where an outcome breaks one that its own row keeps."""
+        invariants = self._request.invariants
+        breaks = np.zeros((len(sources), len(invariants)), bool)
+        for place, invariant in enumerate(invariants):
+            breaks[:, place] = ~invariant._check(self.rules.rows, outcomes, sources)
+        return breaks
+
+    def plausibility(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """Also for reporting, where the search is not to heed it."""
+        return self.inliers(outcomes, sources) & ~self.unusual(outcomes, sources).any(1)
+
+    def under(self, request: Request) -> Chunk:
+        """The same rows, budget and costs, under other rules."""
+        chunk = copy.copy(self)
+        chunk._request = request
+        for name in ("rules", "space"):
+            vars(chunk).pop(name, None)
+        return chunk
 
     @property
     def shortfall(self) -> np.ndarray:

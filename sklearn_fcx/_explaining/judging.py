@@ -32,6 +32,7 @@ class Trial:
         self.chunk = task.bind(self.sources)
         self._fitted = task.fitted
         self._ruleset = task.request.rules
+        self._invariants = task.request.invariants
         self._each = np.arange(len(index))
         self._plans: np.ndarray | None = None  # own changes and then amounts, if the user said
         self._set_after(after)
@@ -136,6 +137,9 @@ class Trial:
         }
         if self._fitted.retrained is not None:
             columns["survival"] = chunk.survival(self.after.frame, self._each)
+        names = np.array([invariant.rule._label for invariant in self._invariants], object)
+        unusual = [tuple(names[line]) for line in chunk.unusual(self.after.origin, self._each)]
+        columns["unusual"] = pd.Series(unusual, dtype=object).array
         return pd.DataFrame(columns, self.index)
 
     def _own_changes_and_amounts(self) -> np.ndarray:

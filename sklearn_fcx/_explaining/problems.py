@@ -66,7 +66,7 @@ def make_problem(fitted: FittedState, request: Request, chunk: Chunk, scorer: Sc
         cost=chunk.space_cost,
         scorer=scorer,
         budget=budget,
-        plausibility=None if request.plausibility is None else chunk.plausibility,
+        plausibility=None if request.plausibility is None else chunk.inliers,
         margin=less_shortfall(margin, chunk.knock_out_shortfall),
         accepted=_accepted_rows(fitted, chunk),
         draws=partial(_draws, fitted, request, chunk),

@@ -6,6 +6,8 @@ import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ import numpy as np
 from .._core.cost import CellCost
 from .._core.density import Density
 from .._core.shares import Shares
-from .._messages import unknown
+from .._messages import unknown, warn
 from .._models.asking import Model
 from .._models.goals import Goal, make_goal
 from .._models.readers.read import ReadModel
@@ -24,6 +26,7 @@ from .._tables.schema import Schema
 from .._tables.table import Table
 from ..constraints import Derived, Follows
 from ..constraints._facts import RuleFacts
+from ..constraints._invariant import WhereKept
 from ..constraints._rule import Rule
 from ..constraints._ruleset import RuleSet
 from ..costs import _Cost
@@ -54,6 +57,11 @@ class FittedState:
     slopes: dict[tuple[Any, ...], dict[Any, Any]]  # learned for Follows, by (effect, *causes)
     seed: int
     retrained: Retrained | None = None
+    invariants: list[Rule] | None = None  # None if `fit` was not asked to learn them
+
+    @cached_property
+    def invariant_set(self) -> RuleSet:
+        return RuleSet(self.invariants or [], RuleFacts(self.schema, self.combinations))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,6 +92,7 @@ class ExplainSettings(CallOptions):
     feature_ranges: Any
     fill_missing: bool
     feature_weights: Any
+    invariants: list[Rule] | None  # None stands for those that were learned
     solver: str
 
 
@@ -93,6 +102,7 @@ class Request(CallOptions):
 
     goal: Goal
     rules: RuleSet
+    invariants: list[WhereKept]
     cell_costs: Callable[[Table], list[CellCost]]  # one for each feature, for some rows
     weights: np.ndarray
     solver: str  # never "auto"
@@ -129,11 +139,20 @@ def make_request(
         **{name: getattr(settings, name) for name in CallOptions.__dataclass_fields__},
         goal=goal,
         rules=rules.resolved(per_row),
+        invariants=list(starmap(WhereKept, invariants_of(fitted, settings).with_features)),
         cell_costs=resolve_costs(settings.costs, rules.facts, fitted.shares, per_row),
         weights=read_weights(settings.feature_weights, fitted.schema),
         solver=solver,
         first_budget=settings.max_evaluations or _usual_budget(rules),
     )
+
+
+def invariants_of(fitted: FittedState, settings: ExplainSettings) -> RuleSet:
+    if settings.invariants is not None:
+        return RuleSet(settings.invariants, RuleFacts(fitted.schema, fitted.combinations))
+    if fitted.invariants is None:
+        warn("invariants changed after fit, and that needs a refit to take effect. Call fit again.")
+    return fitted.invariant_set
 
 
 def for_training(fitted: FittedState, request: Request) -> Request:

@@ -21,17 +21,51 @@ _CLIMB_DOWN = (0.0, 0.5, 1.0, 1.6, 2.4)
 
 
 def solve_chunk(fitted: FittedState, request: Request, chunk: Chunk) -> Outcome:
+    """Rows whose answers break an invariant are solved again, with the invariants as rules.
+
+    So the invariants cost nobody an answer, and cost no time where they do not bind.
+    """
+    outcome = _solve_robustly(fitted, request, chunk, np.flatnonzero(chunk.needs_change))
+    if request.plausibility is None or not request.invariants or chunk.was_misread:
+        return outcome
+    sources = outcome.actions.sources
+    is_suspect = ~outcome.measures["plausible"]
+    is_unusual = chunk.unusual(outcome.values[is_suspect], sources[is_suspect]).any(1)
+    again = _with_budget_left(request, chunk, np.unique(sources[is_suspect][is_unusual]))
+    if not len(again):
+        return outcome
+
+    strict = replace(request, rules=request.rules.with_invariants(request.invariants))
+    coherent = _solve_robustly(fitted, strict, chunk.under(strict), again, outcome.planned)
+    # An outlier is optimal only if nothing at all is cheaper, which this solve cannot know.
+    optimal = coherent.measures["optimal"] & coherent.measures["plausible"]
+    coherent = replace(coherent, measures=coherent.measures | {"optimal": optimal})
+    return _with_bounds_of(outcome, outcome.updated(coherent, again))
+
+
+def _with_budget_left(request: Request, chunk: Chunk, positions: np.ndarray) -> np.ndarray:
+    """The rows that can afford another solve. Only a number for `max_evaluations` is a total."""
+    if request.max_evaluations is None:
+        chunk.budget.renew()
+    return positions[chunk.budget.spent[positions] < chunk.budget.limit(rank=0)]
+
+
+def _solve_robustly(
+    fitted: FittedState,
+    request: Request,
+    chunk: Chunk,
+    positions: np.ndarray,
+    starts: Candidates | None = None,
+) -> Outcome:
     """The plain answers come first, so that asking for robustness costs nobody theirs."""
-    outcome = solve_rows(fitted, request, chunk, np.flatnonzero(chunk.needs_change), None)
+    outcome = solve_rows(fitted, request, chunk, positions, None, starts)
     if chunk.caution is None or chunk.was_misread:
         return outcome
 
     left = np.flatnonzero(outcome.status == "found")
     plain = outcome
     for step in _CLIMB_DOWN:
-        if request.max_evaluations is None:
-            chunk.budget.renew()
-        left = left[chunk.budget.spent[left] < chunk.budget.limit(rank=0)]
+        left = _with_budget_left(request, chunk, left)
         if not len(left):
             break
         robust = solve_rows(fitted, request, chunk, left, chunk.caution - step, plain.planned)
@@ -40,12 +74,12 @@ def solve_chunk(fitted: FittedState, request: Request, chunk: Chunk) -> Outcome:
     return _with_bounds_of(plain, outcome)
 
 
-def _with_bounds_of(plain: Outcome, robust: Outcome) -> Outcome:
-    """What no plain answer can beat, no robust one can. Both have answers for the same rows."""
-    bounds = np.full(len(robust.actions), np.nan)
+def _with_bounds_of(plain: Outcome, strict: Outcome) -> Outcome:
+    """What no plain answer can beat, no stricter one can. Both have answers for the same rows."""
+    bounds = np.full(len(strict.actions), np.nan)
     is_best = rank_within(plain.actions.sources) == 0
-    bounds[rank_within(robust.actions.sources) == 0] = plain.measures["lower_bound"][is_best]
-    return replace(robust, measures=robust.measures | {"lower_bound": bounds})
+    bounds[rank_within(strict.actions.sources) == 0] = plain.measures["lower_bound"][is_best]
+    return replace(strict, measures=strict.measures | {"lower_bound": bounds})
 
 
 def solve_rows(

@@ -34,6 +34,8 @@ def verify(fitted: FittedState, request: Request, chunk: Chunk, solution: Soluti
     cost, n_changes = chunk.space_cost.measure(plans, sources)
     lower_bound = np.minimum(found.lower_bound, cost + request.change_cost * n_changes)
     was_heeded = request.plausibility is not None
+    is_inlier = found.plausible if was_heeded else chunk.inliers(outcomes, sources)
+    is_coherent = ~chunk.unusual(outcomes, sources).any(1)
     can_prove = fitted.model.profile.repeatable
     measures = {
         "cost": cost,
@@ -41,8 +43,8 @@ def verify(fitted: FittedState, request: Request, chunk: Chunk, solution: Soluti
         "prediction": verdict.prediction,
         "probability": verdict.probability,
         "probability_before": chunk.before.probability[sources],
-        "plausible": found.plausible if was_heeded else chunk.plausibility(outcomes, sources),
-        "optimal": found.optimal & can_prove,
+        "plausible": is_inlier & is_coherent,
+        "optimal": found.optimal & can_prove & (is_coherent | (not was_heeded)),
         "prediction_before": chunk.before.prediction[sources],
         "lower_bound": np.where(can_prove, lower_bound, np.nan),
         "survival": np.full(len(sources), np.nan),  # `finished` measures it

@@ -33,7 +33,7 @@ _QUOTED_OR_OPERATOR = re.compile(
 )
 
 
-def rulebook(ruleset: RuleSet, given_costs: Mapping[Any, Any]) -> pd.DataFrame:
+def rulebook(ruleset: RuleSet, given_costs: Mapping[Any, Any], invariants: RuleSet) -> pd.DataFrame:
     features = ruleset.facts.schema.features
     lines = [
         (rule._label, tuple(features[j].name for j in named), f"{_meaning(rule)}.")
@@ -42,6 +42,10 @@ def rulebook(ruleset: RuleSet, given_costs: Mapping[Any, Any]) -> pd.DataFrame:
     lines += [
         (f"Cost of {name}", (name,), f"{_cost_meaning(name, cost)}.")
         for name, cost in given_costs.items()
+    ]
+    lines += [
+        (rule._label, tuple(features[j].name for j in named), f"{_learned_meaning(rule)}.")
+        for rule, named in invariants.with_features
     ]
     return pd.DataFrame(lines, columns=["name", "features", "meaning"], dtype=object)
 
@@ -94,12 +98,18 @@ def _meaning(rule: Rule) -> str:
         case rules.Custom():
             return f"A change is offered only if {_words(rule.function)}"
         case rules.OneHot():
-            return f"{'At most' if rule.allow_none else 'Exactly'} one of {_joined(rule.features)} is on"
+            how_many = "At most" if rule.allow_none else "Exactly"
+            return f"{how_many} one of {_joined(rule.features)} is on"
         case rules.SeenTogether():
             return f"{_joined(rule.features)} change only to combinations seen in training"
         case rules.When():
             return f"Only where {_words(rule.condition)}: {'. '.join(map(_meaning, rule.rules))}"
     return f"A rule of your own, {rule!r}"
+
+
+def _learned_meaning(rule: Rule) -> str:
+    meaning = _words(rule.function) if isinstance(rule, rules.Custom) else _meaning(rule)
+    return f"Learned from the table, and kept wherever an answer can: {meaning}"
 
 
 def _action_meaning(action: rules.Action) -> str:

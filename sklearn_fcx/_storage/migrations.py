@@ -17,6 +17,9 @@ def upgrade(document: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
     """Fill in, in place, whatever the file's format did not hold."""
     if "costs" not in document:
         _from_format_1(document, arrays)
+    if "invariants" not in document:  # format 2 had none, and its answers stay as they were
+        document["invariants"] = None
+        document["params"]["invariants"] = None
 
 
 def _from_format_1(document: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:

@@ -53,12 +53,12 @@ def _holds_code(record: Record) -> bool:
     return has_function or any(map(_holds_code, _nested(record)))
 
 
-def _built(record: Record) -> Any:
+def built(record: Record) -> Any:
     name, positional, keywords = record[:3]
     if name == "When":
-        positional = [positional[0], *map(_built, _nested(record))]
-    built = _BUILT_IN[name](*positional, **keywords)
-    return built.named(record[3]) if record[3:] else built
+        positional = [positional[0], *map(built, _nested(record))]
+    item = _BUILT_IN[name](*positional, **keywords)
+    return item.named(record[3]) if record[3:] else item
 
 
 def _shown(record: Record) -> str:
@@ -122,7 +122,7 @@ def restore_rules(
     if given_records == records:
         return given
     with_code = iter(given)
-    return [next(with_code) if _holds_code(record) else _built(record) for record in records]
+    return [next(with_code) if _holds_code(record) else built(record) for record in records]
 
 
 def restore_costs(
@@ -141,7 +141,7 @@ def restore_costs(
     for name, now in cost_outputs(given, probe).items():
         for output, saved in zip(now, outputs[name], strict=True):
             _check_same(f"costs[{name!r}]", output, saved, "costs")
-    return {name: given[name] if name in needed else _built(records[name]) for name in records}
+    return {name: given[name] if name in needed else built(records[name]) for name in records}
 
 
 def _check_same(text: str, now: list[Any], saved: list[Any], parameter: str) -> None:

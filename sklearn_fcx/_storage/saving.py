@@ -30,7 +30,7 @@ from ..constraints._ruleset import as_rule_list
 from .codec import decode, encode
 from .files import write_atomically
 from .migrations import upgrade
-from .rules import as_record, cost_outputs, restore_costs, restore_rules, rule_outputs
+from .rules import as_record, built, cost_outputs, restore_costs, restore_rules, rule_outputs
 
 FORMAT = "sklearn_fcx.explainer"
 VERSION = 3
@@ -59,6 +59,7 @@ def save(path: str | os.PathLike[str], params: dict[str, Any], result: FitResult
         "costs": {name: as_record(cost) for name, cost in as_cost_dict(params["costs"]).items()},
         "cost_outputs": cost_outputs(params["costs"], probe),
         "slopes": state.slopes,
+        "invariants": None if state.invariants is None else list(map(as_record, state.invariants)),
         "schema": state.schema,
         "protocol": state.model.profile,
         "immutable": result.preprocessor._encoding.immutable,
@@ -91,6 +92,8 @@ def _plain_params(params: dict[str, Any]) -> dict[str, Any]:
             "set_params(target=(low, high)) with numbers, and pass the function to explain."
         )
     plain = {name: value for name, value in params.items() if name not in _PASSED_AGAIN}
+    if isinstance(params["invariants"], list | tuple):
+        plain["invariants"] = list(map(as_record, params["invariants"]))
     plain["device"] = str(params["device"])
     if isinstance(params["retrained"], list | tuple):
         plain["retrained"] = _A_LIST
@@ -132,6 +135,7 @@ def load(
         shares=tuple(Shares(*arrays[f"shares.{j}"]) for j in range(len(schema.features))),
         slopes=document["slopes"],
         seed=document["seed"],
+        invariants=_rules_of(document["invariants"]),
         retrained=set_up(others, model, read, sample, arrays["calibration"]) if others else None,
     )
     names = list(schema.columns)
@@ -145,9 +149,15 @@ def load(
         probe_scores=arrays["probe_scores"],
     )
     params = document["params"] | {"constraints": rules or None, "costs": costs or None}
+    params["invariants"] = _rules_of(params["invariants"])
     if params.get("retrained") == _A_LIST:
         params["retrained"] = others
     return params, result
+
+
+def _rules_of(stored: Any) -> Any:
+    """The rules of a list of records. None and "auto" stay as they are."""
+    return list(map(built, stored)) if isinstance(stored, list) else stored
 
 
 def _retrained_again(given: Any, n_saved: int) -> list[Any]:

@@ -31,6 +31,7 @@ from ..constraints._rule import Rule
 from ..preprocessing import FCXPreprocessor
 from .calibration import UNCALIBRATED, calibrate
 from .causal import as_adjacency_frame, named_graph
+from .invariants.learning import learn_invariants
 from .sanity import check_ranges, warn_if_at_odds, warn_if_probabilities
 from .settings import TrainingSettings
 
@@ -63,6 +64,9 @@ def fit(
     model = profile_model(blackbox, form, trial, labels, explaining.target, rng.spawn(1)[0])
     model, read = with_reading(model, trial)
     state = _learn_table(table, model, read, explaining.rules, rng)
+
+    if explaining.invariants is None:
+        state = replace(state, invariants=learn_invariants(table))
 
     rules = make_rules(state, explaining)
     per_row = PerRowReader(frame, table)

@@ -145,7 +145,8 @@ class Trainer:
         settings = self._settings
         self._module = module
         rules = self._request.rules
-        penalty = RulePenalty(rules, self._encoding)
+        invariants = self._request.invariants if self._request.plausibility is not None else []
+        penalty = RulePenalty(rules.with_invariants(invariants), self._encoding)
         follow = EncodedFollows(rules.facts, self._encoding)
         inputs = LossInputs(
             encoding=self._encoding,

@@ -126,6 +126,10 @@ class LessEqual(_Pair):
         breaks = a.read(values) > b.read(values)
         return ~(breaks & rows.touched(values, sources, [a.index, b.index]))
 
+    def _is_kept(self, rows: RuleRows) -> np.ndarray:
+        a, b = self._columns(rows.facts)
+        return ~(a.read(rows.origin) > b.read(rows.origin))
+
     def _repair(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
         """The other feature gives way to the one that moved; where it cannot, the mover stops."""
         a, b = self._columns(rows.facts)

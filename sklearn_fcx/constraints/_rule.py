@@ -83,6 +83,10 @@ class Rule(Specification):
         """Which candidates obey the rule."""
         return True
 
+    def _is_kept(self, rows: RuleRows) -> np.ndarray:
+        """Which rows obey the rule as they are."""
+        return np.asarray(self._check(rows, rows.origin, np.arange(len(rows.origin))))
+
     def _repair(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
         """Mend candidates in place. They are checked again afterwards."""
 

@@ -12,6 +12,7 @@ from .._tables.per_row import PerRowReader
 from ._action import Action
 from ._columns import Drawn
 from ._facts import RuleFacts
+from ._invariant import WhereKept
 from ._rule import Rule
 from ._single import Mutable
 
@@ -71,6 +72,17 @@ class RuleSet:
         resolved = copy.copy(self)
         resolved.rules = [rule._resolved(self.facts, per_row) for rule in self.rules]
         return resolved
+
+    def with_invariants(self, invariants: list[WhereKept]) -> RuleSet:
+        """The same, with invariants in force as rules, but for those that no change can break."""
+        facts = self.facts
+        still = {j for j in facts.without_action() if not facts.can_follow(j)}
+        invariants = [each for each in invariants if not set(each.features) <= still]
+        coherent = copy.copy(self)
+        coherent.rules = [*self.rules, *invariants]
+        reads_derived = [bool(self.facts.derived.any())] * len(invariants)
+        coherent.reads_derived = [*self.reads_derived, *reads_derived]
+        return coherent
 
     def penalty(self, drawn: Drawn) -> Any:
         """The penalty of the rules between features. Limits on cells reach the loss as bounds."""

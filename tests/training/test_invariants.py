@@ -1,0 +1,133 @@
+"""What always holds in a table is learned, and answers keep it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LinearRegression
+
+from sklearn_fcx import FCXCounterfactualExplainer, constraints
+from sklearn_fcx.constraints import Custom, Immutable, LessEqual, Range
+from tests.helpers import answer, changed, fit
+
+
+def noise(rng, n, n_numbers=3, n_categories=2):
+    numbers = {f"x{i}": rng.normal(i, 1 + i % 4, n).round(i % 3) for i in range(n_numbers)}
+    levels = {
+        f"c{i}": rng.choice(list("abcd"), n, p=[0.6, 0.2, 0.1, 0.1]) for i in range(n_categories)
+    }
+    return pd.DataFrame(numbers | levels)
+
+
+def planted(n=1500):
+    rng = np.random.default_rng(0)
+    X = noise(rng, n)
+    X["taken"] = rng.integers(0, 20, n)
+    X["passed"] = rng.binomial(X["taken"], 0.7)
+    X["minutes"] = rng.uniform(0, 400, n).round(1)
+    X["charge"] = (0.17 * X["minutes"]).round(2)
+    X["day"], X["night"] = rng.integers(100, 200, (2, n))
+    X["calls"] = X["day"] + X["night"]
+    X["net"] = rng.choice(["none", "dsl", "fibre"], n)
+    X["tv"] = np.where(X["net"] == "none", "no net", rng.choice(["yes", "no"], n))
+    X["plan"] = rng.choice(["yes", "no"], n)
+    X["mails"] = (X["plan"] == "yes") * rng.integers(0, 40, n)
+    X["days"] = np.where(rng.random(n) < 0.5, 999, rng.integers(0, 30, n))
+    return X
+
+
+X = planted()
+PLANTED = [
+    LessEqual("passed", "taken"),
+    Custom("-0.0051 <= charge - 0.17 * minutes <= 0.0051"),
+    Custom("calls - day - night == 0"),
+    Custom("net != 'none' or tv == 'no net'"),
+    Custom("tv != 'no net' or net == 'none'"),
+    Custom("plan != 'no' or mails == 0"),
+    Custom("days <= 29 or days >= 999"),
+]
+
+
+def learned(table):
+    return fit(table, lambda X: X["x0"] > 0, max_epochs=0).invariants_
+
+
+def test_planted_invariants_are_found_and_nothing_else():
+    found = learned(X)
+    assert sorted(map(repr, found)) == sorted(map(repr, PLANTED))
+    assert [eval(repr(rule), vars(constraints)) for rule in found] == found
+
+
+def test_they_are_found_among_missing_cells_and_a_few_faulty_rows():
+    table = X.mask(np.random.default_rng(1).random(X.shape) < 0.02).assign(constant=1)
+    table.loc[7, ["passed", "charge", "calls"]] = 19, 60, 210
+    assert sorted(map(repr, learned(table))) == sorted(map(repr, PLANTED))
+
+
+@pytest.mark.parametrize("n_rows", [20, 400])
+@pytest.mark.parametrize("seed", range(3))
+def test_independent_columns_have_none(seed, n_rows):
+    assert learned(noise(np.random.default_rng(seed), n_rows, 30, 10)) == []
+
+
+ROW = X.query("net == 'none' and plan == 'no' and taken == 5 and days < 30").iloc[0].to_dict()
+
+
+@pytest.mark.parametrize("solver", ["direct", "search"])
+@pytest.mark.parametrize(
+    ("column", "least", "moves_too"),
+    [
+        ("passed", 8, {"taken"}),
+        ("charge", ROW["charge"] + 3, {"minutes"}),
+        ("calls", ROW["calls"] + 9, {"day", "night"}),
+        ("mails", 5, {"plan"}),
+        ("days", 500, set()),
+    ],
+)
+def test_an_answer_moves_what_belongs_together(column, least, moves_too, solver):
+    table = X[[c for c in X if c not in ("c0", "c1", "net", "tv")]].assign(plan=X["plan"] == "yes")
+    row = {name: ROW[name] for name in table} | {"plan": False}
+    model = LinearRegression().fit(table, table[column])
+    params = {"target": (least - 1e-6, None), "plausibility": 0.999, "solver": solver}
+    explainer = fit(table, model, max_epochs=0, **params)
+    explanation = explainer.explain(row)
+    others = set(explanation.changes["feature"]) - {column}
+    assert others <= moves_too
+    assert len(others) == bool(moves_too)
+    assert explanation.details["plausible"].item()
+    assert explainer.check(row, explanation.counterfactuals)["unusual"].item() == ()
+
+    cheapest = changed(explainer, plausibility=None).explain(row)
+    assert (
+        explanation.details["lower_bound"].fillna(0).item()
+        <= cheapest.details["cost"].item() + 0.11
+    )
+    assert not cheapest.details["plausible"].item()
+    assert len(explainer.check(row, cheapest.counterfactuals)["unusual"].item()) == 1
+
+
+def test_they_cost_nobody_an_answer_and_bind_no_row_that_breaks_them(tmp_path):
+    table = X[["passed", "taken"]]
+    model = lambda X: X["passed"] >= 8  # noqa: E731
+    fit(table, model, plausibility=0.999).save(tmp_path / "file")
+    explainer = FCXCounterfactualExplainer.load(tmp_path / "file", model)
+    assert explainer.invariants_ == PLANTED[:1]
+    assert explainer.rulebook()["meaning"].item().startswith("Learned")
+
+    row = {"passed": 4, "taken": 5}
+    assert answer(explainer, row) == {"passed": 8, "taken": 8}
+    stuck = explainer.explain(row, constraints=[Immutable("taken")]).details
+    assert stuck[["cost", "plausible"]].iloc[0].tolist() == [pytest.approx(4 / 3, abs=0.4), False]
+    assert explainer.check({"passed": 6, "taken": 5}, {"passed": 8})["unusual"].item() == ()
+    assert changed(explainer, invariants=None).check(row, {"passed": 8})["unusual"].item() == ()
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ([LessEqual("passd", "taken")], "Did you mean 'passed'"),
+        ([Range("taken", 1)], "constraints"),
+    ],
+)
+def test_a_bad_list_is_refused(given, message):
+    with pytest.raises(ValueError, match=message):
+        fit(X, lambda X: X["x0"] > 0, max_epochs=0, invariants=given)
