@@ -251,7 +251,7 @@ def test_decimal_limits_are_reached_exactly():
             "both Derived and Immutable",
         ),
         (lambda: [Derived("n", lambda _, new: new["job"].map(JOBS) / 4)], "holds integers"),
-        (lambda: [Custom("n > 1")], "needs a function"),
+        (lambda: [Custom(1)], "needs an expression as text, or a function"),
         (lambda: [Custom(lambda before, after: True)], "one value for each row"),
         (lambda: [Custom(lambda before, after: after["n"])], "Return True or False"),
         (lambda: [Custom(lambda before, after: after["m"])], "Custom.* raised KeyError"),

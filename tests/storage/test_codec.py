@@ -42,7 +42,7 @@ def test_the_format_keeps_its_own_words():
     """Stored files hold these names, so a rename needs a migration."""
     words = {
         "Feature": "name columns kind levels seen tiers minimum maximum median mad scale decimals "
-        "knots listed decimal_places",
+        "knots listed decimal_places codes",
         "Form": "library array_dtype polars_header nan_columns",
         "Protocol": "form kind classes ask_predict cutoff floor unit repeatable",
         "Schema": "columns dtypes features",

@@ -55,7 +55,7 @@ class Statement:
         """What `DiffersFrom.spares` says, in indices."""
         dimensions = self.dimensions
         origin = self._problem.origin
-        earlier: list[Any] = [] if admit is None else admit.earlier
+        earlier: Any = [] if admit is None else admit.earlier
         spares = np.full((len(origin), len(earlier), len(dimensions.feature), 2), np.nan)
         for option, theirs in enumerate(earlier):
             rows, features = np.nonzero(changed_cells(theirs, origin))

@@ -72,7 +72,10 @@ def fixed_by_levels(sample: Sample) -> list[str]:
     groups = sorted(
         table.groupby(["cause", "effect", "value"]), key=lambda g: -g[1]["evidence"].sum()
     )
-    return [_clause(sample, *key, group["level"]) for key, group in groups[:_MOST_FIXED]]
+    return [
+        _clause(sample, cause, effect, value, group["level"])
+        for (cause, effect, value), group in groups[:_MOST_FIXED]
+    ]
 
 
 def _are_plain(levels: tuple[object, ...]) -> bool:
