@@ -18,7 +18,7 @@ from ._explaining.pricing import as_cost_dict
 from ._explaining.quality import mean_score
 from ._explaining.request import ExplainSettings, effects_of, invariants_of, make_rules, solver_name
 from ._explaining.task import Task, make_task
-from ._messages import NoCounterfactualWarning, brief, check_flag, check_number, warn
+from ._messages import NoCounterfactualWarning, brief, check_flag, check_number, check_share, warn
 from ._models.adapters import fit_if_unfitted
 from ._models.profiling import profile_like
 from ._parameters import FittedWith, explain_settings, training_settings
@@ -379,6 +379,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         threshold: float | None = _FITTED,
         costs: Any = None,
         annotate: bool = False,
+        min_survival: float | None = None,
     ) -> Explanation:
         """Find counterfactuals, with a status for each row and the details of each answer.
 
@@ -398,7 +399,9 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         annotate : bool, default=False
             Whether to fill ``annotations``: why each change is there, and the range that works.
             It takes some hundreds of model rows for each changed number, beyond the budget.
-
+        min_survival : float, default=None
+            No option whose ``survival`` is lower is returned, so a row may get none. It needs
+            retrained models; see :doc:`/robustness`.
         Returns
         -------
         Explanation
@@ -407,6 +410,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
             self._settings_for_call(constraints, costs, target, threshold),
             n_options=check_number("n_counterfactuals", n_counterfactuals, 1, whole=True),
             annotate=check_flag("annotate", annotate),
+            min_survival=check_share("min_survival", min_survival),
         )
         task = self._task(X, settings, records=True)
         return assemble(task, task.run())

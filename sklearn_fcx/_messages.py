@@ -84,3 +84,11 @@ def check_flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise ValueError(f"{name} is {brief(value)}. Give True or False.")
     return bool(value)
+
+
+def check_share(name: str, value: Any) -> float | None:
+    if value is None:
+        return None
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        raise ValueError(f"{name} is {brief(value)}. Give a share from 0 to 1, or None.")
+    return float(value)

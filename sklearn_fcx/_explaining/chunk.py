@@ -154,6 +154,10 @@ class Chunk:
         return self._request.robustness
 
     @property
+    def min_survival(self) -> float:
+        return self._request.min_survival or 0.0
+
+    @property
     def caution(self) -> float | None:
         """By how many deviations the guides must pass; None without `robustness`."""
         retrained = self._fitted.retrained
@@ -178,6 +182,9 @@ class Chunk:
             return np.full(len(frame), np.nan)
         were_guided |= self.robustness is not None
         return retrained.survival(self.goal, frame, self.aims[sources], were_guided)
+
+    def survival_of_outcomes(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        return self.survival(self.table.build(outcomes, sources), sources)
 
     def verify(self, frame: pd.DataFrame, sources: np.ndarray) -> Verdict:
         """The last word on finished rows, which is always the user's own model's."""

@@ -52,6 +52,17 @@ class Outcome:
             cell_costs=self.cell_costs[at],
         )
 
+    def without(self, positions: np.ndarray) -> Outcome:
+        """With these rows' answers withdrawn. Their best one is then the nearest miss."""
+        sources = self.actions.sources
+        is_withdrawn = np.isin(sources, positions)
+        status = self.status.copy()
+        status[positions] = "not_found"
+        closest = self.closest.copy()
+        is_best = is_withdrawn & (rank_within(sources) == 0)
+        closest[sources[is_best]] = self.values[is_best]
+        return replace(self.take(np.flatnonzero(~is_withdrawn)), status=status, closest=closest)
+
     def updated(self, later: Outcome, tried: np.ndarray) -> Outcome:
         """After another attempt on the rows `tried`. A row's answers all come from one attempt."""
         kept = self.take(np.flatnonzero(later.status[self.actions.sources] != "found"))

@@ -11,6 +11,7 @@ from .._core.arrays import Candidates
 from .._core.budget import Budget
 from .._core.density import USUAL_QUANTILE
 from .._core.scoring import Scorer
+from .._models.floor_scoring import FloorScorer
 from .._models.read_scoring import ReadingScorer
 from .._models.readers.read import ReadModel
 from .._models.robust_scoring import RobustScorer
@@ -57,6 +58,8 @@ def make_problem(fitted: FittedState, request: Request, chunk: Chunk, scorer: Sc
         if isinstance(scorer, RobustScorer):
             effort //= 2  # each candidate takes many models, and more would only overfit them
         budget = Budget(len(chunk.table), effort, effort, reserve=0)
+    if isinstance(scorer, FloorScorer):
+        margin = scorer.margin_without_support(margin)
     if isinstance(scorer, RobustScorer) and len(margin):
         each = np.arange(len(margin))
         margin = np.minimum(margin, scorer.cautious_margin(chunk.table.origin, each))

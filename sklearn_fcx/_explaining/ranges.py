@@ -133,13 +133,13 @@ class _Judge:
     def __init__(self, chunk: Chunk, boxes: list[_Box]) -> None:
         self._chunk = chunk
         self._boxes = boxes
-        self._least_survival = np.zeros(len(boxes))
+        self._least_survival = np.full(len(boxes), chunk.min_survival)
         if chunk.robustness is not None:
             answers = Candidates.join([box.answer for box in boxes])
             outcomes, _ = chunk.space.outcomes(answers.values, answers.sources)
-            own = chunk.survival(chunk.table.build(outcomes, answers.sources), answers.sources)
+            own = chunk.survival_of_outcomes(outcomes, answers.sources)
             # An answer that falls short of the share must at least get no worse.
-            self._least_survival = np.minimum(own, chunk.robustness)
+            self._least_survival = np.minimum(own, chunk.robustness).clip(min=chunk.min_survival)
 
     def works(self, points: list[np.ndarray]) -> list[np.ndarray]:
         """For each box, which of its points work."""
@@ -150,7 +150,7 @@ class _Judge:
         sources = tried.sources[works]
         frame = chunk.table.build(outcomes[works], sources)
         passes = chunk.verify(frame, sources).valid
-        if chunk.robustness is not None:
+        if self._least_survival.any():
             passes &= chunk.survival(frame, sources) >= self._least_survival.repeat(sizes)[works]
         works[works] = passes
         return np.split(works, np.cumsum(sizes)[:-1])

@@ -76,6 +76,7 @@ class CallOptions:
     costs: dict[Any, _Cost]
     n_options: int = 1
     annotate: bool = False
+    min_survival: float | None = None
     reports_survival: bool = True  # it takes a call to each retrained model
     n_jobs: int | None
     verbose: int
@@ -135,6 +136,10 @@ def make_request(
     if solver == "exact" and settings.robustness is not None:
         raise ValueError("solver='exact' does not support robustness. Use solver='direct'.")
     require_enough(len(fitted.retrained.estimators) if fitted.retrained else 0, settings.robustness)
+    if settings.min_survival is not None and fitted.retrained is None:
+        raise ValueError(
+            "min_survival needs retrained models. Fit with robustness=0.9, or with retrained=40."
+        )
     return Request(
         **{name: getattr(settings, name) for name in CallOptions.__dataclass_fields__},
         goal=goal,

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._core.arrays import Candidates, rank_within
 from .._core.scoring import Scorer
-from .._models.robust_scoring import RobustScorer
+from .._models.floor_scoring import FloorScorer
 from .._solvers.solver import solve
 from .chunk import Chunk
 from .outcome import Outcome
@@ -25,7 +25,7 @@ def solve_chunk(fitted: FittedState, request: Request, chunk: Chunk) -> Outcome:
 
     So the invariants cost nobody an answer, and cost no time where they do not bind.
     """
-    outcome = _solve_robustly(fitted, request, chunk, np.flatnonzero(chunk.needs_change))
+    outcome = _solve_above_floor(fitted, request, chunk, np.flatnonzero(chunk.needs_change))
     if request.plausibility is None or not request.invariants or chunk.was_misread:
         return outcome
     sources = outcome.actions.sources
@@ -36,7 +36,7 @@ def solve_chunk(fitted: FittedState, request: Request, chunk: Chunk) -> Outcome:
         return outcome
 
     strict = replace(request, rules=request.rules.with_invariants(request.invariants))
-    coherent = _solve_robustly(fitted, strict, chunk.under(strict), again, outcome.planned)
+    coherent = _solve_above_floor(fitted, strict, chunk.under(strict), again, outcome.planned)
     # An outlier is optimal only if nothing at all is cheaper, which this solve cannot know.
     optimal = coherent.measures["optimal"] & coherent.measures["plausible"]
     coherent = replace(coherent, measures=coherent.measures | {"optimal": optimal})
@@ -48,6 +48,35 @@ def _with_budget_left(request: Request, chunk: Chunk, positions: np.ndarray) -> 
     if request.max_evaluations is None:
         chunk.budget.renew()
     return positions[chunk.budget.spent[positions] < chunk.budget.limit(rank=0)]
+
+
+def _solve_above_floor(
+    fitted: FittedState,
+    request: Request,
+    chunk: Chunk,
+    positions: np.ndarray,
+    starts: Candidates | None = None,
+) -> Outcome:
+    """Rows with an option under `min_survival` are solved again, with the floor as their goal.
+
+    That asks every retrained model about many candidates, so it is kept for those who need it.
+    """
+    outcome = _solve_robustly(fitted, request, chunk, positions, starts)
+    if not request.min_survival or chunk.was_misread:
+        return outcome
+    sources = outcome.actions.sources
+    is_under = chunk.survival(outcome.answers, sources) < request.min_survival
+    left = np.unique(sources[is_under])
+    first = outcome
+    outcome = outcome.without(left)
+    # The guides steer first, as the judges are then a fairer measure. They bar nobody in the end.
+    for caution in dict.fromkeys([chunk.caution, None]):
+        left = _with_budget_left(request, chunk, left)
+        if len(left):
+            above = solve_rows(fitted, request, chunk, left, caution, first.planned, has_floor=True)
+            outcome = outcome.updated(above, left)
+            left = left[above.status[left] != "found"]
+    return _with_bounds_of(first, outcome)
 
 
 def _solve_robustly(
@@ -75,10 +104,12 @@ def _solve_robustly(
 
 
 def _with_bounds_of(plain: Outcome, strict: Outcome) -> Outcome:
-    """What no plain answer can beat, no stricter one can. Both have answers for the same rows."""
-    bounds = np.full(len(strict.actions), np.nan)
+    """What no plain answer can beat, no stricter one can."""
+    by_row = np.full(len(plain.status), np.nan)
     is_best = rank_within(plain.actions.sources) == 0
-    bounds[rank_within(strict.actions.sources) == 0] = plain.measures["lower_bound"][is_best]
+    by_row[plain.actions.sources[is_best]] = plain.measures["lower_bound"][is_best]
+    sources = strict.actions.sources
+    bounds = np.where(rank_within(sources) == 0, by_row[sources], np.nan)
     return replace(strict, measures=strict.measures | {"lower_bound": bounds})
 
 
@@ -89,20 +120,30 @@ def solve_rows(
     positions: np.ndarray,
     caution: float | None,
     starts: Candidates | None = None,
+    has_floor: bool = False,
 ) -> Outcome:
     """Solve the rows that are read by the reading, and the others by asking the model."""
     if starts is None:
         starts = Candidates(positions[:0], chunk.space.limits.origin[:0])
+
+    has_actions = request.rules.has_actions
+
+    def scorer_for(reads: bool) -> Scorer:
+        scorer = make_scorer(fitted, chunk, reads, caution)
+        if not has_floor or request.min_survival is None:
+            return scorer
+        return FloorScorer(scorer, chunk.survival_of_outcomes, request.min_survival)
 
     def attempt(scorer: Scorer, rows: np.ndarray) -> Outcome:
         """Where verification refuses a row's best answer, try again with a stricter scorer."""
         problem = make_problem(fitted, request, chunk, scorer)
         steps = choose_steps(fitted, request, problem, rows)
         own_starts = starts[np.isin(starts.sources, rows)]
-        solution = solve(problem, steps, rows, own_starts, request.n_options)
-        if isinstance(scorer, RobustScorer):
-            # What was proved holds only among the points that the guides accept.
-            solution = replace(solution, answers=solution.answers.unproved())
+        solution = solve(problem, steps, rows, own_starts, request.n_options, has_actions)
+        if caution is not None or has_floor:
+            # What was proved holds only among the points that the retrained models accept.
+            nothing = np.zeros_like(solution.impossible)
+            solution = replace(solution, answers=solution.answers.unproved(), impossible=nothing)
         outcome = verify(fitted, request, chunk, solution)
 
         refused = np.setdiff1d(solution.answers.sources, outcome.actions.sources)
@@ -114,8 +155,8 @@ def solve_rows(
     asked = positions[~chunk.is_read[positions]]
     if not len(read):
         # Even with no rows there is one verification: it gives the columns, and asks the model.
-        return attempt(make_scorer(fitted, chunk, False, caution), asked)
-    outcome = attempt(make_scorer(fitted, chunk, True, caution), read)
+        return attempt(scorer_for(reads=False), asked)
+    outcome = attempt(scorer_for(reads=True), read)
     if len(asked):
-        outcome = outcome.updated(attempt(make_scorer(fitted, chunk, False, caution), asked), asked)
+        outcome = outcome.updated(attempt(scorer_for(reads=False), asked), asked)
     return outcome

@@ -44,3 +44,11 @@ class DiffersFrom:
         their_move = theirs - origin
         halved = (values - origin) * np.sign(their_move) <= np.abs(their_move) / 2
         return untouched | np.where(is_number, halved, values != theirs)
+
+
+def is_part_of(limits: Limits, answers: Answers, earlier: list[Answers]) -> np.ndarray:
+    """Which answers change nothing that some one earlier option of their row does not."""
+    origin = limits.origin[answers.sources]
+    own = changed_cells(answers.values, origin)
+    theirs = changed_cells(DiffersFrom(limits, earlier, True).earlier[:, answers.sources], origin)
+    return np.asarray((theirs | ~own).all(2).any(0))

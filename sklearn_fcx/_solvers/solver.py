@@ -11,12 +11,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from .._core.arrays import Candidates, best_within
-from .options import DiffersFrom
+from .options import DiffersFrom, is_part_of
 from .problem import Answers, Problem, Solution
 from .state import Scored, SearchState
 
 Step = Callable[[SearchState, np.ndarray], np.ndarray]
 
+_SPARE_TRIES = 2  # for the options that are passed over
 _STARTS_FOR_AN_OPTION = 16
 _STRICT_SHARE = 2 / 3  # of the budget left; the rest is kept for the laxer test of an option
 
@@ -27,17 +28,28 @@ def solve(
     positions: np.ndarray,
     starts: Candidates,
     n_options: int,
+    keeps_apart: bool = False,
 ) -> Solution:
-    """Find up to `n_options` answers for each row. The first ignores how many are wanted."""
+    """Find up to `n_options` answers for each row. The first ignores how many are wanted.
+
+    With `keeps_apart`, no option changes all that another does.
+    """
     first = SearchState(problem, problem.budget.limit(rank=0))
     first.offer(starts)
     first.ask()
     _run(steps, first, positions)
     found = [first.answers()]
-    for _ in range(1, n_options):
-        found.append(_next_option(problem, steps, found, first.history))
+    shown = list(found)
+    n_shown = np.bincount(found[0].sources, minlength=len(problem.origin))
+    for _ in range(1, n_options + _SPARE_TRIES * keeps_apart):
+        positions = found[-1].sources[n_shown[found[-1].sources] < n_options]
+        latest = _next_option(problem, steps, positions, found, first.history, keeps_apart)
+        found.append(latest)
+        # No later answer holds an earlier one. One that is part of an earlier one is passed over.
+        shown.append(latest[~is_part_of(problem.limits, latest, shown)] if keeps_apart else latest)
+        n_shown[shown[-1].sources] += 1
 
-    answers = Answers.join(found)
+    answers = Answers.join(shown)
     is_further = np.arange(len(answers)) >= len(found[0])
     order = np.lexsort((answers.objective, ~answers.plausible, is_further, answers.sources))
     impossible = first.proved & ~first.has_answer
@@ -51,15 +63,21 @@ def _run(steps: Sequence[Step], state: SearchState, positions: np.ndarray) -> No
 
 
 def _next_option(
-    problem: Problem, steps: Sequence[Step], found: list[Answers], history: list[Scored]
+    problem: Problem,
+    steps: Sequence[Step],
+    positions: np.ndarray,
+    found: list[Answers],
+    history: list[Scored],
+    only_strictly: bool,
 ) -> Answers:
-    """An answer that differs from those `found`, for each row that has all the earlier ones."""
+    """For each of these rows, an answer that differs from those `found`."""
+    if not len(positions):
+        return found[0][:0]
     known = Scored.join([part[part.valid] for part in history])
     limit = problem.budget.limit(rank=len(found))
-    positions = found[-1].sources
     positions = positions[problem.budget.spent[positions] <= limit]
     parts = [found[0][:0]]
-    for strictly in (True, False):
+    for strictly in (True,) if only_strictly else (True, False):
         if not len(positions):
             break
         spent = problem.budget.spent

@@ -235,3 +235,24 @@ def test_a_bad_action_is_refused(explainer, arguments, message):
     arguments = {"name": "other", "shifts": {"debt": -1}} | arguments
     with pytest.raises(ValueError, match=message):
         explainer.explain(ROWS, constraints=[Action(**arguments)])
+
+
+def test_every_option_meets_the_floor_and_none_holds_another():
+    explainer = fit(X, MODEL, Y, constraints=POLICY, robustness=0.8, retrained=10, max_epochs=0)
+    explanation = explainer.explain(ROWS, n_counterfactuals=3, min_survival=1)
+    assert (explanation.details["survival"] == 1).all()
+    models = [MODEL, *explainer.retrained_]
+    least = least_objectives(lambda rows: np.all([m.predict(rows) for m in models], axis=0))
+    assert not explanation.status[np.isfinite(least)].isin(["not_found", "impossible"]).any()
+
+    options = explanation.actions.groupby(["position", "rank"])["action"].agg(set)
+    assert len(options) > len(options.xs(0, level="rank"))
+    for _, own in options.groupby("position"):
+        assert not any(first <= second for first, second in itertools.permutations(own, 2))
+    with pytest.raises(ValueError, match="from 0 to 1"):
+        explainer.explain(ROWS, min_survival=90)
+
+
+def test_a_floor_needs_retrained_models(explainer):
+    with pytest.raises(ValueError, match="needs retrained models"):
+        explainer.explain(ROWS, min_survival=0.9)
