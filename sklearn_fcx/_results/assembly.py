@@ -41,6 +41,7 @@ def assemble(task: Task, outcome: Outcome) -> Explanation:
         listed={names[f.columns[0]]: facts.listed(j) for j, f in enumerate(schema.features)},
         terms=_terms(task),
         own_values=cells.own_values(names),
+        columns=names,
         action_names=facts.action_names,
         own_columns=[
             n for n, own in zip(names, schema.columns, strict=True) if own not in facts.unlisted
@@ -83,7 +84,7 @@ class _ChangedCells:
     def __init__(self, task: Task, outcome: Outcome) -> None:
         self._schema = schema = task.table.schema
         facts = task.request.rules.facts
-        numbers_acted = [j for j in np.flatnonzero(facts.acted) if schema.features[j].is_number]
+        numbers_acted = [j for j, f in enumerate(schema.features) if f.is_number and facts.acted[j]]
         self._effects = sorted({*facts.links, *numbers_acted})
         self._positions = outcome.actions.sources
         self._ranks = rank_within(self._positions)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -106,6 +106,26 @@ class Explanation(Record):
         """
         wording = Wording(self._context, labels, formats, templates)
         return text.describe(self, position, rank, wording)
+
+    def with_words(
+        self,
+        labels: Mapping[Any, str] | None = None,
+        formats: Mapping[Any, Any] | None = None,
+        templates: Mapping[Any, str] | None = None,
+    ) -> Explanation:
+        """Make a copy whose ``describe``, ``actions``, HTML and plots all use these words.
+
+        Parameters
+        ----------
+        labels, formats, templates : dict, default=None
+            As in :meth:`describe`. They update any that were given before.
+
+        Returns
+        -------
+        Explanation
+        """
+        wording = Wording(self._context, labels, formats, templates)
+        return replace(self, _context=wording.as_context())
 
     def summary(self, by: Any = None) -> pd.DataFrame:
         """Who is offered a way out, and at what cost, among the rows that need a change.

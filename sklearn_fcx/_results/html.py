@@ -6,9 +6,10 @@ from html import escape
 
 import numpy as np
 
+from .action_words import text_of
 from .record import Record, changes_of, options_of, row_label, taken_in
 from .text import NO_ANSWER, headline, outcome_text
-from .values import shown_ends
+from .wording import Wording
 
 _HTML_ROWS = 10
 _HTML_LINES = 60
@@ -50,16 +51,17 @@ def _html_row(explanation: Record, position: int) -> list[str]:
     if options.empty:
         note = _cell(NO_ANSWER[explanation.status.iloc[position]], span='colspan="5"')
         return [f"{rule}{_cell(label, 'th')}{note}</tr>"]
+    wording = Wording(explanation._context)
     lines = []
     for rank, option in options.iterrows():
         changes = changes_of(explanation, position, rank)
         taken = taken_in(explanation, position, rank)
-        parts = [_cell(action.text, span='colspan="3"') for action in taken]
+        parts = [_cell(text_of(action, wording), span='colspan="3"') for action in taken]
         for change in changes:
-            name = f"{change.feature} (follows)" if change.follows else str(change.feature)
-            ends = shown_ends(change, explanation._context.features[change.feature])
+            texts = wording.cells(change)
             style = _CONSEQUENCE_STYLE if change.follows else ""
-            parts.append("".join(_cell(text, style=style) for text in (name, *ends)))
+            width = 'colspan="3"' if len(texts) == 1 else ""
+            parts.append("".join(_cell(text, span=width, style=style) for text in texts))
         span = f'rowspan="{len(parts)}"'
         for k, line in enumerate(parts):
             if k == 0:

@@ -23,7 +23,8 @@ class Taken:
     name: str
     amount: float
     cost: float
-    text: str
+    action: Any  # the `Action` itself
+    rows: tuple[Any, Any]  # the cells of the row before and after
     role: str | None = None  # this and the range of amounts are known only from annotations
     low: float = np.nan
     high: float = np.nan
@@ -44,9 +45,14 @@ class Context:
     # Where an effect has an action of its own too: by position and rank, each one's value without
     # the part that follows.
     own_values: dict[tuple[int, int], dict[Any, float]]
+    columns: list[Any]
     action_names: list[str]
     own_columns: list[Any]  # those that `Mutable` leaves to the person, beside any actions
     taken: dict[tuple[int, int], list[Taken]]  # by position and rank
+    # The user's own words, by feature, from `with_words`.
+    labels: dict[Any, str] = field(default_factory=dict)
+    formats: dict[Any, Any] = field(default_factory=dict)
+    templates: dict[Any, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .action_words import text_of
 from .groups import groups_of
 from .record import Change, Record, actions_of, changes_of, taken_in
 from .values import rise
@@ -45,7 +46,8 @@ def action_table(explanation: Record) -> pd.DataFrame:
     lines: list[tuple[Any, ...]] = []
     for answer in explanation.details.index:
         lines += [
-            (*answer, t.name, t.amount, t.cost, t.text) for t in taken_in(explanation, *answer)
+            (*answer, t.name, t.amount, t.cost, text_of(t, wording))
+            for t in taken_in(explanation, *answer)
         ]
         own = [change for change in changes_of(explanation, *answer) if not change.follows]
         # The two columns of a switch within a one-hot group are one thing to do.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import pandas as pd
 
 from .._messages import brief
+from .action_words import text_of
 from .record import STATUSES, Record, changes_of, options_of, row_label, taken_in
 from .wording import Wording
 
@@ -42,7 +43,8 @@ def describe(explanation: Record, position: int, rank: int | str, wording: Wordi
     for each in options.index if rank == "all" else [int(rank)]:
         if rank == "all":
             lines.append(f"Option {each + 1}")
-        sentences = list(map(wording.of_action, taken_in(explanation, position, each)))
+        actions = taken_in(explanation, position, each)
+        sentences = [text_of(taken, wording) + wording.note_on(taken) for taken in actions]
         sentences += wording.sentences(changes_of(explanation, position, each))
         lines += [f"- {line}" for line in [*sentences, *_caveats(explanation, options.loc[each])]]
     return "\n".join(lines)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import string
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -59,11 +59,47 @@ class Wording:
         self._features = context.features
         self._steps = context.steps
         self._listed = context.listed
-        self._labels = self._by_feature(labels, "labels")
-        self._formats = self._by_feature(formats, "formats")
-        self._templates = _as_dict(templates, "templates")
+        self._context = context
+        self.columns = context.columns
+        self._labels = context.labels | self._by_feature(labels, "labels", context.action_names)
+        self._formats = context.formats | self._by_feature(formats, "formats")
+        self._templates = context.templates | _as_dict(templates, "templates")
         for key, template in self._templates.items():
             self._check_template(key, template)
+
+    def as_context(self) -> Context:
+        """The context, with these words as its own."""
+        return replace(
+            self._context, labels=self._labels, formats=self._formats, templates=self._templates
+        )
+
+    def value(self, feature: Any, value: Any) -> str:
+        """A level, or a number that a person must reach."""
+        own = self._features.get(feature)
+        precision = 10.0**-own.decimals if own and own.is_number else None
+        return self._formatted(feature, value, shown(value), precision)
+
+    def cells(self, change: Change) -> list[str]:
+        """For a table: the name and both ends or, where there is a template, one sentence."""
+        if (sentence := self._from_template(change)) is not None:
+            return [sentence]
+        name = self.name(change.feature) + (" (follows)" if change.follows else "")
+        return [name, *self._ends(change)]
+
+    def shared_sentence(self, feature: Any, is_amount: bool, way: int, value: str) -> str | None:
+        """The template, for a move that many rows share, if it needs nothing of any one row."""
+        directed = self._templates.get((feature, _DIRECTIONS.get(way)))
+        template = directed or self._templates.get(feature)
+        known = "amount" if is_amount else "after"
+        if template is None:
+            return None
+        fields = [(name, spec) for _, name, spec, _ in string.Formatter().parse(template) if name]
+        names = {name for name, _ in fields} - {"name"}
+        # Words that give no value would not say how far to move a number.
+        is_whole = names == {known} or not (names or self._features[feature].is_number)
+        if not is_whole or any(spec for _, spec in fields):
+            return None
+        return template.format(name=self.name(feature), **{known: value})
 
     def sentences(self, changes: list[Change]) -> list[str]:
         lines = []
@@ -80,15 +116,16 @@ class Wording:
                 lines.append(line + self._note(change))
         return lines
 
-    def of_action(self, taken: Taken) -> str:
+    def note_on(self, taken: Taken) -> str:
+        """What the annotations say of an `Action`, if there are any."""
         notes = [_ROLE_NOTES[taken.role]] if taken.role in _ROLE_NOTES else []
         if taken.low < taken.high:
             notes.append(
                 f"the amounts on offer from {shown(taken.low)} to {shown(taken.high)} work"
             )
-        return taken.text + (f" ({'; '.join(notes)})" if notes else "")
+        return f" ({'; '.join(notes)})" if notes else ""
 
-    def _name(self, feature: Any) -> str:
+    def name(self, feature: Any) -> str:
         return str(self._labels.get(feature, feature))
 
     def _ends(self, change: Change) -> tuple[str, str]:
@@ -130,7 +167,7 @@ class Wording:
 
     def _sentence(self, change: Change) -> str:
         feature = self._features[change.feature]
-        name = self._name(change.feature)
+        name = self.name(change.feature)
         before, after = self._ends(change)
         is_quantity = feature.is_number and not is_flag(feature)
         direction = self._direction(change) if is_quantity else 0
@@ -141,8 +178,8 @@ class Wording:
         return f"{_ACTION_VERBS[direction]} {name} from {before} to {after}"
 
     def _switch(self, members: list[Change]) -> str:
-        on = [self._name(change.feature) for change in members if change.after]
-        off = [self._name(change.feature) for change in members if not change.after]
+        on = [self.name(change.feature) for change in members if change.after]
+        off = [self.name(change.feature) for change in members if not change.after]
         if not on:
             return f"Switch off {off[0]}"
         return f"Switch from {off[0]} to {on[0]}" if off else f"Switch to {on[0]}"
@@ -164,7 +201,7 @@ class Wording:
         before, after = self._ends(change)
         size = amount(change, self._features[change.feature])
         fields = {
-            "name": self._name(change.feature),
+            "name": self.name(change.feature),
             "before": Field(change.before, before),
             "after": Field(change.after, after, self._precision(change)),
             "amount": Field(size, self._amount_text(change, size), self._precision(change)),
@@ -186,7 +223,7 @@ class Wording:
         fields = _fields_of(self._templates.get(self._template_key(change), "{after}"))
         listed = self._listed[change.feature]
         values = [v for v in listed if change.low <= v <= change.high] or [change.low, change.high]
-        subject = "" if "after" in fields else f"{self._name(change.feature)} at "
+        subject = "" if "after" in fields else f"{self.name(change.feature)} at "
         if "amount" in fields and "after" not in fields and not pd.isna(change.before):
             subject = ""
             texts = [self._amount_text(change, size) for size in self._amounts(change, values)]
@@ -208,11 +245,11 @@ class Wording:
         value = int(end) if isinstance(change.after, int | np.integer) else end
         return self._formatted(change.feature, value, shown(value), self._precision(change))
 
-    def _by_feature(self, given: Mapping[Any, Any] | None, where: str) -> dict[Any, Any]:
+    def _by_feature(self, given: Any, where: str, others: Sequence[str] = ()) -> dict[Any, Any]:
         entries = _as_dict(given, where)
         for name in entries:
-            if name not in self._features:
-                raise unknown("feature", name, self._features, where)
+            if name not in self._features and name not in others:
+                raise unknown("feature", name, [*self._features, *others], where)
         return entries
 
     def _check_template(self, key: Any, template: Any) -> None:

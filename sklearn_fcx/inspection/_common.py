@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import copy
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from .._core.features import Feature
+from .._core.features import NONE_ON
 from .._explainer import FCXCounterfactualExplainer
 from .._explaining.engine import explain_table
 from .._explaining.task import Task
 from .._messages import check_number
+from .._results.action_words import sentence
 from .._results.assembly import assemble
 from .._results.html import in_notebook
-from .._results.taken import sentence
-from .._results.values import is_flag, shown
+from .._results.record import Context
+from .._results.values import is_flag
+from .._results.wording import Wording
 from ._actions import BY, DOWN_TO, FILL, SET, TAKE, UP_TO, Action, Move, Taker
 from ._assigning import NO_ACTION, assign
+from ._checks import require_explainer
 from ._choosing import choose
 
 _SCREENED_ROWS = 20_000  # in which to look for rows that need a change
@@ -71,11 +74,7 @@ def common_actions(
     - Raise hours to at least 35
     """
     n_actions = check_number("n_actions", n_actions, 1, whole=True)
-    if not isinstance(explainer, FCXCounterfactualExplainer):
-        raise TypeError(
-            f"explainer is a {type(explainer).__name__}. Give a fitted FCXCounterfactualExplainer; "
-            "of a Pipeline, pipeline[-1], with pipeline[:-1].transform(X)."
-        )
+    require_explainer(explainer)
     source = _Source(copy.copy(explainer), constraints, costs)
     task = source.task(X)
     return _result(source, task, _choose_on_a_sample(task, n_actions))
@@ -108,8 +107,8 @@ def _result(source: _Source, task: Task, actions: list[Action]) -> CommonActions
     outcome, taken = assign(task, actions)
     explanation = assemble(task, outcome)
     n_needy = int((outcome.status != "already_target").sum())
-    told = [[_told(move, task) for move in action] for action in actions]
-    lines = [(number, *line[:3]) for number, some in enumerate(told) for line in some]
+    parts = [[_part(move, task) for move in action] for action in actions]
+    lines = [(number, p.name, p.kind, p.value) for number, some in enumerate(parts) for p in some]
     moves = pd.DataFrame(lines, columns=["action", "feature", "kind", "value"], dtype=object)
     assignment = pd.Series(taken, task.query.index, "Int64", name="action")
     return CommonActions(
@@ -120,42 +119,58 @@ def _result(source: _Source, task: Task, actions: list[Action]) -> CommonActions
         coverage=len(explanation.details) / n_needy if n_needy else np.nan,
         cost=float(explanation.details["cost"].mean()),
         _n_needy=n_needy,
-        _sentences=[[line[3] for line in some] for some in told],
+        _parts=parts,
+        _context=explanation._context,
         _moves=actions,
         _source=source,
     )
 
 
-def _told(move: Move, task: Task) -> tuple[Any, str, Any, str]:
-    """A move's feature, kind and value as the user sees them, and its sentence."""
-    schema = task.table.schema
-    if move.kind != TAKE:
-        feature = schema.features[move.feature]
-        return feature.name, move.kind, _value(move, feature), _sentence(move, feature)
-    action = task.request.rules.actions[move.feature - len(schema.features)]
-    amount = float(action._choices[int(move.value)])
-    return action.name, TAKE, amount, sentence(action, amount, schema.columns)
+class _Part(NamedTuple):
+    """A move as the user sees it."""
+
+    name: Any
+    kind: str
+    value: Any
+    subject: Any  # the `Feature`, or the user's own `Action`
 
 
-def _value(move: Move, feature: Feature) -> Any:
-    return float(move.value) if feature.is_number else feature.levels[int(move.value)]
+def _part(move: Move, task: Task) -> _Part:
+    features = task.table.schema.features
+    if move.kind == TAKE:
+        action = task.request.rules.actions[move.feature - len(features)]
+        return _Part(action.name, TAKE, float(action._choices[int(move.value)]), action)
+    feature = features[move.feature]
+    value = float(move.value) if feature.is_number else feature.levels[int(move.value)]
+    return _Part(feature.name, move.kind, value, feature)
 
 
-def _sentence(move: Move, feature: Feature) -> str:
-    name = feature.name
-    value = shown(_value(move, feature))
-    if is_flag(feature) and (move.kind, move.value) in ((UP_TO, 1), (DOWN_TO, 0)):
+def _sentence(part: _Part, wording: Wording) -> str:
+    if part.kind == TAKE:
+        return sentence(part.subject, part.value, wording)
+    feature = part.subject
+    name = wording.name(part.name)
+    value = wording.value(part.name, abs(part.value) if part.kind == BY else part.value)
+    if (own := wording.shared_sentence(part.name, part.kind == BY, _way(part), value)) is not None:
+        return own
+    if is_flag(feature) and (part.kind, part.value) in ((UP_TO, 1), (DOWN_TO, 0)):
         return f"Set {name} to {value}"
-    if move.kind == BY:
-        return f"{'Raise' if move.value > 0 else 'Lower'} {name} by {shown(abs(move.value))}"
-    if move.kind == FILL:
+    if part.kind == BY:
+        return f"{'Raise' if part.value > 0 else 'Lower'} {name} by {value}"
+    if part.kind == FILL:
         return f"Supply {name}, if it is missing, as {value}"
-    if move.kind == SET:
-        is_none = feature.allows_none and move.value == len(feature.columns)
+    if part.kind == SET:
+        is_none = feature.allows_none and part.value is NONE_ON
         return f"Switch off {name}" if is_none else f"Set {name} to {value}"
-    if move.kind == UP_TO:
+    if part.kind == UP_TO:
         return f"Raise {name} to at least {value}"
     return f"Lower {name} to at most {value}"
+
+
+def _way(part: _Part) -> int:
+    return (
+        int(np.sign(part.value)) if part.kind == BY else {UP_TO: 1, DOWN_TO: -1}.get(part.kind, 0)
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -185,7 +200,8 @@ class CommonActions:
     coverage: float
     cost: float
     _n_needy: int
-    _sentences: list[list[str]]
+    _parts: list[list[_Part]]
+    _context: Context
     _moves: list[Action]
     _source: _Source
 
@@ -222,6 +238,29 @@ class CommonActions:
             lines += [f"- {sentence}" for sentence in self._sentences[number]]
         return "\n".join(lines)
 
+    def with_words(
+        self, labels: Any = None, formats: Any = None, templates: Any = None
+    ) -> CommonActions:
+        """Make a copy whose sentences use these words.
+
+        Parameters
+        ----------
+        labels, formats, templates : dict, default=None
+            As in :meth:`sklearn_fcx.Explanation.describe`. A template serves only if it needs
+            nothing but the move's own ``{after}`` or ``{amount}``, with no format specification.
+
+        Returns
+        -------
+        CommonActions
+        """
+        wording = Wording(self._context, labels, formats, templates)
+        return replace(self, _context=wording.as_context())
+
+    @property
+    def _sentences(self) -> list[list[str]]:
+        wording = Wording(self._context)
+        return [[_sentence(part, wording) for part in parts] for parts in self._parts]
+
     def apply(self, X_new: Any, *, constraints: Any = None, costs: Any = None) -> CommonActions:
         """Offer the same actions to other rows.
 
@@ -242,7 +281,9 @@ class CommonActions:
             source = replace(source, constraints=constraints)
         if costs is not None:
             source = replace(source, costs=costs)
-        return _result(source, source.task(X_new), self._moves)
+        words = self._context
+        result = _result(source, source.task(X_new), self._moves)
+        return result.with_words(words.labels, words.formats, words.templates)
 
     def _headline(self) -> str:
         served = f"{len(self.details)} of the {self._n_needy} rows that need a change are served"

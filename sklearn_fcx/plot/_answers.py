@@ -8,12 +8,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from .._results.action_words import text_of
 from .._results.explanation import Explanation
 from .._results.groups import groups_of
 from .._results.record import changes_of, options_of, taken_in
 from .._results.tables import best_details, change_shares
 from .._results.text import outcome_text, title
-from .._results.values import shown, shown_ends
+from .._results.values import shown
+from .._results.wording import Wording
 from ._display import BLUE, GREY, LITERAL, Display
 
 
@@ -60,16 +62,18 @@ class OptionsDisplay(Display):
             )
         actions: dict[str, dict[str, str]] = {}
         consequences: dict[str, dict[str, str]] = {}
+        wording = Wording(explanation._context)
         headers = []
         for rank, option in options.iterrows():
             headers.append(f"rank {rank}, " + outcome_text(option).replace(", ", "\n"))
             for taken in taken_in(explanation, position, rank):
-                actions.setdefault(taken.name, {})[headers[-1]] = textwrap.fill(taken.text, 30)
+                actions.setdefault(wording.name(taken.name), {})[headers[-1]] = _move(
+                    [text_of(taken, wording)]
+                )
             for change in changes_of(explanation, position, rank):
-                ends = shown_ends(change, explanation._context.features[change.feature])
                 lines = consequences if change.follows else actions
-                name = f"{change.feature} (follows)" if change.follows else str(change.feature)
-                lines.setdefault(name, {})[headers[-1]] = _move(*ends)
+                name = wording.name(change.feature) + (" (follows)" if change.follows else "")
+                lines.setdefault(name, {})[headers[-1]] = _move(wording.cells(change))
         lines = actions | consequences
         cells = pd.DataFrame(list(lines.values()), index=list(lines), columns=headers)
         return cls(cells, title(explanation, position), len(actions)).plot(ax)
@@ -94,7 +98,10 @@ class OptionsDisplay(Display):
         ax.set_title(self.title, weight="bold", **LITERAL)
 
 
-def _move(before: str, after: str) -> str:
+def _move(cells: list[str]) -> str:
+    if len(cells) == 1:
+        return textwrap.fill(cells[0], 30)
+    _, before, after = cells
     line = f"{before} → {after}"
     return line if len(line) <= 26 else f"{textwrap.fill(before, 28)}\n→ {textwrap.fill(after, 26)}"
 
@@ -131,7 +138,7 @@ class ChangesDisplay(Display):
         ChangesDisplay
         """
         shares = change_shares(explanation, range(len(explanation.status)))
-        return cls(shares.head(max_features)).plot(ax)
+        return cls(shares.head(max_features).rename(explanation._context.labels)).plot(ax)
 
     def _size(self) -> tuple[float, float]:
         return 7, 1.3 + 0.32 * len(self.shares)
