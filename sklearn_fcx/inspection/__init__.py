@@ -1,7 +1,9 @@
-"""Many rows at once: a few actions for all, the features that matter, and gaps between groups."""
+"""Beyond single answers: reasons, obstacles, a few actions for all, and gaps between groups."""
 
 from ._audit import audit
 from ._common import CommonActions, common_actions
 from ._importance import feature_importance
+from ._reasons import reasons
+from ._why_not import why_not
 
-__all__ = ["CommonActions", "audit", "common_actions", "feature_importance"]
+__all__ = ["CommonActions", "audit", "common_actions", "feature_importance", "reasons", "why_not"]

@@ -1,0 +1,150 @@
+"""The single ways in which a list of rules can be relaxed."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import constraints as c
+from .._explaining.outcome import Outcome
+from .._explaining.task import Task
+from ..constraints._rule import FeatureListRule, Rule
+
+
+@dataclass(frozen=True)
+class Dial:
+    """A limit that can be turned, row by row. Times `sign`, a larger one allows more."""
+
+    rule_at: Callable[[np.ndarray], Rule]  # with this limit for each row of the query
+    used_by: Callable[[Outcome, np.ndarray], np.ndarray]  # answers and their rows as they were
+    now: np.ndarray
+    step: float  # no two limits that differ in effect are nearer than this
+    sign: int = 1
+
+
+@dataclass(frozen=True)
+class Relaxation:
+    feature: Any
+    instead: list[Rule]  # what takes the rule's place
+    dial: Dial | None = None
+
+
+def relaxations_of(rule: Rule, task: Task) -> Iterator[Relaxation]:
+    """Rules that describe the table, such as `Derived`, are no obstacle that anyone could lift."""
+    facts = task.request.rules.facts
+    match rule:
+        case c.Action():
+            yield from _of_action(rule, task)
+        case c.Mutable():
+            for name in facts.schema.columns:
+                if name not in rule.features and not facts.derived[facts.column(name).index]:
+                    yield Relaxation(name, [rule._with(features=(*rule.features, name))])
+        case c.Immutable() | c.NonDecreasing() | c.NonIncreasing():
+            for name in rule.features:
+                yield Relaxation(name, [_without(rule, name)])
+        case c.MaxStep():
+            yield from _of_limits(rule, task, {"down": -1, "up": 1})
+        case c.Range():
+            yield from _of_limits(rule, task, {"low": -1, "high": 1})
+        case c.MaxTotal():
+            yield Relaxation(None, [], _total_dial(rule, task))
+        case c.MaxChanges():
+            yield Relaxation(None, [], _count_dial(rule, task))
+        case c.When():
+            for place, inner in enumerate(rule.rules):
+                for each in relaxations_of(inner, task):
+                    yield _within(rule, place, each)
+        case _ if not rule._describes_table:
+            named = next(
+                (js for whole, js in task.request.rules.with_features if whole is rule), []
+            )
+            yield Relaxation(facts.schema.features[named[0]].name if len(named) == 1 else None, [])
+
+
+def _without(rule: FeatureListRule, name: Any) -> Rule:
+    return rule._with(features=tuple(other for other in rule.features if other != name))
+
+
+def _within(when: c.When, place: int, inner: Relaxation) -> Relaxation:
+    def wrapped(*instead: Rule) -> Rule:
+        return when._with(rules=(*when.rules[:place], *instead, *when.rules[place + 1 :]))
+
+    dial = inner.dial
+    if dial is None:
+        return Relaxation(inner.feature, [wrapped(*inner.instead)])
+    outer = Dial(lambda at: wrapped(dial.rule_at(at)), dial.used_by, dial.now, dial.step, dial.sign)
+    return Relaxation(inner.feature, [wrapped(*inner.instead)], outer)
+
+
+def _of_action(action: c.Action, task: Task) -> Iterator[Relaxation]:
+    moved = [*(action.shifts or {}), *(action.sets or {})]
+    if action.limit is not None:
+        place = len(task.table.schema.features) + task.request.rules.facts.action_names.index(
+            action.name
+        )
+        dial = Dial(
+            rule_at=lambda limit: action._with(limit=limit),
+            used_by=lambda outcome, _: action._choices[outcome.plans[:, place].astype(int)],
+            now=np.nan_to_num(task.per_row.numbers(action.limit, "limit", may_lack=True)),
+            step=np.diff(action._choices).min(),
+        )
+        yield Relaxation(moved[0], [action._with(limit=None)], dial)
+    if action.when is not None:
+        yield Relaxation(moved[0], [action._with(when=None)])
+
+
+def _of_limits(
+    rule: c.MaxStep | c.Range, task: Task, signs: dict[str, int]
+) -> Iterator[Relaxation]:
+    is_number = task.request.rules.facts.column(rule.feature).feature.is_number
+    for argument, sign in signs.items():
+        if getattr(rule, argument) is not None:
+            has_dial = is_number or isinstance(rule, c.MaxStep)  # the ends of levels are no numbers
+            dial = _cell_dial(rule, argument, sign, task) if has_dial else None
+            yield Relaxation(rule.feature, [rule._with(**{argument: None})], dial)
+
+
+def _cell_dial(rule: c.MaxStep | c.Range, argument: str, sign: int, task: Task) -> Dial:
+    facts = task.request.rules.facts
+    column = facts.column(rule.feature)
+    is_change = isinstance(rule, c.MaxStep)
+
+    def used_by(outcome: Outcome, origin: np.ndarray) -> np.ndarray:
+        after = column.read(outcome.values)
+        return np.maximum(sign * (after - column.read(origin)), 0) if is_change else after
+
+    return Dial(
+        rule_at=lambda limit: rule._with(**{argument: limit}),
+        used_by=used_by,
+        now=task.per_row.numbers(getattr(rule, argument), argument),
+        step=float(facts.exact_step(column.index)),
+        sign=1 if is_change else sign,
+    )
+
+
+def _total_dial(rule: c.MaxTotal, task: Task) -> Dial:
+    facts = task.request.rules.facts
+    terms = rule._terms(facts)
+
+    def used_by(outcome: Outcome, origin: np.ndarray) -> np.ndarray:
+        spent = [w * (column.read(outcome.values) - column.read(origin)) for column, w in terms]
+        return np.asarray(np.nansum([np.zeros(len(origin)), *spent], axis=0))
+
+    steps = [abs(weight) * float(facts.exact_step(column.index)) for column, weight in terms]
+    now = task.per_row.numbers(rule.limit, "limit")
+    return Dial(lambda limit: rule._with(limit=limit), used_by, now, min(steps, default=math.inf))
+
+
+def _count_dial(rule: c.MaxChanges, task: Task) -> Dial:
+    def rule_at(limit: np.ndarray) -> Rule:
+        """`MaxChanges` takes no per-row value, so each number gets a `When`."""
+        counts = np.floor(limit)
+        each = [c.When(counts == n, c.MaxChanges(int(n))) for n in np.unique(counts)]
+        return c.When(True, *each)
+
+    now = np.full(len(task.table), float(rule.n))
+    return Dial(rule_at, lambda outcome, _: outcome.measures["n_changes"], now, 1)

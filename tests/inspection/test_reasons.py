@@ -1,0 +1,50 @@
+import pandas as pd
+import pytest
+from sklearn.linear_model import LinearRegression
+
+from sklearn_fcx.constraints import Immutable, NonIncreasing
+from sklearn_fcx.inspection import reasons
+from tests.helpers import fit, grid
+
+X = grid(age=range(5), pay=range(5), debt=range(5), cars=range(5), pets=range(5))
+MODEL = LinearRegression().fit(X, 3 * X["age"] + 2 * X["pay"] - X["debt"] + X["cars"])
+ROW = {"age": 0, "pay": 0, "debt": 4, "cars": 4, "pets": 0}
+
+
+@pytest.fixture(scope="module")
+def explainer():
+    rules = [Immutable("age"), NonIncreasing("pay", "debt")]
+    return fit(X, MODEL, target=(10, None), constraints=rules, max_epochs=0)
+
+
+def test_an_additive_model_gives_the_known_gains(explainer):
+    table = reasons(explainer, ROW, reference=X)
+    assert table["reason"].tolist() == ["age", "pay", "debt"]
+    assert table["gain"].tolist() == pytest.approx([6, 4, 2], abs=0.05)
+    assert table["actionable"].tolist() == [False, False, True]
+    assert table[["value", "typical"]].to_numpy().tolist() == [[0, 2], [0, 2], [4, 2]]
+
+
+@pytest.mark.parametrize("reference", ["borderline", "all"])
+def test_a_group_is_one_reason(explainer, reference):
+    table = reasons(explainer, ROW, 1, groups={"Means": ["age", "debt"]}, reference=reference)
+    assert table[["reason", "value", "actionable"]].to_numpy().tolist() == [["Means", (0, 4), True]]
+
+
+def test_accepted_rows_have_none(explainer):
+    table = reasons(explainer, X.tail(2))
+    assert list(table) == ["reason", "value", "typical", "gain", "actionable"]
+    assert table.empty
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"groups": {"Means": ["pey"]}}, "Did you mean 'pay'"),
+        ({"reference": pd.DataFrame(columns=list(X))}, "some rows"),
+        ({"reference": "best"}, "'borderline'"),
+    ],
+)
+def test_bad_input_is_named(explainer, options, message):
+    with pytest.raises(ValueError, match=message):
+        reasons(explainer, ROW, **options)

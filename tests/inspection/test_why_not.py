@@ -1,0 +1,58 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from sklearn_fcx import constraints as c
+from sklearn_fcx.inspection import why_not
+from tests.helpers import at_least, fit, grid
+
+X = grid(a=range(61), b=range(11))
+MODEL = at_least(lambda X: X["a"] + X["b"], 50)
+ROWS = pd.DataFrame({"a": [45, 10, 55], "b": [0, 0, 0]})
+
+
+def explainer_with(*rules):
+    return fit(X, MODEL, constraints=list(rules), max_epochs=0)
+
+
+@pytest.mark.parametrize(
+    ("rule", "needed"),
+    [
+        (c.MaxStep("a", up=10), 30),
+        (c.When("a < 20", c.MaxStep("a", up="a")), 30),
+        (c.Range("a", high=20), 40),
+        (c.MaxTotal({"a": 2}, 20), 60),
+    ],
+)
+def test_the_least_limit_is_found_though_the_cheapest_answer_uses_more(rule, needed):
+    table = why_not(explainer_with(rule.named("Slow"), c.NonDecreasing("b")), ROWS)
+    assert table.index.tolist() == [(1, 0)]
+    assert table[["rule", "needed"]].iloc[0].tolist() == ["Slow", needed]
+    assert table["cost"].item() == pytest.approx(30 / 15 + 10 / 3)
+    assert table["best"].item() == pytest.approx(MODEL(pd.DataFrame({"a": [20], "b": [10]})).item())
+
+
+def test_actions_knock_outs_and_counts_are_covered():
+    grow = c.Action("grow", shifts={"a": 1}, amounts=range(5, 55, 5), limit=10)
+    extra = c.Action("extra", shifts={"b": 10})
+    table = why_not(explainer_with(grow, extra), ROWS)
+    assert table[["rule", "feature", "needed"]].to_numpy().tolist() == [["grow", "a", 30]]
+
+    rules = (
+        grow._with(limit=30),
+        extra,
+        c.MaxChanges(1).named("One"),
+        c.Require("a <= 50").named("Cap"),
+    )
+    table = why_not(explainer_with(*rules), ROWS).fillna({"needed": -1})
+    assert table.loc[1, ["rule", "needed"]].to_numpy().tolist() == [["grow", 40], ["One", 2]]
+    assert table.loc[2, "rule"].tolist() == ["Cap"]
+
+
+def test_a_row_that_nothing_helps_has_one_line_and_no_rows_give_no_lines():
+    explainer = explainer_with(c.Immutable("a"), c.MaxStep("a", up=1))
+    table = why_not(explainer, ROWS)
+    assert table["rule"].tolist() == [None]
+    empty = why_not(explainer, ROWS.tail(1))
+    assert list(empty) == list(table) == ["best", "rule", "feature", "needed", "cost"]
+    assert np.shape(empty) == (0, 5)
