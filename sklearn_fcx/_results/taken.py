@@ -14,6 +14,7 @@ def taken_by_answer(task: Task, outcome: Outcome) -> dict[tuple[int, int], list[
     actions = task.request.rules.actions
     if not actions:
         return {}
+    actions = [action._only_words() for action in actions]
     notes = {}
     if outcome.annotations is not None:
         by_line = outcome.annotations.set_index(["position", "rank", "feature"])

@@ -119,6 +119,11 @@ class Action(Rule):
         """0, which is not to take it, and then the amounts."""
         return np.array([0, *(self.amounts or [1])], float)
 
+    def _only_words(self) -> Action:
+        """A copy with no functions or per-row values, so that a result can be pickled."""
+        sets = dict.fromkeys(self.sets or {})
+        return self._with(shifts=None, sets=sets, limit=None, when=None, _per_row=None)
+
     def _refuse_columns(self) -> None:
         super()._refuse_columns()
         for value in (*(self.shifts or {}).values(), *(self.sets or {}).values()):

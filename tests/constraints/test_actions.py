@@ -2,10 +2,13 @@
 
 import itertools
 import json
+import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from sklearn_fcx import FCXCounterfactualExplainer, metrics
@@ -21,7 +24,8 @@ from sklearn_fcx.constraints import (
 )
 from sklearn_fcx.inspection import common_actions, feature_importance
 from sklearn_fcx.plot import ChangesDisplay, OptionsDisplay
-from tests.helpers import SCRIPT, answer, at_least, changed, encoded, fit
+from tests.helpers import SCRIPT, answer, at_least, changed, encoded, fit, grid
+from tests.reference import drawn
 
 
 def make_table(n=1500):
@@ -256,3 +260,54 @@ def test_every_option_meets_the_floor_and_none_holds_another():
 def test_a_floor_needs_retrained_models(explainer):
     with pytest.raises(ValueError, match="needs retrained models"):
         explainer.explain(ROWS, min_survival=0.9)
+
+
+def test_an_action_may_hold_functions(tmp_path):
+    rules = [PAY._with(shifts={"debt": lambda X: -1 + 0 * X["debt"]}, limit=lambda X: X["debt"])]
+    explainer = fit(X, MODEL, constraints=[*rules, Mutable("term")], max_epochs=0)
+    explainer.save(tmp_path / "file")
+    loaded = FCXCounterfactualExplainer.load(tmp_path / "file", MODEL, constraints=rules)
+    copied = pickle.loads(pickle.dumps(loaded.explain(ROWS)))
+    pd.testing.assert_frame_equal(copied.actions, explainer.explain(ROWS).actions)
+
+
+SMALL = grid(a=range(6), b=range(6))
+DRAWN_ACTION = st.fixed_dictionaries(
+    {
+        "shifts": st.dictionaries(st.sampled_from("ab"), st.integers(-2, 2), min_size=1),
+        "amounts": st.lists(st.integers(1, 5), min_size=1, max_size=4, unique=True),
+        "limit": st.sampled_from(["9", "a", "5 - b"]),
+        "cost": st.sampled_from(["amount / 3", "1", "0.5 + amount % 3", "b * amount"]),
+    }
+)
+
+
+@drawn(40)
+@given(st.lists(DRAWN_ACTION, min_size=1, max_size=3), st.integers(0, 12), st.integers(1, 3))
+def test_drawn_actions_are_proved_as_by_brute_force(actions, residue, most):
+    def accepts(rows):
+        return (rows["a"] * 3 + rows["b"] ** 2) % 13 == residue
+
+    def objective(row, amounts):
+        taken = [
+            (action, amount) for action, amount in zip(actions, amounts, strict=True) if amount
+        ]
+        after = {c: row[c] + sum(a["shifts"].get(c, 0) * n for a, n in taken) for c in row}
+        is_open = all(n <= eval(a["limit"], dict(row)) for a, n in taken) and len(taken) <= most
+        works = is_open and min(after.values()) >= 0 and accepts(after)
+        return (
+            sum(eval(a["cost"], row | {"amount": n}) + 0.1 for a, n in taken) if works else np.inf
+        )
+
+    plans = list(itertools.product(*([0, *action["amounts"]] for action in actions)))
+    rows = SMALL[~accepts(SMALL)][::3]
+    least = np.array(
+        [min(objective(row, plan) for plan in plans) for row in rows.to_dict("records")]
+    )
+    rules = [*(Action(f"do {k}", **action) for k, action in enumerate(actions)), MaxChanges(most)]
+    explainer = fit(grid(a=range(13), b=range(13)), accepts, constraints=rules, max_epochs=0)
+    explanation = explainer.explain(rows)
+    assert ((explanation.status == "impossible") == np.isinf(least)).all()
+    found = explanation.details["cost"] + 0.1 * explanation.details["n_changes"]
+    np.testing.assert_allclose(found, least[np.isfinite(least)])
+    assert explanation.details["optimal"].all()

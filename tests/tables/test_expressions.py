@@ -3,12 +3,13 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from sklearn_fcx._tables.expressions import CONDITION, NUMBER, Evaluator
 from sklearn_fcx._tables.schema import learn_schema
 from sklearn_fcx._tables.table import Table
+from tests.reference import drawn
 
 X = pd.DataFrame(
     {
@@ -22,7 +23,6 @@ X = pd.DataFrame(
 )
 TABLE = Table(learn_schema(X, ordinal={"school": ["low", "mid", "top"]}), X)
 PYTHON = {name: getattr(math, name) for name in ("floor", "ceil", "sqrt", "log", "exp")}
-SEEDED = settings(max_examples=300, derandomize=True, deadline=None)
 
 
 def result(text, kind=CONDITION):
@@ -44,7 +44,7 @@ def grown(parts):
     )
 
 
-@SEEDED
+@drawn(300)
 @given(st.recursive(st.sampled_from(["a", "b", "2", "0.5"]), grown, max_leaves=6))
 def test_an_expression_gives_what_python_gives(text):
     for ours, row in zip(result(text, NUMBER), X.to_dict("records"), strict=True):
@@ -58,7 +58,7 @@ def test_an_expression_gives_what_python_gives(text):
 WORDS = [*"ab()[],.`'\"+-*/<>=# \n\\1é\0", "before", "job", "'cook'", " in ", " if ", "min", "not "]
 
 
-@SEEDED
+@drawn(300)
 @given(st.one_of(st.text(max_size=20), st.lists(st.sampled_from(WORDS), max_size=9).map("".join)))
 def test_any_text_is_evaluated_or_cleanly_refused(text):
     try:
