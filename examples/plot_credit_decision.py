@@ -2,7 +2,7 @@
 What are a declined applicant's best options?
 =============================================
 
-A loan needs an 80% chance of being good. Find three ways to get there.
+A loan needs a 70% chance of being good. Find three ways to get there.
 """
 
 import matplotlib.pyplot as plt
@@ -11,14 +11,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 
 from sklearn_fcx import FCXCounterfactualExplainer, FCXPreprocessor
-from sklearn_fcx.constraints import (
-    Allowed,
-    MaxStep,
-    Mutable,
-    NonIncreasing,
-    Range,
-    Step,
-)
+from sklearn_fcx.constraints import Action, Range, Require
 from sklearn_fcx.datasets import load_german_credit
 from sklearn_fcx.plot import OptionsDisplay
 
@@ -27,50 +20,64 @@ X, applicants, y, _ = train_test_split(credit.data, credit.target, random_state=
 model = make_pipeline(FCXPreprocessor(), LogisticRegression(max_iter=1000)).fit(X, y)
 
 # No direction is assumed, and this model likes people who have no bank account at all.
-# So every column is either frozen, by `Mutable`, or told which way it may go.
-more_savings = {
-    "unknown or none": ["100 to 499 DM", "500 to 999 DM", "1000 DM or more"],
-    "under 100 DM": ["100 to 499 DM", "500 to 999 DM", "1000 DM or more"],
-    "100 to 499 DM": ["500 to 999 DM", "1000 DM or more"],
-    "500 to 999 DM": ["1000 DM or more"],
-}
-rules = [
-    Mutable("amount", "duration_months", "checking", "savings", "other_debtors"),
-    NonIncreasing("amount", "duration_months"),
-    Step("amount", 100),
-    Range("duration_months", low=6),
-    MaxStep("amount", down=lambda rows: 0.4 * rows["amount"]),
-    Step("duration_months", 3),
-    Allowed(
-        "checking",
-        {"overdrawn": ["under 200 DM", "200 DM or more"], "under 200 DM": ["200 DM or more"]},
+# So the policy lists what an applicant can do, and nothing else changes.
+policy = [
+    Action(
+        "smaller loan",
+        shifts={"amount": -1},
+        amounts=range(250, 10_001, 250),
+        limit="0.4 * amount",
+        cost="5 * amount / before.amount",
+        text="Borrow DM {amount:,} less",
     ),
-    Allowed("savings", more_savings),
-    Allowed("other_debtors", ["guarantor"]),
+    Action(
+        "shorter term",
+        shifts={"duration_months": -1},
+        amounts=range(3, 37, 3),
+        limit="duration_months / 2",
+        cost="amount / 6",
+        text="Repay over {duration_months} months instead of {before.duration_months}",
+    ),
+    Action(
+        "guarantor",
+        sets={"other_debtors": "guarantor"},
+        when="other_debtors == 'none'",
+        cost=2,
+        text="Name a guarantor",
+    ),
+    Action(
+        "save up",
+        sets={"savings": "500 to 999 DM"},
+        when="savings in ('under 100 DM', '100 to 499 DM')",
+        cost=2.5,
+        text="Build up savings of DM 500 to 999",
+    ),
+    Action(
+        "clear overdraft",
+        sets={"checking": "under 200 DM"},
+        when="checking == 'overdrawn'",
+        cost=1,
+        text="Clear your overdraft",
+    ),
+    Range("duration_months", low=6).named("Shortest term"),
+    Require("amount / duration_months <= 500").named("Affordability"),
 ]
 explainer = FCXCounterfactualExplainer(
-    target="good",
-    threshold=0.8,
-    constraints=rules,
-    ordinal_features=credit.ordinal_features,
-    random_state=0,
+    target="good", threshold=0.7, constraints=policy, max_epochs=0, random_state=0
 ).fit(X, y, model)
 
-declined = applicants[model.predict_proba(applicants)[:, 1] < 0.8].head(5)
-explanation = explainer.explain(declined, n_counterfactuals=3)
-letter = explanation.describe(
-    position=0,
-    rank="all",
-    formats={"amount": "DM {:,.0f}", "duration_months": "{} months"},
-    templates={
-        "amount": "Borrow {after} instead of {before}",
-        "duration_months": "Repay over {after} instead of {before}",
-        "checking": "Bring your current account to {after}",
-        "savings": "Build up savings of {after}",
-        "other_debtors": "Name a guarantor",
+declined = applicants[model.predict_proba(applicants)[:, 1] < 0.7].head(20)
+explanation = explainer.explain(declined, n_counterfactuals=3).with_words(
+    labels={
+        "amount": "loan",
+        "duration_months": "term",
+        "checking": "current account",
+        "other_debtors": "security",
     },
+    formats={"amount": "DM {:,.0f}"},
 )
-print(letter)
+print(explanation.actions[["position", "rank", "text"]].head(12).to_string(index=False))
 
-OptionsDisplay.from_explanation(explanation, position=0)
+has_most_options = explanation.details.groupby("position").size().idxmax()
+OptionsDisplay.from_explanation(explanation, position=has_most_options)
 plt.show()

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from sklearn_fcx import FCXCounterfactualExplainer
-from sklearn_fcx.constraints import Allowed, Follows, MaxStep, Mutable, Range
+from sklearn_fcx.constraints import Allowed, Follows, Immutable, MaxStep, Mutable, Range, When
 from sklearn_fcx.datasets import load_adult
 
 # Any fitted model will do. Pass the whole Pipeline, and the advice comes in raw units.
@@ -29,11 +29,13 @@ model = make_pipeline(encoder, HistGradientBoostingClassifier(random_state=0)).f
 rules = [
     *adult.constraints,
     Mutable("education", "hours_per_week", "occupation"),
-    MaxStep("education", up=3),
+    MaxStep("education", up=1),
+    Range("education", high="Bachelors"),
+    When("age > 35", Immutable("education")),
     Follows("age", {"education": 2}),  # years pass as education rises
-    MaxStep("hours_per_week", down=0, up=15),
-    Range("hours_per_week", high=55),
-    Allowed("occupation", ["Blue-Collar", "Professional", "Sales", "Service", "White-Collar"]),
+    MaxStep("hours_per_week", down=0, up=10),
+    Range("hours_per_week", high=50),
+    Allowed("occupation", ["Blue-Collar", "Sales", "Service", "White-Collar"]),
 ]
 # From the lowest up, in steps of about two years. An inner list ties levels.
 schooling = [
@@ -52,7 +54,11 @@ explainer = FCXCounterfactualExplainer(
     verbose=1,
 ).fit(X, y, model)
 
-rejected = X_new[model.predict(X_new) == 0].head(6)
+print("Learned to hold in every row:", explainer.invariants_ or "nothing, in this table")
+
+# The people who were turned down most narrowly have the most to gain from advice.
+chance = model.predict_proba(X_new)[:, 1]
+rejected = X_new[(chance > 0.3) & (chance < 0.5)].head(6)
 explanation = explainer.set_params(verbose=0).explain(rejected)
 print(explanation)
 for position in range(len(rejected)):
