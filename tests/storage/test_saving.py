@@ -91,9 +91,22 @@ def test_a_file_of_format_2_still_opens():
     assert explainer.costs == {"a": Linear(up=3, per=1)}
     assert explainer.effects_ == {"b": {"a": pytest.approx(2)}}
     assert explainer.robustness == 0.7
+    assert explainer.invariants is None
     assert answer(explainer, {"a": 1, "b": 2, "job": "cook"}) == {"a": 4, "b": 8, "job": "pilot"}
     draws = changed(explainer, refine=False).explain(grid(a=range(4), b=[0], job=["cook"]))
     assert draws.counterfactuals["a"].tolist() == [4] * 4
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_file_of_format_3_still_opens():
+    """It has no generator, and it has an action, text, names, codes and a learned invariant."""
+    explainer = load(FIXTURE.with_name("explainer-v3.safetensors"), MODEL)
+    assert explainer.net_ is None
+    assert explainer.invariants_ == [c.LessEqual("a", "b")]
+    assert explainer.rulebook()["name"].tolist()[:2] == ["grow", "Cap"]
+    assert explainer._fit_result.state.schema.features[1].codes == (99,)
+    explanation = explainer.explain({"a": 3, "b": 12, "job": "cook"})
+    assert explanation.actions[["text", "cost"]].to_numpy().tolist() == [["Grow by 4", 2]]
 
 
 @pytest.mark.filterwarnings("ignore:These columns are never changed")
