@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._core.arrays import Candidates, rank_within
+from .._core.features import changed_cells
 from .._core.scoring import Scorer
 from .._models.floor_scoring import FloorScorer
 from .._solvers.solver import solve
@@ -29,18 +30,28 @@ def solve_chunk(fitted: FittedState, request: Request, chunk: Chunk) -> Outcome:
     if request.plausibility is None or not request.invariants or chunk.was_misread:
         return outcome
     sources = outcome.actions.sources
-    is_suspect = ~outcome.measures["plausible"]
-    is_unusual = chunk.unusual(outcome.values[is_suspect], sources[is_suspect]).any(1)
-    again = _with_budget_left(request, chunk, np.unique(sources[is_suspect][is_unusual]))
+    is_unusual = chunk.unusual(outcome.values, sources).any(1)
+    again = _with_budget_left(request, chunk, np.unique(sources[is_unusual]))
     if not len(again):
         return outcome
 
+    is_best = rank_within(sources) == 0
     strict = replace(request, rules=request.rules.with_invariants(request.invariants))
-    coherent = _solve_above_floor(fitted, strict, chunk.under(strict), again, outcome.planned)
+    starts = outcome.planned[is_best]
+    coherent = _solve_above_floor(fitted, strict, chunk.under(strict), again, starts)
     # An outlier is optimal only if nothing at all is cheaper, which this solve cannot know.
     optimal = coherent.measures["optimal"] & coherent.measures["plausible"]
     coherent = replace(coherent, measures=coherent.measures | {"optimal": optimal})
-    return _with_bounds_of(outcome, outcome.updated(coherent, again))
+    # A best answer that was coherent must not change because further options were asked for.
+    displaced = _displaced(outcome.planned[is_best & ~is_unusual], coherent.planned)
+    return _with_bounds_of(outcome, outcome.updated(coherent.without(displaced), again))
+
+
+def _displaced(best: Candidates, later: Candidates) -> np.ndarray:
+    """The rows of `best` whose first answer in `later` is another."""
+    later = later[rank_within(later.sources) == 0]
+    both, here, there = np.intersect1d(best.sources, later.sources, return_indices=True)
+    return both[changed_cells(later.values[there], best.values[here]).any(1)]
 
 
 def _with_budget_left(request: Request, chunk: Chunk, positions: np.ndarray) -> np.ndarray:

@@ -131,3 +131,14 @@ def test_they_cost_nobody_an_answer_and_bind_no_row_that_breaks_them(tmp_path):
 def test_a_bad_list_is_refused(given, message):
     with pytest.raises(ValueError, match=message):
         fit(X, lambda X: X["x0"] > 0, max_epochs=0, invariants=given)
+
+
+def test_the_best_answer_ignores_the_batch_and_the_number_of_options():
+    table = X[["passed", "taken", "minutes", "charge", "x1"]]
+    model = LinearRegression().fit(table, table["passed"] + table["charge"] / 4 + table["x1"] / 2)
+    # No answer can tie with this target. At a tie, the model's own last bits vary with the batch.
+    explainer = fit(table, model, target=(22.0013, None), plausibility=0.95, max_epochs=0)
+    rows = table.head(24)
+    best = explainer.explain(rows, n_counterfactuals=3).counterfactuals.xs(0, level="rank")
+    in_parts = pd.concat([explainer.transform(rows[:5]), explainer.transform(rows[5:])])
+    assert best.to_numpy().tolist() == in_parts.iloc[best.index].to_numpy().tolist()
