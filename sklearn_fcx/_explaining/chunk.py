@@ -138,11 +138,11 @@ class Chunk:
 
     def under(self, request: Request) -> Chunk:
         """The same rows, budget and costs, under other rules."""
-        chunk = copy.copy(self)
-        chunk._request = request
-        for name in ("rules", "space"):
-            vars(chunk).pop(name, None)
-        return chunk
+        other = copy.copy(self)
+        other._request = request
+        for cached in ("rules", "space"):
+            vars(other).pop(cached, None)
+        return other
 
     @property
     def shortfall(self) -> np.ndarray:

@@ -26,9 +26,8 @@ def explainer():
 def test_given_actions_are_followed_through_and_judged(explainer):
     result = explainer.check(ROWS, {"a": pd.Series([5, 1], ROWS.index)})
     assert result.index.tolist() == [(0, 0), (1, 0)]
-    assert (
-        " ".join(result) == "valid prediction probability cost n_changes plausible feasible broken"
-    )
+    columns = "valid prediction probability cost n_changes plausible feasible broken unusual"
+    assert " ".join(result) == columns
     assert result[["valid", "cost", "n_changes", "feasible"]].to_numpy().tolist() == [
         [True, 1.5, 1, True],
         [False, 0.5, 1, False],
