@@ -32,7 +32,7 @@ class Candidates:
 
 
 def true_cells(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """As `np.nonzero` of a matrix, which takes several times as long."""
+    """The row and column of each true cell. `np.nonzero` takes several times as long."""
     places = np.flatnonzero(mask)
     lines = places // max(mask.shape[1], 1)
     return lines, places - lines * mask.shape[1]
@@ -47,7 +47,7 @@ def rank_within(sources: np.ndarray) -> np.ndarray:
 
 
 def best_within(sources: np.ndarray, key: np.ndarray, most: Any = 1) -> np.ndarray:
-    """Where the `most` lowest keys of each source are, sorted by source and then key."""
+    """The indices of the `most` lowest keys of each source, sorted by source and then key."""
     order = np.lexsort((key, sources))
     return order[rank_within(sources[order]) < most]
 
@@ -71,7 +71,7 @@ def last_passing(
 
 
 def _as_ranks(numbers: np.ndarray) -> np.ndarray:
-    """Floats as integers in the same order."""
+    """Map floats to integers in the same order, so that neighbouring floats differ by 1."""
     bits = np.abs(numbers).view(np.int64)
     return np.where(numbers < 0, -bits, bits)
 

@@ -9,7 +9,7 @@ class Budget:
     """Counts model rows against a limit that grows with each option asked for."""
 
     def __init__(self, n_rows: int, first_option: int, further_option: int, reserve: int) -> None:
-        """`reserve` is what it takes to verify one answer."""
+        """`reserve` is how many model rows it takes to verify one answer."""
         self.first_option = first_option
         self._further_option = further_option
         self._reserve = reserve
@@ -21,7 +21,7 @@ class Budget:
         return self._spent_before + self.spent
 
     def renew(self) -> None:
-        """Allow as much again, for another search."""
+        """Give every row its whole budget again, for another search. `total` keeps counting."""
         self._spent_before += self.spent
         self.spent = np.zeros_like(self.spent)
 
@@ -29,5 +29,5 @@ class Budget:
         self.spent += price * np.bincount(sources, minlength=len(self.spent))
 
     def limit(self, rank: int) -> int:
-        """What a row may have spent once it has this option, and can still verify them all."""
+        """The most that a row may spend up to the option `rank`, leaving enough to verify."""
         return self.first_option + rank * self._further_option - (rank + 1) * self._reserve

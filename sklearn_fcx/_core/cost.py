@@ -75,7 +75,7 @@ class PerTier(CellCost):
 
 
 def default_cost(feature: Feature, count: float) -> CellCost:
-    """One for each MAD or tier. A lone dummy, which counts as half a change, has no MAD."""
+    """A cost of 1 for each MAD or tier, or for switching a dummy, whose `count` is a half."""
     if not feature.is_number:
         return PerTier(feature)
     rate = 1 / feature.scale if count >= 1 else 1.0
@@ -87,13 +87,13 @@ def _of_rows(value: Any, sources: np.ndarray) -> Any:
 
 
 def _times(amount: Any, rate: Any) -> np.ndarray:
-    """A product in which nothing of a forbidden move costs nothing."""
+    """`amount * rate`, but 0 where the amount is 0, even at an infinite rate."""
     with np.errstate(invalid="ignore"):
         return np.where(amount == 0, 0.0, amount * rate)
 
 
 def _weighted(weight: float, cost: Any) -> np.ndarray:
-    """A weight of zero makes a move free, but does not lift a ban."""
+    """`weight * cost`, but an infinite cost stays infinite, even at a weight of 0."""
     return np.where(np.isinf(cost), np.inf, _times(weight, cost))
 
 
@@ -136,7 +136,7 @@ class Cost:
                 self._curves[j] = cost
 
     def widened(self, features: Sequence[Feature], more: Sequence[CellCost]) -> Cost:
-        """With `more` features at the end, which start from 0 and count as one change each."""
+        """A copy with `more` features at the end. Each starts from 0 and counts as one change."""
         cell_costs, weights = self._given
         ones = np.ones(len(more))
         origin = np.pad(self.origin, ((0, 0), (0, len(more))))
@@ -153,7 +153,7 @@ class Cost:
 
     @property
     def is_straight(self) -> np.ndarray:
-        """By feature, whether each unit of a number's move, one way, costs the same."""
+        """By feature, true if the cost of a move is a fixed rate for each unit, and no curve."""
         is_straight = np.ones(len(self.counts), bool)
         is_straight[list(self._curves)] = False
         return is_straight

@@ -19,7 +19,7 @@ _LEAST_DISTANCE = 1e-10  # as in scikit-learn; it keeps a density finite
 
 
 class DensityIndex(NamedTuple):
-    """What `outlier_factors` reads."""
+    """The arrays of a `Density`, in the form that the compiled `outlier_factors` takes."""
 
     blocks: Blocks
     k_distance: np.ndarray
@@ -60,7 +60,7 @@ class Density:
 
 
 def learn_density(features: tuple[Feature, ...], values: np.ndarray) -> Density:
-    """`values` are distinct rows."""
+    """Compute the LOF of each row of `values`, which must be distinct."""
     if len(values) < 2:
         ones = np.ones(len(values))
         return Density(features, values, ones, ones, ones)
@@ -106,7 +106,7 @@ class Plausibility:
         return self.excess(values, sources) == 0
 
     def excess(self, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """By what share each factor passes what is plausible; 0 if it does not."""
+        """How far each candidate's LOF is above its limit, as a share of it; 0 if within."""
         factors = self.density.factor(values)
         # A row's own factor matters only where a candidate passes the limit.
         needed = np.unique(sources[factors > self.limit])

@@ -11,7 +11,7 @@ from .limits import Limits
 
 
 class Encoding:
-    """Mutable numbers, mutable categories, then the immutables likewise."""
+    """The encoded columns: mutable numbers, mutable categories, then the immutable ones."""
 
     def __init__(self, features: Sequence[Feature], immutable: Collection[int] = ()) -> None:
         self.features = tuple(features)
@@ -37,7 +37,7 @@ class Encoding:
         return result
 
     def encode(self, values: np.ndarray, fill: bool = False) -> np.ndarray:
-        """A missing number stays NaN, or with `fill` becomes the median."""
+        """Encode candidates. A missing number stays NaN, or with `fill` becomes the median."""
         encoded = np.zeros((len(values), self.width))
         for j in self.numbers:
             feature = self.features[j]
@@ -52,7 +52,7 @@ class Encoding:
         return encoded
 
     def decode(self, encoded: np.ndarray) -> np.ndarray:
-        """The largest entry of a one-hot block wins, and a block of zeros is missing."""
+        """Undo `encode`. The largest entry of a one-hot block wins, and all zeros is missing."""
         values = np.full((len(encoded), len(self.features)), np.nan)
         for j, columns in self.slices.items():
             feature = self.features[j]

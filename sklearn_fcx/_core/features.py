@@ -72,7 +72,7 @@ def as_codes(values: np.ndarray) -> np.ndarray:
 
 
 def changed_cells(values: np.ndarray, origin: np.ndarray) -> np.ndarray:
-    """No value ever goes missing, so NaN in a candidate is an untouched cell."""
+    """True where `values` differ from `origin`. NaN is no change: no move makes a cell missing."""
     return (values != origin) & (values == values)
 
 

@@ -45,7 +45,7 @@ class Grid:
         }
 
     def widened(self, n: int) -> Grid:
-        """With `n` more features, which are whole numbers."""
+        """A copy with `n` more features, which are whole numbers."""
         steps, listed, decimals, storage = self._given
         return Grid(
             [*steps, *[Fraction(1)] * n],
@@ -55,7 +55,7 @@ class Grid:
         )
 
     def value(self, index: np.ndarray, features: np.ndarray) -> np.ndarray:
-        """The point with this number."""
+        """The value of the grid point at each index."""
         # Dividing last gives 0.3 and not 0.30000000000000004; adding 0.0 clears a minus from zero.
         values = index * self.numerator[features] / self.denominator[features] + 0.0
         if self._has_lists:
@@ -65,7 +65,7 @@ class Grid:
         return self.stored(values, features)
 
     def stored(self, values: np.ndarray, features: np.ndarray) -> np.ndarray:
-        """What values read as, once their column has held them."""
+        """The values after a round trip through their column's dtype, such as float32."""
         for narrow, is_narrow in self._narrow_floats.items():
             with np.errstate(over="ignore"):
                 held = values.astype(narrow).astype(float)
@@ -81,7 +81,7 @@ class Grid:
         return is_coarse
 
     def index(self, values: np.ndarray, features: np.ndarray) -> np.ndarray:
-        """The number of the nearest point."""
+        """The index of the grid point nearest to each value."""
         index = np.rint(values / self.step[features])
         if self._has_lists:
             values, features = np.broadcast_arrays(values, features)

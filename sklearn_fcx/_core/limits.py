@@ -30,7 +30,7 @@ class Limits:
 
     @cached_property
     def free(self) -> np.ndarray:
-        """Which cells can move at all."""
+        """(n_rows, n_features): true where a cell may take some value other than its own."""
         only_origin = (self.low == self.origin) & (self.high == self.origin)
         return (self.low <= self.high) & ~only_origin
 
@@ -58,7 +58,7 @@ class Limits:
         return np.where(permitted, snapped, origin)
 
     def snap(self, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """`snap_cells` for whole candidates."""
+        """Move each changed cell of the candidates to its nearest permitted value."""
         snapped = self.origin[sources]
         at, features = true_cells(changed_cells(values, snapped))
         snapped[at, features] = self.snap_cells(sources[at], features, values[at, features])

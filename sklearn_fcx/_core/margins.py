@@ -12,7 +12,10 @@ TIE = 1e-11  # scores this close are the same but for rounding
 
 @helper(inline=True)
 def margin_of(raw: np.ndarray, line: int, goals: RawGoals, row: int) -> float:
-    """For one line of `raw`. With further models, their cautious margin must hold too."""
+    """The margin of `raw[line]` for the goal of `row`.
+
+    If retrained models are read too, it is the lower of that and their cautious margin.
+    """
     margin = _one_model(raw, line, goals, row, 0)
     if goals.low.shape[1] == 1:
         return margin

@@ -32,7 +32,7 @@ class Menu:
     value: np.ndarray  # a raw number or amount, or a level's code
 
     def applied(self, entries: np.ndarray, origin: np.ndarray) -> np.ndarray:
-        """Candidates: each line of `origin` after its line of `entries`."""
+        """Make candidates, by applying each row of `entries` to the same row of `origin`."""
         at, places = true_cells(self.kind[entries] != STAY)
         taken = entries[at, places]
         features = self.feature[taken]
@@ -70,7 +70,7 @@ class Menu:
 def learn_menu(
     features: Sequence[Feature], mutable: Sequence[int], origin: np.ndarray, actions: np.ndarray
 ) -> Menu:
-    """The values that solved answers used, as these are the ones that the model rewards."""
+    """Make a menu from the values that solved answers used, as the model rewards those."""
     n_numbers = sum(features[j].is_number for j in mutable)
     most = int(np.clip(_MOST_ENTRIES // (3 * max(n_numbers, 1)), 2, _MOST_VALUES))
     entries: list[tuple[int, int, float]] = []

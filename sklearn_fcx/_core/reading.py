@@ -181,7 +181,7 @@ def term(reading: Reading, j: int, cell: float, output: int) -> float:
 
 @compiled
 def raw_scores(reading: Reading, values: np.ndarray) -> np.ndarray:
-    """(n_candidates, n_outputs)"""
+    """(n_candidates, n_outputs): the raw scores of the candidates."""
     raw = np.zeros((len(values), len(reading.bias)))
     for i in range(len(values)):
         for output in range(raw.shape[1]):
@@ -204,7 +204,7 @@ def _add_terms(reading: Reading, values: np.ndarray, raw: np.ndarray) -> None:
 
 @helper
 def _add_leaves(reading: Reading, values: np.ndarray, raw: np.ndarray) -> None:
-    """Tree by tree, similar candidates take the same branches, which the processor learns."""
+    """Add each tree's leaf to `raw`. Going tree by tree lets the processor predict the branches."""
     nodes = reading.nodes
     leaves = reading.leaves
     for tree, root in enumerate(reading.roots):

@@ -31,7 +31,7 @@ class OpenModel:
 
     @property
     def is_joint(self) -> bool:
-        """Whether retrained models stand beside the explained one."""
+        """True if the reading also holds retrained models, whose goals must be met too."""
         return self.goals.low.shape[1] > 1
 
     def raw_of(self, values: np.ndarray) -> np.ndarray:
@@ -39,7 +39,7 @@ class OpenModel:
 
 
 class Scorer:
-    """Does this candidate reach the goal, and by how much? A subclass needs only `score`."""
+    """Says whether candidates reach the goal, and by how much. A subclass needs only `score`."""
 
     price = 1  # the model rows that one candidate takes from the budget
     takes_model_rows = True  # otherwise a budget only measures the effort
@@ -49,7 +49,7 @@ class Scorer:
         raise NotImplementedError
 
     def decide(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """Whether candidates are valid, by the call that decides, for one model row each."""
+        """Which candidates the model's own decision accepts. It takes one model row each."""
         return self.score(outcomes, sources).valid
 
     def stricter(self) -> Scorer | None:

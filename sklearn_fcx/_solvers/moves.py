@@ -31,7 +31,7 @@ class Moves:
     own: np.ndarray  # (n_lines, n_features): the move that stays put
 
     def towards(self, values: np.ndarray) -> np.ndarray:
-        """For a candidate of each line, the moves that go furthest its way without passing it."""
+        """For one candidate a row, the move of each cell that comes nearest without passing it."""
         origin = self.value[self.own]
         wanted = values[self.line, self.feature]
         start = self.start[:-1].reshape(self.own.shape)
@@ -99,7 +99,7 @@ def list_moves(
 
 
 class _Numbers:
-    """Some numeric cells. Its methods give pairs: which cell, and a value for it."""
+    """Lists the moves of some numeric cells, as two arrays: which cell, and its new value."""
 
     def __init__(
         self, problem: Problem, sources: np.ndarray, features: np.ndarray, room: np.ndarray

@@ -47,7 +47,7 @@ class DiffersFrom:
 
 
 def is_part_of(limits: Limits, answers: Answers, earlier: list[Answers]) -> np.ndarray:
-    """Which answers change nothing that some one earlier option of their row does not."""
+    """Which answers change only features that one earlier option of their row also changes."""
     origin = limits.origin[answers.sources]
     own = changed_cells(answers.values, origin)
     theirs = changed_cells(DiffersFrom(limits, earlier, True).earlier[:, answers.sources], origin)

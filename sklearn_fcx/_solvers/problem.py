@@ -24,7 +24,7 @@ from .._core.scoring import Scorer
 
 
 class Rules(Protocol):
-    """Where may this row go? Each method also says which candidates obey what it knows."""
+    """What a solver needs of the rules. Methods that take candidates also say which obey them."""
 
     limits: Limits
     max_changes: float
@@ -37,18 +37,18 @@ class Rules(Protocol):
         """How outcomes follow from actions; None if that cannot be stated."""
 
     def repair(self, actions: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Bring any actions within the limits, and mend what can be without the user's code."""
+        """Bring actions within the limits and mend them, without running the user's functions."""
 
     def finish(
         self, actions: np.ndarray, sources: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Take repaired actions through the user's code: the actions, outcomes and verdicts."""
+        """Run the user's functions on repaired actions. Returns actions, outcomes, verdicts."""
 
     def shortfall(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """How far outcomes are from the knock-out rules, which `finish` leaves to the margin."""
+        """How far each outcome is from passing the knock-out rules, which `finish` ignores."""
 
     def complete(self, actions: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The outcomes of actions that are within the limits, with nothing mended."""
+        """The outcomes of actions within the limits, and which obey. Nothing is mended."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +78,7 @@ class Problem:
 
 @dataclass(frozen=True)
 class Answers(Candidates):
-    """`values` are actions."""
+    """The answers that a solver found. `values` holds actions, before anything follows."""
 
     objective: np.ndarray
     plausible: np.ndarray
@@ -99,5 +99,5 @@ class Solution:
 
 
 def less_shortfall(margin: np.ndarray, shortfall: np.ndarray) -> np.ndarray:
-    """A margin to spare does not make up for a knock-out rule."""
+    """The margin, less the shortfall on knock-out rules. It is negative where one fails."""
     return np.where(shortfall > 0, np.minimum(margin, 0) - shortfall, margin)

@@ -44,7 +44,10 @@ def try_to_prove(state: SearchState, positions: np.ndarray, most: Any) -> None:
 
 
 def try_cheapest_first(state: SearchState, positions: np.ndarray) -> np.ndarray:
-    """Prove the rows whose whole space is affordable. Waves of cheap points spare most of it."""
+    """Prove the rows that can afford to try all their points. Returns the other rows.
+
+    Cheap points go first, in waves: once one works, no dearer point needs to be tried.
+    """
     problem = state.problem
     limits = problem.limits
     n_values = np.where(limits.free, (limits.high - limits.low) / limits.grid.step + 1, 1)
@@ -89,7 +92,7 @@ def _points_under(
 
 
 def _finest_first(problem: Problem) -> np.ndarray:
-    """In this order, hopeless rows drop out before they cost anything."""
+    """The features, those with the finest grid first, so rows with too many points stop early."""
     limits = problem.limits
     scales = np.array([feature.scale for feature in problem.features])
     coarseness = np.where(limits.is_number, limits.grid.step / scales, np.inf)

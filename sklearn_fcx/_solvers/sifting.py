@@ -66,7 +66,7 @@ class Sifter:
     def _next_wave(
         self, state: SearchState, is_wanted: np.ndarray, sizes: np.ndarray
     ) -> np.ndarray:
-        """Where the next draws to ask about are. `sizes` is by row."""
+        """The indices of the draws to ask about next: up to `sizes[row]` for each row."""
         wave = [np.zeros(0, int)]
         for n_picked in range(int(sizes.max(initial=0))):
             has_room = (n_picked < sizes)[self._draws.sources]
@@ -77,7 +77,7 @@ class Sifter:
         return np.concatenate(wave)
 
     def _pick(self, state: SearchState, is_wanted: np.ndarray) -> np.ndarray:
-        """Where each row's most promising draw is."""
+        """The index of each row's most promising draw that has not been asked about."""
         sources = self._draws.sources
         bound = state.bound[sources]
         saving = np.where(np.isinf(bound), 1, bound - self._objective)

@@ -52,7 +52,7 @@ class Best:
 
 
 class SearchState:
-    """What is known of each row so far. `admit` narrows the candidates, for a further option."""
+    """What is known of each row so far. For a further option, `admit` filters the candidates."""
 
     def __init__(self, problem: Problem, spending_limit: Any, admit: Admit | None = None) -> None:
         origin = problem.origin
@@ -86,7 +86,7 @@ class SearchState:
 
     @property
     def needs_plausible(self) -> np.ndarray:
-        """Where no plausible answer is known, or only at a premium over an outlier."""
+        """True for rows with no plausible answer, or one much dearer than their outlier."""
         return np.isinf(self.bound) | (self.bound > _NOTABLE_PREMIUM * self.cheapest.objective)
 
     @property
@@ -117,7 +117,7 @@ class SearchState:
         return self._enqueue(fresh, most)
 
     def offer_unlimited(self, candidates: Candidates) -> None:
-        """Queue a few candidates that were dear to find, whatever is left of the budget."""
+        """Queue candidates even if the budget is spent: for a few that were hard to find."""
         values, feasible = self.problem.rules.repair(candidates.values, candidates.sources)
         self._queue.append(self._worth_asking(Candidates(candidates.sources, values)[feasible]))
 
@@ -137,7 +137,7 @@ class SearchState:
             self._prove_by_deciding(fresh, listed)
 
     def accept_lower_bounds(self, positions: np.ndarray, lower_bound: np.ndarray) -> None:
-        """Take a solver's word that no answer costs less. Infinity says that there is none."""
+        """Record bounds that a solver has proved. Infinity means that there is no answer."""
         self.lower_bound[positions] = np.fmax(self.lower_bound[positions], lower_bound)
         self.proved |= self._meets_lower_bound(self.bound)
 
@@ -230,7 +230,7 @@ class SearchState:
         return Scored(sources, values, objective, margin, valid, excess), outcomes
 
     def _prove_by_deciding(self, points: Queued, listed: np.ndarray) -> None:
-        """Put a whole list to `predict`, which may disagree with the scores that guided us."""
+        """Ask `predict` about every listed point, as it may disagree with the scores."""
         self.proved |= listed
         if not len(points):
             return
@@ -251,7 +251,7 @@ class SearchState:
         self._enqueue(points[~self.has_answer[points.sources]])
 
     def _record(self, scored: Scored, outcomes: np.ndarray) -> np.ndarray:
-        """Update the bests, and return the valid candidates that LOF did not get to."""
+        """Update each row's best answers. Returns the valid candidates that LOF has not judged."""
         self.history.append(scored)
         waiting = np.flatnonzero(scored.valid & (scored.objective < self.bound[scored.sources]))
         waiting = waiting[best_within(scored.sources[waiting], scored.objective[waiting], np.inf)]

@@ -80,7 +80,7 @@ OPEN_BOX = np.dtype(
 
 
 class Aim(NamedTuple):
-    """What one row must reach."""
+    """The goals that one row's answer must reach, and the earlier options it must differ from."""
 
     bias: np.ndarray  # of the raw scores
     weights: np.ndarray  # (n_goals, n_outputs): each goal is this mix of the trees' raw scores
@@ -167,7 +167,7 @@ def solve_row(
 
 @helper
 def _next_half(state: Any, space: Space, path: np.ndarray, depth: int) -> int:
-    """Go on to the deepest half that is left. Returns its parent's depth, or 0 at the end."""
+    """Narrow the space to the deepest unvisited half. Returns its split's depth, or 0 if none."""
     while depth:
         state.version += 1
         if path[depth].halves_done < 2:
@@ -193,7 +193,11 @@ def _open_box(
     depth: int,
     changed: np.uint64,
 ) -> tuple[int, float]:
-    """Bound the box, and try its cheapest point. Returns a set and a move to split between."""
+    """Bound the present box, and try its cheapest point.
+
+    Returns where to split the box: a set that is wanted, and a move that lies outside it. The set
+    is NOTHING if the box needs no further search.
+    """
     floor, n_changes = _take_cheapest(space)
     room = state.best - _GAIN - floor
     changes_left = state.max_changes - n_changes
@@ -279,7 +283,10 @@ def _take_cheapest(space: Space) -> tuple[float, float]:
 def _hardest_goal(
     lists: Lists, needs: np.ndarray, first: int, stop: int, paid: float
 ) -> tuple[int, float]:
-    """The goal that the free leaves miss by most, and by how much: infinity if out of reach."""
+    """The goal that the leaves within `paid` miss by most, and by how much.
+
+    The amount is infinite if even the best leaves of the box cannot reach some goal.
+    """
     hardest = 0
     largest = -np.inf
     for goal in range(len(needs)):
@@ -294,7 +301,11 @@ def _hardest_goal(
 
 @helper
 def _unspared_option(space: Space, spares: np.ndarray) -> int:
-    """If the point repeats an earlier option, a set that would not; or _NO_WAY, or NOTHING."""
+    """Check that the point differs from each earlier option.
+
+    Returns NOTHING if it does. Otherwise it returns a set of moves that would make it differ, or
+    _NO_WAY if the box holds no such move.
+    """
     at = len(space.dimensions) + 1
     for option in range(len(spares)):
         way_out = _NO_WAY

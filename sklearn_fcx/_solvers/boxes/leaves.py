@@ -48,7 +48,7 @@ _as_int64: Any = np.int64
 
 
 class Trees(NamedTuple):
-    """The parts of a `Reading` that trees need, and two more."""
+    """The arrays of a `Reading` that describe trees, with their thresholds as grid indices."""
 
     nodes: np.ndarray
     goes_left: np.ndarray
@@ -124,7 +124,7 @@ def list_leaves(
 
 @helper(inline=True)
 def _write_sides(trees: Trees, space: Space, at: int, path: int, place: int) -> None:
-    """Share what `path` allows between the two sides of a node, at `place` and the next."""
+    """Split the values that `path` allows at node `at`. The halves go to `place` and the next."""
     node = trees.nodes[at]
     whole = path
     while whole != NOTHING and space.sets[whole].dimension != node.feature:
@@ -176,7 +176,7 @@ def _add_leaf(space: Space, lists: Lists, leaf: int, tree: int, path: int, first
 
 @helper(inline=True)
 def _larger(a: float, b: float) -> float:
-    """`max` also looks for NaN, which would slow the inner loops."""
+    """The larger of two numbers. `max` also looks for NaN, which would slow the inner loops."""
     return a if a > b else b
 
 
@@ -196,7 +196,7 @@ def gain_of(trees: Trees, goals: np.ndarray, goal: int, tree: int, leaf: int) ->
 
 @helper(inline=True)
 def _excess(space: Space, at: int) -> float:
-    """What meeting a condition costs beyond the box's cheapest value. Many leaves share one."""
+    """What the condition `at` costs beyond the box's cheapest value. It is cached in the set."""
     condition = space.sets[at]
     dimension = space.dimensions[condition.dimension]
     if condition.version != dimension.version:
@@ -241,7 +241,7 @@ def filter_leaves(
 
 @helper
 def best_gains(lists: Lists, first: int, stop: int, goal: int, paid: float) -> tuple[float, float]:
-    """The sum over the trees of the best leaf whose extra is `paid`, and of the best of all."""
+    """Two sums over the trees: of the best leaf with an extra up to `paid`, and of the best."""
     entries = lists.entries
     free_total = 0.0
     best_total = 0.0
@@ -297,7 +297,11 @@ def shared_gain(
 
 @helper(inline=True)
 def _add_tree(space: Space, shares: np.ndarray, j: int) -> None:
-    """Note, at each amount, what one tree gains over its best part at any smaller amount."""
+    """Add one tree's gains in dimension `j` to those of all trees, and clear its own line.
+
+    Each amount gets only what it gains over all smaller ones. Gains of 3, 2 and 5 at rising amounts
+    add 3, 0 and 2, so that a running sum gives the best for any amount.
+    """
     used = space.dimensions[j].shares_used
     space.dimensions[j].shares_used = 0
     best = 0.0
@@ -311,7 +315,10 @@ def _add_tree(space: Space, shares: np.ndarray, j: int) -> None:
 
 @helper(inline=True)
 def _fill_knapsack(shares: np.ndarray) -> float:
-    """Each amount is rounded down to whole shares, so together they stay under N_SHARES."""
+    """The most that the dimensions can gain together with fewer than N_SHARES shares.
+
+    Each amount was rounded down to whole shares, so no affordable choice is left out.
+    """
     for total in range(N_SHARES):
         shares[2, 0, total] = 0.0
     for j in range(shares.shape[1]):
@@ -379,7 +386,7 @@ def most_needed(space: Space, lists: Lists, first: int, stop: int, goal: int) ->
 def score_point(
     trees: Trees, goals: np.ndarray, space: Space, lists: Lists, raw: np.ndarray
 ) -> float:
-    """Add the point's leaves to `raw`, and note their gains as free. Returns their slack."""
+    """Add the point's leaves to `raw`, and store their gains in `by_tree`. Returns their slack."""
     slack = 0.0
     for tree in range(len(trees.roots)):
         at = np.uint32(trees.roots[tree])

@@ -61,7 +61,10 @@ SET = np.dtype(
 
 
 class Space(NamedTuple):
-    """One row. Few arrays of records, as compiled code is slow to pass many arrays around."""
+    """The dimensions, prices and sets of one row.
+
+    It holds a few arrays of records, as compiled code is slow to pass many arrays around.
+    """
 
     dimensions: np.ndarray  # of DIMENSION
     table: np.ndarray  # of PRICED; infinite for a level that is not allowed
@@ -71,7 +74,7 @@ class Space(NamedTuple):
 
 @helper(inline=True)
 def price_of(space: Space, j: int, move: float) -> float:
-    """Between two lines of a table it is the lower price, so that no bound is too high."""
+    """The price of a move. Between two lines of a table it is the lower, so bounds stay true."""
     dimension = space.dimensions[j]
     table = space.table
     if not dimension.is_number:
@@ -143,7 +146,7 @@ def copy_set(space: Space, source: int, target: int) -> None:
 
 @helper(inline=True)
 def write_set(space: Space, at: int, j: int, stays: bool, low: float, high: float) -> None:
-    """A set of the indices from `low` to `high`, and of no levels yet."""
+    """Write at `at` a set of the indices from `low` to `high`. `add_level` adds any levels."""
     space.sets[at].dimension = j
     space.sets[at].stays = stays
     space.sets[at].low = low
@@ -159,7 +162,7 @@ def add_level(space: Space, at: int, level: int) -> None:
 
 @helper
 def write_allowed(space: Space, j: int) -> float:
-    """Put all that dimension `j` may take into the place `j`. Returns its dearest move's price."""
+    """Write at `j` the set of all that dimension `j` may take. Returns its highest price."""
     dimension = space.dimensions[j]
     write_set(space, j, j, np.bool_(True), dimension.low, dimension.high)
     dearest = 0.0
@@ -176,7 +179,7 @@ def write_allowed(space: Space, j: int) -> float:
 
 @helper
 def narrow(space: Space, at: int, version: int) -> None:
-    """Make the set `at` the box's set in its dimension."""
+    """Restrict the box to the set `at` in that set's dimension, and note its cheapest move."""
     dimension = space.dimensions[space.sets[at].dimension]
     dimension.set = at
     dimension.price, dimension.move = cheapest(space, at, at)

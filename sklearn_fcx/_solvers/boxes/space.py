@@ -84,7 +84,7 @@ class Dimensions:
         return np.where(np.isnan(moves), self._problem.origin[sources], values)
 
     def _rows_stated(self, can_move: np.ndarray) -> np.ndarray:
-        """The rows for which the indices stand for all that they may do, each for its own value."""
+        """The rows whose permitted values match the indices one to one. Only they get proofs."""
         grid = self._grid
         limits = self._problem.limits
         outer = np.where(np.abs(self.low) > np.abs(self.high), self.low, self.high)
@@ -155,7 +155,7 @@ class Dimensions:
         )
 
     def _table(self, d: int, anchor: np.ndarray) -> np.ndarray:
-        """For a number with no single rate: rising indices for each row, and their prices."""
+        """Prices at some rising indices, by row, for a number whose cost is not a fixed rate."""
         cost = self._problem.cost
         j = self.feature[d]
         n_rows = len(anchor)

@@ -29,7 +29,7 @@ _ROUNDING = 8 * np.finfo(float).eps
 
 
 class Statement:
-    """All the rows of a problem, in the arrays that `solve_row` takes a line of."""
+    """The arrays that `solve_row` needs, for all the rows of a problem."""
 
     def __init__(self, problem: Problem, model: OpenModel, equations: list[Equation]) -> None:
         self._problem = problem
@@ -52,7 +52,7 @@ class Statement:
         self.goal_needs = np.ascontiguousarray(needs[:, :n_goals])
 
     def spares(self, admit: DiffersFrom | None) -> np.ndarray:
-        """What `DiffersFrom.spares` says, in indices."""
+        """The moves that differ from each earlier option, in the form of `Aim.spares`."""
         dimensions = self.dimensions
         origin = self._problem.origin
         earlier: Any = [] if admit is None else admit.earlier
@@ -75,7 +75,7 @@ class Statement:
         return spares
 
     def _add_form(self, terms: list[tuple[int, Term]]) -> int:
-        """A form from terms, each in its dimension. Returns its place."""
+        """Add a form that sums these (dimension, term) pairs. Returns its place among the forms."""
         by_dimension: dict[int, list[Term]] = {}
         for d, term in terms:
             by_dimension.setdefault(d, []).append(term)
@@ -93,7 +93,10 @@ class Statement:
         self._sums.append(({form: 1.0}, relation.allowance, trigger))
 
     def _add_equation(self, equation: Equation) -> None:
-        """The effect's change, less its own part and what follows, is no more than rounding."""
+        """Add two sums that keep an effect's change at its own part plus what follows.
+
+        They allow half a step either way, as the effect is rounded to its grid.
+        """
         j = equation.effect
         terms = [(term.feature, term) for term in equation.terms]
         terms += [(self.dimensions.of_action[j], Term(j, 1.0, None)), (j, Term(j, -1.0, None))]
@@ -109,7 +112,7 @@ class Statement:
         return len(self._forms) - 1
 
     def _tabulate_sums(self, goal_weights: np.ndarray, needs: np.ndarray) -> None:
-        """The rules' sums and, for an additive model, its goals and then its raw scores."""
+        """Fill the arrays of the sums: the rules', then an additive model's goals and scores."""
         n_outputs = 0 if self._model.has_trees else goal_weights.shape[2]
         n_goals = goal_weights.shape[1] if n_outputs else 0
         n_rules = len(self._sums)
@@ -142,7 +145,7 @@ class Statement:
         )
 
     def _tabulate(self, n_outputs: int) -> tuple[list[np.ndarray], list[np.ndarray], np.ndarray]:
-        """Each dimension's knots and the forms' values there, and their values for the rows."""
+        """Returns each dimension's knots, and the forms' values there and for the rows."""
         dimensions = self.dimensions
         n_forms = len(self._forms) + n_outputs
         own = np.zeros((*dimensions.origin.shape, n_forms))
@@ -166,7 +169,7 @@ class Statement:
         return knots, values, own
 
     def _knots(self, j: int) -> tuple[np.ndarray, np.ndarray]:
-        """At least two indices, between which each form is straight, and their raw values."""
+        """At least two indices, between which each form is linear, and their raw values."""
         feature = self._problem.features[j]
         grid = self._problem.limits.grid
         if not feature.is_number or grid.is_listed[j]:

@@ -28,7 +28,7 @@ _MOST_ENTRIES = 4_000_000
 
 
 def branch(state: SearchState, positions: np.ndarray, work: float) -> np.ndarray:
-    """Find the cheapest answer of each row that has none proved, and a bound under it."""
+    """Run the branch and bound on the unproved rows. `state` gets the answers and lower bounds."""
     problem = state.problem
     model = problem.scorer.opened()
     equations = problem.rules.equations()
@@ -75,7 +75,7 @@ def _solve_lines(
     stop: np.ndarray,
     lines: np.ndarray,
 ) -> np.ndarray:
-    """For each line, N_KEPT points, and then a line that is filled with the lower bound."""
+    """(n_lines, N_KEPT + 1, n_dimensions): the best points, and last the lower bound, repeated."""
     dimensions = statement.dimensions
     trees = dimensions.trees
     n_dimensions = len(dimensions.feature)

@@ -39,7 +39,7 @@ _START, _OVER, _WITHIN, _TRIED = range(4)
 
 
 class Sums(NamedTuple):
-    """One row's. A sum is a mix of *forms*, which have a value at each knot of each dimension."""
+    """The sums of one row. Each is a weighted total of *forms*, which are tabulated at knots."""
 
     sums: np.ndarray  # of SUM
     weights: np.ndarray  # (n_sums, n_forms)
@@ -52,7 +52,7 @@ class Sums(NamedTuple):
 
 @helper
 def _write_added(sums: Sums, j: int, move: float, line: int) -> None:
-    """What one move adds to each sum."""
+    """Write into `corners[line]` what this move of dimension `j` adds to each sum."""
     knots = sums.knots
     for s in range(len(sums.sums)):
         sums.corners[line, ADDED + s] = 0.0
@@ -197,7 +197,11 @@ def _number_corners(space: Space, sums: Sums, j: int, to_spend: float, n: int) -
 
 @helper
 def _unsure_trigger(sums: Sums, s: int) -> tuple[int, float]:
-    """If the sum is not in force all over the box: the dimension, and a move that spares it."""
+    """Look for a part of the box in which the sum `s` is not in force.
+
+    Returns the dimension that triggers it, and a move that does not; or NOTHING, if the sum is in
+    force all over the box.
+    """
     unsure = NOTHING
     calm = STAY
     if sums.sums[s].trigger == ALWAYS:
@@ -217,7 +221,10 @@ def _unsure_trigger(sums: Sums, s: int) -> tuple[int, float]:
 
 @helper
 def _choose(sums: Sums, s: int, toll: float) -> tuple[float, float]:
-    """Give each dimension its best corner. Returns the price with the other tolls, and the sum."""
+    """Give each dimension its cheapest corner, with this toll on the sum `s`.
+
+    Returns the corners' price, with the tolls of the other sums, and what they add to `s`.
+    """
     corners = sums.corners
     total_price = 0.0
     total = 0.0
@@ -310,7 +317,7 @@ def _meet_allowance(space: Space, sums: Sums, s: int) -> tuple[int, float]:
 
 @helper(inline=True)
 def _take_back(space: Space, sums: Sums, j: int, s: int, most: float, short: float) -> None:
-    """Bisect a number back towards the move `short`, as long as it adds at most `most`."""
+    """Move a number back towards `short` by bisection, while it adds at most `most` to sum `s`."""
     dimension = space.dimensions[j]
     if np.isnan(short):
         anchor = dimension.anchor

@@ -43,7 +43,7 @@ class Effort(NamedTuple):
 
 
 class Search(NamedTuple):
-    """One row's search. A waiting point is a scanned point with one further move."""
+    """The state of one row's search. A waiting point is a scanned one with one further move."""
 
     line: int
     offset: int
@@ -198,7 +198,7 @@ def _objective(scan: Scan, point: np.ndarray) -> float:
 
 @helper
 def _patience(search: Search, known: np.ndarray, effort: Effort) -> int:
-    """An answer with more changes has more ways to be bettered."""
+    """How many scans may pass with no gain. It grows with the changes in the best answer."""
     if search.figures[_BOUND] == np.inf:
         return effort.patience_if_lost
     n_best = 0
@@ -212,7 +212,7 @@ def _patience(search: Search, known: np.ndarray, effort: Effort) -> int:
 
 @helper(inline=True)
 def _hashed(key: int, number: int) -> int:
-    """A hash, with one more number stirred in."""
+    """Mix one more number into the hash `key`."""
     key = (key + number + 1) * _HASH_FACTOR
     return key ^ (key >> 29)
 
@@ -315,7 +315,10 @@ def _add_waiting(
 
 @helper(inline=True)
 def _best_move(scan: Scan, j: int, now: int, margin: float, rate: float, room: float) -> int:
-    """The best other move of a feature that is cheaper than the present one, or gains on it."""
+    """The move of feature `j` with the lowest `price + rate * shortfall`, or _STAYS.
+
+    Only moves within `room` count, and only if they cost less or gain more than the move `now`.
+    """
     best = _STAYS
     lowest = np.inf
     for move in range(scan.first[j], scan.stop[j]):
@@ -372,7 +375,7 @@ def _scatter(scan: Scan, own: np.ndarray, seed: int, point: np.ndarray) -> None:
 
 @helper
 def _leap(scan: Scan, last: np.ndarray, point: np.ndarray) -> bool:
-    """From the last scan, give each feature its best move at the lowest rate that is enough."""
+    """Write into `point` the cheapest moves whose gains, by the last scan, add up to the goal."""
     margin = scan.margin[-1]
     low = 1e-4
     high = 1e8
@@ -389,7 +392,7 @@ def _leap(scan: Scan, last: np.ndarray, point: np.ndarray) -> bool:
 def _choose_at_rate(
     scan: Scan, last: np.ndarray, point: np.ndarray, margin: float, rate: float
 ) -> float:
-    """Returns the sum of the chosen moves' gains."""
+    """Give each feature the move with the lowest `price - rate * gain`. Returns the total gain."""
     total = 0.0
     for j in range(len(point)):
         point[j] = last[j]

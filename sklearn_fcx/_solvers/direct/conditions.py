@@ -17,7 +17,7 @@ _NONE = -1
 
 
 class Conditions(NamedTuple):
-    """The arrays by move count from the first of all rows."""
+    """The rules as tables by move. The moves of all rows are numbered in one sequence."""
 
     change: np.ndarray  # (n_relations, n_moves): what a move adds to a relation's sum
     triggers: np.ndarray  # (n_relations, n_moves): whether it puts the relation in force

@@ -149,7 +149,10 @@ def _push(stack: np.ndarray, depth: int, at: int, first: int, second: int) -> in
 
 @helper(inline=True)
 def _branch_on_number(scan: Scan, reading: Reading, at: int, own_leaf: int, output: int) -> None:
-    """A pending branch is a node, and the range of moves that reach it."""
+    """Record what each move of the number tested at node `at` changes in this tree.
+
+    The stack holds nodes, each with the range of moves that reach it.
+    """
     j = reading.nodes[at].feature
     stack = scan.stack
     depth = _push(stack, 0, at, scan.first[j], scan.stop[j])
@@ -187,7 +190,10 @@ def _first_above(value: np.ndarray, low: int, high: int, threshold: float) -> in
 
 @helper(inline=True)
 def _branch_on_levels(scan: Scan, reading: Reading, at: int, own_leaf: int, output: int) -> None:
-    """A pending branch is a node, and a word of bits for the levels that reach it."""
+    """Record what each level of the category tested at node `at` changes in this tree.
+
+    The stack holds nodes, each with a word of bits for the levels that reach it.
+    """
     j = reading.nodes[at].feature
     stack = scan.stack
     for word, word_start in enumerate(range(scan.start[j], scan.stop[j], WORD)):

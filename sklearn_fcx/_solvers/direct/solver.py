@@ -34,7 +34,7 @@ _BREADTH_FOR_AN_OPTION = 4.0
 
 
 def climb(state: SearchState, positions: np.ndarray) -> np.ndarray:
-    """The compiled best-first search, for the rows whose cheapest answer is not yet known."""
+    """Run the compiled best-first search on the rows whose cheapest answer is not yet known."""
     model = state.problem.scorer.opened()
     assert model is not None
     rules = state.problem.rules
@@ -47,7 +47,7 @@ def climb(state: SearchState, positions: np.ndarray) -> np.ndarray:
 
 
 def search_rest(state: SearchState, positions: np.ndarray) -> np.ndarray:
-    """The general search, for what the compiled ones cannot see or do not do well."""
+    """Run the general search where the compiled ones are blind: on LOF, and on unread rules."""
     model = state.problem.scorer.opened()
     assert model is not None
     rules = state.problem.rules
@@ -118,7 +118,10 @@ class _CompiledSearch:
         return Candidates(np.repeat(positions, kept.shape[1]), values)
 
     def _goals(self, positions: np.ndarray) -> RawGoals:
-        """Even moves could step over a linear model's narrow interval, so its far end is lifted."""
+        """The goals, without the far end of a linear model's interval.
+
+        Evenly spread moves could step over a narrow interval. `tightened` goes back into it.
+        """
         model = self._model
         goals = model.goals
         if model.has_trees or len(model.reading.bias) > 1:
@@ -132,7 +135,10 @@ class _CompiledSearch:
 
 
 def _n_even_moves(state: SearchState, model: OpenModel, relations: list[Relation]) -> np.ndarray:
-    """A number needs more moves than its thresholds if it has a weight, or is in a relation."""
+    """By feature, how many evenly spread moves to list besides those at its thresholds.
+
+    A number needs them if the model is linear, or if a relation reads it.
+    """
     is_number = state.problem.limits.is_number
     needs_more = np.full(len(is_number), not model.has_trees)
     needs_more[[term.feature for relation in relations for term in relation.terms]] = True

@@ -47,5 +47,5 @@ def tightened(problem: Problem, model: OpenModel, found: Candidates) -> Candidat
 
 
 def _passes(model: OpenModel, candidates: Candidates) -> np.ndarray:
-    """By the reading alone: a scorer would put each step near the boundary to the model."""
+    """Which candidates the reading accepts. A scorer would ask the model near the boundary."""
     return margins_of(model.raw_of(candidates.values), model.goals, candidates.sources) >= 0

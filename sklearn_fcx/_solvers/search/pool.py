@@ -33,7 +33,7 @@ def most_promising(state: SearchState, scored: Scored) -> Scored:
 
 
 def _expected_objective(state: SearchState, scored: Scored) -> np.ndarray:
-    """What each candidate might cost once it is just valid, and plausible."""
+    """Estimate what each candidate would cost if it were made just valid, and plausible."""
     best = state.best.objective[scored.sources]
     # Convert a shortfall in logits to cost, at the best answer's cost per logit.
     row_shortfall = np.maximum(-state.problem.margin[scored.sources], _LEAST_SHORTFALL)
@@ -51,7 +51,7 @@ def _expected_objective(state: SearchState, scored: Scored) -> np.ndarray:
 
 
 def _plausibility_premium(state: SearchState) -> np.ndarray:
-    """What plausibility has cost each row so far: a guess, while it has only outliers."""
+    """By row, the best plausible answer's cost over the cheapest's; a guess if there is none."""
     best = np.where(state.has_answer, state.best.objective, 0)
     cheapest = np.where(state.has_answer, state.cheapest.objective, 0)
     return np.where(np.isinf(state.bound), best, best - cheapest)

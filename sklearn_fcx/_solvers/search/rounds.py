@@ -37,13 +37,13 @@ _FINE_ROUNDS = 3
 
 
 def search(state: SearchState, positions: np.ndarray) -> np.ndarray:
-    """Needs nothing of the model but its scores, so it serves every model, rule and cost."""
+    """Run the general search. It needs only scores, so it serves every model, rule and cost."""
     Rounds(state, positions).run()
     return positions[~state.proved[positions]]
 
 
 class Rounds:
-    """A `breadth` above 1 spends the same budget in fewer, larger rounds."""
+    """The search of some rows. A `breadth` above 1 spends the budget in fewer, larger rounds."""
 
     def __init__(self, state: SearchState, positions: np.ndarray, breadth: float = 1.0) -> None:
         self.state = state
@@ -131,12 +131,12 @@ class Rounds:
         state.offer(combinations(self.problem, scored, base, margin), most=state.left // 2)
 
     def _n_single_changes(self) -> np.ndarray:
-        """For each row, how many it takes to try each number both ways, and each level."""
+        """By row, how many candidates it takes to try each number both ways, and each level."""
         limits = self.problem.limits
         return limits.free @ (2 * limits.is_number + np.diff(limits.level_start))
 
     def _rng(self) -> np.random.Generator:
-        """Seeded by the round, so that what other rows need cannot shift a row's numbers."""
+        """A generator seeded by the round, so that a row's draws do not depend on other rows."""
         return np.random.default_rng([self.problem.seed, self.state.n_asks - self._asks_before])
 
     def _update_pool(self, positions: np.ndarray) -> None:

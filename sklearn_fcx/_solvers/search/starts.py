@@ -52,7 +52,7 @@ def towards_accepted(problem: Problem, positions: np.ndarray, base: np.ndarray) 
 
 
 def _squared_gaps(a: np.ndarray, b: np.ndarray, spans: Any, is_number: Any) -> np.ndarray:
-    """Cell by cell, as LOF measures them."""
+    """The squared distance between `a` and `b` in each cell, as LOF measures it."""
     numbers = ((a - b) / spans) ** 2
     return np.where(is_number, np.where(np.isnan(numbers), 0, numbers), 2 * changed_cells(a, b))
 
@@ -136,7 +136,7 @@ def _numbers_to_try(
 def combinations(
     problem: Problem, singles: Scored, base: np.ndarray, base_margin: np.ndarray
 ) -> Candidates:
-    """Take the gains of single changes to add up, and buy the best ones at ever higher prices."""
+    """Combine each row's single changes, best gain for the price first, as if gains added up."""
     singles = singles[singles.margin > base_margin[singles.sources]]
     gain = singles.margin - base_margin[singles.sources]
     base_objective = problem.cost.objective(base, np.arange(len(base)))
@@ -174,7 +174,10 @@ def _gain_over_earlier(cell: np.ndarray, gain: np.ndarray) -> np.ndarray:
 
 
 def _sum_of_earlier(sources: np.ndarray, amounts: np.ndarray) -> np.ndarray:
-    """Each row is summed on its own, so that no other row's rounding error reaches it."""
+    """For each entry, the sum of the earlier amounts of the same source.
+
+    Each source is summed on its own, so that no other row's rounding error reaches it.
+    """
     rank = rank_within(sources)
     table = np.zeros((sources.max(initial=0) + 1, rank.max(initial=0) + 2))
     table[sources, rank + 1] = amounts

@@ -128,7 +128,10 @@ def _first_few(mask: np.ndarray) -> np.ndarray:
 
 
 def _pairs(first: np.ndarray, second: np.ndarray, most: np.ndarray) -> np.ndarray:
-    """For each line, pairs of a true column of `first` and another of `second`, once a trade."""
+    """List (line, a true column of `first`, another true column of `second`), `most` a line.
+
+    Each triple is repeated for each kind of trade.
+    """
     lines, backs = true_cells(first)
     which, aheads = true_cells(second[lines])
     found = np.array([lines[which], backs[which], aheads])[:, backs[which] != aheads]
