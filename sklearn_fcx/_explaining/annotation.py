@@ -48,7 +48,7 @@ def _without_each(
     features: np.ndarray,
     is_action: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The role of one feature of each answer, and the probability with its change undone."""
+    """Undo `features[i]` in answer `i`. Returns the change's role, and the probability then."""
     sources = answers.sources
     each = np.arange(len(sources))
     was = chunk.space.limits.origin[sources, features]

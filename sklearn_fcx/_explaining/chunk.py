@@ -77,7 +77,7 @@ class Chunk:
         return read.agrees(self.table.origin[rows], scores[rows], self.goal.profile.unit)
 
     def _take_in(self, scores: np.ndarray, labels: np.ndarray) -> None:
-        """Note what the model says of the rows as they are."""
+        """Store the model's scores and labels for the unchanged rows, and who needs a change."""
         goal = self.goal
         self.scores = scores
         self.labels = labels
@@ -120,12 +120,12 @@ class Chunk:
 
     @cached_property
     def inliers(self) -> Plausibility:
-        """The half of plausibility that LOF judges."""
+        """The LOF test of plausibility. The other test is `unusual`."""
         quantile = self._request.plausibility or USUAL_QUANTILE
         return Plausibility(self._fitted.density, quantile, self.table.origin)
 
     def unusual(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """(n_outcomes, n_invariants): where an outcome breaks one that its own row keeps."""
+        """(n_outcomes, n_invariants): true where an outcome breaks one that its own row keeps."""
         invariants = self._request.invariants
         breaks = np.zeros((len(sources), len(invariants)), bool)
         for place, invariant in enumerate(invariants):
@@ -133,11 +133,11 @@ class Chunk:
         return breaks
 
     def plausibility(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """Also for reporting, where the search is not to heed it."""
+        """Which outcomes are inliers and break no invariant, whatever the call asked for."""
         return self.inliers(outcomes, sources) & ~self.unusual(outcomes, sources).any(1)
 
     def under(self, request: Request) -> Chunk:
-        """The same rows, budget and costs, under other rules."""
+        """A chunk with the same rows, budget and costs, and the rules of `request`."""
         other = copy.copy(self)
         other._request = request
         for cached in ("rules", "space"):
@@ -159,14 +159,14 @@ class Chunk:
 
     @property
     def caution(self) -> float | None:
-        """By how many deviations the guides must pass; None without `robustness`."""
+        """By how many standard deviations the guides must accept; None without `robustness`."""
         retrained = self._fitted.retrained
         if self.robustness is None or retrained is None:
             return None
         return retrained.caution_for(self.robustness)
 
     def thresholds(self, position: int, j: int) -> np.ndarray:
-        """Where the model's scores jump along the number `j`; nowhere, if this row is not read."""
+        """The values of the number `j` at which the scores jump; none if the row is not read."""
         read = self._fitted.read
         is_column = j < self.table.origin.shape[1]
         if isinstance(read, ReadModel) and self.is_read[position] and is_column:
@@ -187,7 +187,7 @@ class Chunk:
         return self.survival(self.table.build(outcomes, sources), sources)
 
     def verify(self, frame: pd.DataFrame, sources: np.ndarray) -> Verdict:
-        """The last word on finished rows, which is always the user's own model's."""
+        """Ask the user's own model about finished rows. A reading never stands in here."""
         goal = self.goal
         if self._is_presumed:
             scores, labels = self._confirm_and_ask(frame)

@@ -52,7 +52,7 @@ class Trial:
 
     @classmethod
     def of_rows(cls, task: Task, estimator: Any, rows: Any) -> Trial:
-        """From finished rows. One that is all missing stands for no answer, and is left out."""
+        """Make a trial from finished rows. A row that is all missing is left out, as no answer."""
         schema = task.table.schema
         frame, _ = read_query(estimator, rows, schema.columns)
         index = _match(frame, len(task.table))
@@ -63,7 +63,7 @@ class Trial:
 
     @classmethod
     def of_actions(cls, task: Task, changes: Mapping[Any, Any]) -> Trial:
-        """From new values by column and amounts by action, with all that follows from them."""
+        """Make a trial from new values by column and amounts by action, and what follows."""
         schema = task.table.schema
         frame = task.table.frame.copy()
         action_names = task.request.rules.facts.action_names
@@ -105,7 +105,7 @@ class Trial:
         return np.any([~same.all(1), *self._passive_changes().values()], axis=0)
 
     def judge(self, other_model: Model | None = None) -> pd.DataFrame:
-        """The table that `check` returns. Headroom is not asked for."""
+        """Make the table that `check` returns. A row is valid here even without the headroom."""
         chunk = self.chunk
         model = other_model or self._fitted.model
         goal = chunk.goal.for_model(model)
@@ -152,7 +152,7 @@ class Trial:
         return np.hstack([plans[:, : self.after.origin.shape[1]], space.amounts(plans)])
 
     def _passive_changes(self) -> dict[str, np.ndarray]:
-        """The matrix cannot show a change of a date or an identifier."""
+        """Which rows change a date or an identifier. The candidate matrix cannot show it."""
         changes = {}
         for feature in self.after.schema.features:
             if feature.kind == "passive":

@@ -36,12 +36,12 @@ class Outcome:
 
     @cached_property
     def details(self) -> pd.DataFrame:
-        """Made only if wanted: `transform` has no use for it."""
+        """The `measures` as a frame. It is made on demand, as `transform` does not need it."""
         columns = {name: inferred(column) for name, column in self.measures.items()}
         return pd.DataFrame(columns, self.index)
 
     def take(self, at: np.ndarray) -> Outcome:
-        """The same rows, with only these answers."""
+        """A copy that keeps only the answers `at`. What is stored by row stays as it is."""
         return replace(
             self,
             answers=self.answers.iloc[at],
@@ -53,7 +53,7 @@ class Outcome:
         )
 
     def without(self, positions: np.ndarray) -> Outcome:
-        """With these rows' answers withdrawn. Their best one is then the nearest miss."""
+        """A copy without the answers of these rows, whose best one becomes their nearest miss."""
         sources = self.actions.sources
         is_withdrawn = np.isin(sources, positions)
         status = self.status.copy()
@@ -64,7 +64,10 @@ class Outcome:
         return replace(self.take(np.flatnonzero(~is_withdrawn)), status=status, closest=closest)
 
     def updated(self, later: Outcome, tried: np.ndarray) -> Outcome:
-        """After another attempt on the rows `tried`. A row's answers all come from one attempt."""
+        """Merge in a `later` attempt on the rows `tried`.
+
+        Where that found answers, they replace all the row's earlier ones. Other rows keep theirs.
+        """
         kept = self.take(np.flatnonzero(later.status[self.actions.sources] != "found"))
         both = _with_answers_of([kept, later])
         both = both.take(np.argsort(both.actions.sources, kind="stable"))
@@ -113,7 +116,7 @@ def _with_answers_of(parts: list[Outcome]) -> Outcome:
 
 
 def answer_index(positions: np.ndarray, ranks: np.ndarray) -> pd.MultiIndex:
-    """As `MultiIndex.from_arrays` would make it, which takes as long as solving a row."""
+    """The index (position, rank). `MultiIndex.from_arrays` takes as long as solving a row."""
     levels, codes = zip(
         *(np.unique(a, return_inverse=True) for a in (positions, ranks)), strict=True
     )
@@ -121,5 +124,5 @@ def answer_index(positions: np.ndarray, ranks: np.ndarray) -> pd.MultiIndex:
 
 
 def inferred(column: np.ndarray) -> np.ndarray | pd.api.extensions.ExtensionArray:
-    """Labels are held as objects, and are shown in their own dtype."""
+    """Give a column of labels, which is held as objects, the dtype of its values."""
     return pd.Series(column).infer_objects().array if column.dtype == object else column

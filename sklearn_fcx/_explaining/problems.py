@@ -38,7 +38,11 @@ _NEAREST_IF_NONE_ACCEPTED = 20
 
 
 def make_scorer(fitted: FittedState, chunk: Chunk, reads: bool, caution: float | None) -> Scorer:
-    """With `reads`, it uses the reading. With a `caution`, candidates must pass the guides too."""
+    """Make the scorer of candidates: by the reading if `reads`, or else by asking the model.
+
+    If `caution` is set, a candidate must also pass the retrained models that guide the search, by
+    that many standard deviations.
+    """
     model = fitted.model
     scorer: Scorer = AskingScorer(
         model, chunk.goal, chunk.table, chunk.aims, asks_predict=model.profile.ask_predict

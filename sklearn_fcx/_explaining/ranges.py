@@ -64,7 +64,7 @@ class _Box:
         return candidates
 
     def final_values(self) -> np.ndarray:
-        """The ends as the row would show them, with each number moved alone."""
+        """(2, n_numbers): the ends as values of the finished row, each number moved alone."""
         finals = []
         for end in self.ends:
             moved = self.candidates(np.diag(end))
@@ -85,7 +85,7 @@ class _Box:
         return np.vstack([points, np.where(rng.random(anywhere.shape) < 0.5, anywhere, at_an_end)])
 
     def _lattice(self) -> list[np.ndarray]:
-        """The positions to try on each axis. The box is cut if it holds too many thresholds."""
+        """The positions to try on each axis. A box with too many thresholds is shrunk first."""
         axes = [
             np.unique([low, 0, high, *past[(past > low) & (past < high)]])
             for low, high, past in zip(*self.ends, self._past_cuts, strict=True)
@@ -157,7 +157,7 @@ class _Judge:
 
 
 def _stretch(judge: _Judge, boxes: list[_Box]) -> None:
-    """Move each end of each box out to the last value that works, with all the values before it."""
+    """Move each end of each box outwards, up to the first value that fails."""
     # For each end, the nearest position that fails or is beyond the limits.
     failing = [box.widest + np.array([[-1], [1]]) for box in boxes]
     for n_tries in (_FIRST_TRIES, *[_FINER_TRIES] * _FINER_ROUNDS):

@@ -84,7 +84,7 @@ class CallOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class ExplainSettings(CallOptions):
-    """The parameters that act at each call, as the user gave them or with that call's changes."""
+    """The parameters that are read at each call, with that call's own arguments applied."""
 
     target: Any
     threshold: float | None
@@ -161,7 +161,7 @@ def invariants_of(fitted: FittedState, settings: ExplainSettings) -> RuleSet:
 
 
 def for_training(fitted: FittedState, request: Request) -> Request:
-    """The request with the best solver that is quick, whatever the user will explain with."""
+    """The request that solves the generator's examples. It always has the default solver."""
     return replace(
         request,
         solver=solver_name(fitted, "auto"),
@@ -173,7 +173,7 @@ def for_training(fitted: FittedState, request: Request) -> Request:
 
 
 def solver_name(fitted: FittedState, given: Any) -> str:
-    """The solver that a value of the parameter stands for."""
+    """Check the parameter `solver`, and turn "auto" into the solver that suits the model."""
     if not isinstance(given, str) or given not in _SOLVERS:
         raise unknown("solver", given, _SOLVERS, "solver")
     is_read = isinstance(fitted.read, ReadModel)

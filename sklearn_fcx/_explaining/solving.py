@@ -48,14 +48,18 @@ def solve_chunk(fitted: FittedState, request: Request, chunk: Chunk) -> Outcome:
 
 
 def _displaced(best: Candidates, later: Candidates) -> np.ndarray:
-    """The rows of `best` whose first answer in `later` is another."""
+    """The rows whose answer in `best` is not their first answer in `later`."""
     later = later[rank_within(later.sources) == 0]
     both, here, there = np.intersect1d(best.sources, later.sources, return_indices=True)
     return both[changed_cells(later.values[there], best.values[here]).any(1)]
 
 
 def _with_budget_left(request: Request, chunk: Chunk, positions: np.ndarray) -> np.ndarray:
-    """The rows that can afford another solve. Only a number for `max_evaluations` is a total."""
+    """The rows that can afford another solve.
+
+    A number given as `max_evaluations` covers all solves together. Otherwise each solve gets a
+    fresh budget.
+    """
     if request.max_evaluations is None:
         chunk.budget.renew()
     return positions[chunk.budget.spent[positions] < chunk.budget.limit(rank=0)]
@@ -97,7 +101,7 @@ def _solve_robustly(
     positions: np.ndarray,
     starts: Candidates | None = None,
 ) -> Outcome:
-    """The plain answers come first, so that asking for robustness costs nobody theirs."""
+    """Solve without `robustness`, and then with it. A row keeps its first answer if that fails."""
     outcome = solve_rows(fitted, request, chunk, positions, None, starts)
     if chunk.caution is None or chunk.was_misread:
         return outcome
@@ -115,7 +119,7 @@ def _solve_robustly(
 
 
 def _with_bounds_of(plain: Outcome, strict: Outcome) -> Outcome:
-    """What no plain answer can beat, no stricter one can."""
+    """`strict` with the lower bounds of `plain`, which hold for a stricter problem too."""
     by_row = np.full(len(plain.status), np.nan)
     is_best = rank_within(plain.actions.sources) == 0
     by_row[plain.actions.sources[is_best]] = plain.measures["lower_bound"][is_best]
@@ -146,7 +150,7 @@ def solve_rows(
         return FloorScorer(scorer, chunk.survival_of_outcomes, request.min_survival)
 
     def attempt(scorer: Scorer, rows: np.ndarray) -> Outcome:
-        """Where verification refuses a row's best answer, try again with a stricter scorer."""
+        """Solve and verify. If a row's best answer is refused, retry with a stricter scorer."""
         problem = make_problem(fitted, request, chunk, scorer)
         steps = choose_steps(fitted, request, problem, rows)
         own_starts = starts[np.isin(starts.sources, rows)]

@@ -69,7 +69,7 @@ def verify(fitted: FittedState, request: Request, chunk: Chunk, solution: Soluti
 
 
 def finished(request: Request, chunk: Chunk, outcome: Outcome) -> Outcome:
-    """With what takes further calls, and so is measured only for the answers that remain."""
+    """Add survival and annotations. They take more model calls, so they are measured last."""
     if request.reports_survival:
         survival = chunk.survival(outcome.answers, outcome.actions.sources)
         outcome = replace(outcome, measures=outcome.measures | {"survival": survival})

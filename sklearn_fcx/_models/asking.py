@@ -39,11 +39,11 @@ class Model:
         return is_classifier and hasattr(self.estimator, "predict")
 
     def scores(self, frame: pd.DataFrame) -> np.ndarray:
-        """A column for each class, or a regressor's one column."""
+        """(n_rows, n_classes): the model's scores, or (n_rows, 1) predictions of a regressor."""
         return self._as_scores(self.call(self.output.method, frame))
 
     def scores_and_labels(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        """Both calls. Where it is safe, the steps of a Pipeline, its slow part, serve both."""
+        """`scores` and `labels`. Where it is safe, a Pipeline's slow steps run once for both."""
         if not self.runs_steps_once:
             return self.scores(frame), self.labels(frame)
         inputs = self.as_input(for_model(self.schema, frame))

@@ -46,7 +46,7 @@ class FloorScorer(Scorer):
         return None if own is None else replace(self, own=own)
 
     def _lack(self, outcomes: np.ndarray, sources: np.ndarray, valid: np.ndarray) -> np.ndarray:
-        """Asking every model takes long, so what `own` refuses counts as having no support."""
+        """`floor` less each candidate's survival. To save calls, an invalid one has survival 0."""
         survival = np.zeros(len(sources))
         if valid.any():
             survival[valid] = self.survival(outcomes[valid], sources[valid])

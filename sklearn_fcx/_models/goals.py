@@ -83,7 +83,7 @@ class Goal:
         raise NotImplementedError
 
     def last_score_between(self, aims: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For two classes or a regressor, the ends within which each aim wants the last score."""
+        """The lowest and highest last score that meet each aim: for two classes or a regressor."""
         raise NotImplementedError
 
     def for_row(self, position: int) -> str:
@@ -111,7 +111,7 @@ def make_goal(
 
 
 class ClassGoal(Goal):
-    """An aim is a mask over the classes."""
+    """The goal of a classifier. A row's aim is a mask of the classes that would do for it."""
 
     def __init__(self, model: Model, target: Any, threshold: float | None, headroom: float) -> None:
         self.profile = model.profile
@@ -248,7 +248,7 @@ class ClassGoal(Goal):
 
 
 class IntervalGoal(Goal):
-    """An aim is a lowest and a highest prediction, and 1 if the row must go up to get there."""
+    """The goal of a regressor. A row's aim is (lowest, highest, 1 if it must go up)."""
 
     def __init__(
         self, profile: ModelProfile, target: Any, headroom: float, per_row: PerRowReader

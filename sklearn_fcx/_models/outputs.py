@@ -35,7 +35,7 @@ class ModelProfile:
 
 @dataclass(frozen=True)
 class Output:
-    """Scores have a column for each class, or a regressor's one column."""
+    """One kind of model output, and how to read it as scores: a column for each class."""
 
     profile: ModelProfile
     method = "predict"
@@ -106,7 +106,7 @@ class Labels(Output):
 
 
 class Predictions(Output):
-    """A regressor's. It gets two logits: one for going down, and one for going up."""
+    """A regressor's output. It counts as two logits: one for going down, and one for going up."""
 
     def scores(self, result: np.ndarray) -> np.ndarray:
         return _as_numbers(one_column(result))

@@ -71,7 +71,7 @@ def _slack(read: ReadModel, goal: Goal, aims: np.ndarray, limits: Limits) -> np.
 
 
 def raw_goals(reads: list[ReadModel], goals: list[Goal], aims: np.ndarray) -> RawGoals:
-    """The goal of each of some models side by side, for rows with these aims."""
+    """State each model's goal in terms of its raw scores, for rows with these aims."""
     link = reads[0].link
     n_outputs = len(reads[0].reading.bias)
     ends = np.zeros((2, len(aims), len(reads)))

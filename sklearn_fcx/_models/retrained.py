@@ -48,7 +48,10 @@ class Retrained:
     calibration: np.ndarray  # the survival that each of `TRIED_CAUTIONS` gave
 
     def caution_for(self, share: float) -> float:
-        """Survival is near normal in the caution, so interpolate its normal quantiles."""
+        """The caution at which about this `share` of retrained models accept an answer.
+
+        Survival follows a normal curve in the caution, so its normal quantiles are interpolated.
+        """
         quantiles = np.maximum.accumulate(ndtri(self.calibration.clip(1 - _SUREST, _SUREST)))
         wanted = ndtri(share + _SPARE * (1 - share))
         beyond = wanted - np.clip(wanted, quantiles[0], quantiles[-1])
@@ -81,7 +84,7 @@ def set_up(
     sample: Table,
     calibration: np.ndarray,
 ) -> Retrained:
-    """`sample` holds training rows."""
+    """Split the retrained `estimators` into guides and judges. `sample` holds training rows."""
     probe = sample.take(slice(0, 200))
     models = [
         profile_like(estimator, model, probe, f"retrained[{i}]")
@@ -116,7 +119,7 @@ def _joint_reading(
 
 
 def _kind(read: ReadModel) -> tuple[Any, ...]:
-    """Models can stand side by side if they agree in this."""
+    """What two readings must have in common to be joined into one."""
     reading = read.reading
     shape = (len(reading.bias), reading.leaves.shape[1], len(reading.roots) > 0)
     return (*shape, read.link.is_softmax, read.reads_missing.tobytes())

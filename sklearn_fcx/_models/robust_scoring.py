@@ -66,7 +66,7 @@ class RobustScorer(Scorer):
         return self._asked_margins(self.table.origin, np.arange(len(self.table))).std(0)
 
     def _asked_margins(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """(n_guides, n_candidates)"""
+        """(n_guides, n_candidates): each guide's margin, found by asking it."""
         frame = self.table.build(outcomes, sources)
         margins = []
         for guide in self.retrained.guides:

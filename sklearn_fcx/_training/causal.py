@@ -124,7 +124,7 @@ def link_axes(edges: np.ndarray, encoding: Encoding, encoded: np.ndarray) -> Lin
 
 
 def column_graph(edges: np.ndarray, encoding: Encoding) -> np.ndarray:
-    """The same graph over encoded columns."""
+    """Expand a graph over features to one over their encoded columns."""
     return edges[np.ix_(encoding.feature_of_column, encoding.feature_of_column)]
 
 

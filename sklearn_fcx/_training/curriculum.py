@@ -61,7 +61,7 @@ def make_curriculum(
     encoding: Encoding,
     rng: np.random.Generator,
 ) -> Curriculum | None:
-    """None if no row could be solved for the fitted goal."""
+    """Solve the examples that the generator learns from; None if no row could be solved."""
     request = for_training(fitted, request)
     spares = chunk.goal.others(fitted.model, chunk.scores)[:_MOST_SPARE_GOALS]
     n_spare = int(_SPARE_SHARE * n_solved / max(len(spares), 1))

@@ -40,7 +40,7 @@ _BOLD = (0.8, 1.0)
 
 @dataclass(frozen=True)
 class Examples(Candidates):
-    """`values` are actions."""
+    """Answers to teach the generator. `values` holds actions, before anything follows."""
 
     boldness: np.ndarray  # (n, 2)
     frozen: np.ndarray  # a feature that the example is to be taught as unable to change
@@ -163,7 +163,7 @@ def _scored(
     wanted: np.ndarray,
     caution: float | None,
 ) -> Scores:
-    """Those that are not `wanted` are not scored, and count as invalid."""
+    """Score the `wanted` outcomes. The others count as invalid."""
     valid = np.zeros(len(outcomes), bool)
     margin = np.full(len(outcomes), -np.inf)
     for reads in (True, False):

@@ -15,7 +15,7 @@ from ..nn._proposer import Proposals, Proposer
 
 @dataclass(frozen=True)
 class RawDraws(Proposals):
-    """`values` are outcomes."""
+    """The generator's draws before any repair. `values` holds outcomes."""
 
     feasible: np.ndarray
     valid: np.ndarray

@@ -17,7 +17,7 @@ _AS_SHIFT_EVERY = 4  # other neighbours' answers are replayed as the values that
 
 @dataclass(frozen=True, kw_only=True)
 class Replayer:
-    """Stands in for the generator while there is none."""
+    """Proposes the answers of similar solved rows, until there is a trained generator."""
 
     encoding: Encoding
     origin: np.ndarray  # of the solved rows

@@ -91,7 +91,7 @@ def _check_device(device: Any) -> None:
 
 
 class Trainer:
-    """Trains on the rows of `chunk`."""
+    """Trains the generator on the rows of `chunk`."""
 
     def __init__(
         self,

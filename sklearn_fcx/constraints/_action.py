@@ -116,7 +116,7 @@ class Action(Rule):
 
     @property
     def _choices(self) -> np.ndarray:
-        """0, which is not to take it, and then the amounts."""
+        """The amounts to choose from, rising. The first is 0, which is not to take the action."""
         return np.array([0, *(self.amounts or [1])], float)
 
     def _only_words(self) -> Action:
@@ -214,7 +214,7 @@ def _as_dict(given: Any, name: str, argument: str) -> dict[Any, Any] | None:
 
 
 def _as_amounts(given: Any, name: str) -> list[float] | range | None:
-    """Rising, and without 0. Evenly spaced whole numbers become a range, which prints short."""
+    """Sort the amounts and drop 0. Evenly spaced whole numbers become a range, to print short."""
     if given is None:
         return None
     amounts = list(islice(given, MOST_AMOUNTS + 2)) if np.iterable(given) else [given]

@@ -20,7 +20,7 @@ _LIMIT_SLACK = 1 + 1e-12  # 0.15 * 10_000 is meant to allow 1,500
 
 
 class BoundActions:
-    """`amounts` have a line for each candidate and a column for each action. 0 is not taken."""
+    """The actions, for some rows. `amounts` are (n_candidates, n_actions); 0 is not taken."""
 
     def __init__(self, actions: list[Action], rows: RuleRows, cost: Cost) -> None:
         self.actions = actions
@@ -68,7 +68,7 @@ class BoundActions:
         return np.where(has_moved, self._stored(cells, j), start)
 
     def _stored(self, cells: np.ndarray, j: int) -> np.ndarray:
-        """As the column can hold them. A float is not rounded, but for its last bits."""
+        """Round cells to what their column can hold. A float loses only its rounding error."""
         facts = self._rows.facts
         feature = facts.schema.features[j]
         if not feature.is_number:
@@ -105,7 +105,7 @@ class BoundActions:
         return {action._label: who for action, who in zip(self.actions, misused, strict=True)}
 
     def price(self, k: int, amount: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """Infinite where it is not known."""
+        """The cost of action `k` at each amount; infinite where it cannot be worked out."""
         action = self.actions[k]
         if action.cost is None:
             prices = self._usual_price(k, amount, sources)

@@ -68,7 +68,10 @@ class BoundRules:
                     self._on_matrix.append(rule)
 
     def relations(self) -> tuple[list[Relation], bool]:
-        """The rules that are sums of changes, and whether limits and `max_changes` are the rest."""
+        """The rules that can be stated as sums of changes, and whether no other rule is left.
+
+        Limits on single cells and `max_changes` do not count, as every solver knows them.
+        """
         if self._derived:
             return [], False
         rules = [rule for rule in self._between if not rule._is_in_facts(self.facts)]
@@ -135,7 +138,10 @@ class BoundRules:
     def judged(
         self, cells: np.ndarray, plans: np.ndarray, sources: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The outcomes of the `cells` that `plans` give, and which obey all but knock-out rules."""
+        """The outcomes of `cells`, and which obey all but the knock-out rules.
+
+        `plans` are the person's own changes and amounts of actions, which led to `cells`.
+        """
         outcomes, feasible = self.outcomes(cells, sources)
         for j in np.flatnonzero(self.facts.acted).tolist():
             feasible &= self.rows.inside(outcomes[:, j], sources, j)
@@ -148,7 +154,7 @@ class BoundRules:
         return sum(parts, np.zeros(len(sources)))
 
     def outcomes(self, actions: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Actions with all that follows from them, and where that stays within its own limits."""
+        """Apply `Follows` and `Derived`. Returns the outcomes, and which are within the limits."""
         if not self.has_consequences:
             return actions, np.ones(len(actions), bool)
         outcomes, inside = self._propagate(actions, sources)
@@ -176,7 +182,7 @@ class BoundRules:
         return outcomes, inside
 
     def actions(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """The person's own part in finished rows."""
+        """Undo `Follows` and `Derived` in finished rows, which leaves the person's own changes."""
         own = self._equations.own_part(outcomes, sources)
         return np.where(self.facts.derived, self.origin[sources], own)
 
@@ -189,7 +195,7 @@ class BoundRules:
     def confirmed(
         self, outcomes: np.ndarray, plans: np.ndarray, sources: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """As in `Plans`. With no `Action`, the finished rows tell all."""
+        """The actions behind finished rows, and which obey every rule. `plans` is for `Plans`."""
         return self.actions(outcomes, sources), self.check(outcomes, sources)
 
     def cells(self, plans: np.ndarray, sources: np.ndarray) -> np.ndarray:
@@ -202,7 +208,7 @@ class BoundRules:
         return self.outcomes(plans, sources)[0]
 
     def refuse_positions(self) -> None:
-        """Try each function in two orders, on moves of these rows within their limits."""
+        """Raise if a user's function gives other results when the candidates are reordered."""
         if not self._with_code or not len(self.origin):
             return
         rng = np.random.default_rng(0)

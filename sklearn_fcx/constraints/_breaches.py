@@ -45,7 +45,7 @@ def breaches(
 
 
 def _possible_cells(bound: BoundRules, outcomes: np.ndarray) -> np.ndarray:
-    """Which cells keep to what is in force without any rule."""
+    """Which cells hold a value that their column can take, whatever the rules say."""
     facts = bound.facts
     possible = _within(LimitsBuilder(facts, bound.table), outcomes) & ~np.isnan(outcomes)
     for j, feature in enumerate(facts.schema.features):
@@ -62,7 +62,7 @@ def _possible_cells(bound: BoundRules, outcomes: np.ndarray) -> np.ndarray:
 
 
 def _within(limits: LimitsBuilder, outcomes: np.ndarray) -> np.ndarray:
-    """Which cells are unchanged or within the limits. One that is no value needs them all open."""
+    """Which cells are unchanged or within the limits. A missing one passes only with no limits."""
     is_open = np.isneginf(limits.low) & np.isposinf(limits.high)
     within = ((outcomes >= limits.low) & (outcomes <= limits.high)) | is_open
     for j, feature in enumerate(limits.facts.schema.features):

@@ -104,7 +104,7 @@ class LimitsBuilder:
             self.narrow(column, np.where(where, np.inf, np.nan), np.where(where, -np.inf, np.nan))
 
     def forbid_action(self, column: RuleColumn) -> None:
-        """The person may not change it, but it still follows."""
+        """Forbid the person to change a column. It may still follow from other changes."""
         if self.facts.can_follow(column.index):
             self.may_act[:, column.index] = False
         else:
@@ -155,7 +155,7 @@ class LimitsBuilder:
 
 
 def _with_slack(amount: Any, now: np.ndarray) -> np.ndarray:
-    """Keep 0.7 + 0.1 from excluding 0.8. A huge integer is known only roughly, so it gets less."""
+    """Widen `amount` so that 0.7 + 0.1 allows 0.8. For a huge, inexact integer, narrow it."""
     error = np.spacing(np.abs(now))
     slack = np.where(np.abs(now) > _EXACT_INTEGERS, -error, 2 * error)
     return np.where(amount == 0, 0, np.maximum(amount * (1 + 1e-12) + slack, 0))

@@ -51,7 +51,7 @@ class Codes(Rule):
         limits.freeze(column, limits.facts.is_code(limits.origin, column.index))
 
     def _is_in_facts(self, facts: RuleFacts) -> bool:
-        """Codes mostly lie beyond the range, where no change goes."""
+        """True if the codes lie beyond the column's range, where no change can reach them."""
         j = facts.column(self.feature).index
         low, high = facts.ranges[j]
         return not facts.can_follow(j) and not any(low <= code <= high for code in self.values)
@@ -62,7 +62,7 @@ class Codes(Rule):
         return ~(moved & rows.facts.is_code(values, j))
 
     def _repair(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
-        """Go one step further."""
+        """Move a number that has landed on a code one step further."""
         j = rows.facts.column(self.feature).index
         at = np.flatnonzero(~self._check(rows, values, sources))
         way = np.nan_to_num(np.sign(values[at, j] - rows.origin[sources[at], j]), nan=1)

@@ -47,7 +47,10 @@ def linear_relations(text: str, rows: RuleRows) -> list[Relation] | None:
 
 
 def _clause_relations(text: str, parts: list[ast.expr], rows: RuleRows) -> list[Relation] | None:
-    """For `first or second`, where the first reads one level, and the second a level or a value."""
+    """State `first or second` as relations; None if it has another form.
+
+    The first part must read one category. The second reads a category, or fixes a number.
+    """
     first = _failure(text, parts[0], rows) if len(parts) == 2 and len(rows.origin) else None
     if first is None:
         return None
@@ -78,7 +81,7 @@ def _clause_relations(text: str, parts: list[ast.expr], rows: RuleRows) -> list[
 
 
 def _failure(text: str, part: ast.expr, rows: RuleRows) -> Term | None:
-    """1 where a part fails and otherwise 0, if it reads nothing but one categorical feature."""
+    """A term that is 1 for the levels at which `part` fails; None unless it reads one category."""
     names = names_in(part)
     if len(names) != 1 or isinstance(names[0], ast.Attribute):
         return None
@@ -141,7 +144,10 @@ def _all_of(node: ast.expr) -> list[ast.expr]:
 def _leeway(
     weights: Weights, left: np.ndarray, right: np.ndarray, is_strict: bool, rows: RuleRows
 ) -> np.ndarray:
-    """Room for rounding error. Among whole numbers there is none, and equality can be ruled out."""
+    """By row, how far a comparison may be missed through rounding error.
+
+    Whole numbers have no such error. For them, a strict comparison gets -0.5, to rule out a tie.
+    """
     features = list(weights)
     factors = np.array(list(weights.values()))
     cells = rows.origin[:, features]
@@ -153,7 +159,7 @@ def _leeway(
 
 
 def _weights(node: ast.expr, now: Evaluator, rows: RuleRows) -> Weights | None:
-    """What a unit of each number adds to this part; None if that is no constant."""
+    """What one unit of each number adds to this part of an expression; None if it is not linear."""
     match node:
         case ast.Name():
             j, _ = now.column_of(node)

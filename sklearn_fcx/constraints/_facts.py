@@ -94,11 +94,11 @@ class RuleFacts:
 
     @cached_property
     def no_rows(self) -> Table:
-        """To check an expression on."""
+        """An empty table with the schema's columns, on which an expression can be checked."""
         return Table(self.schema, pd.DataFrame(columns=list(self.schema.columns), dtype=float))
 
     def scratch(self) -> RuleFacts:
-        """A copy for a rule to check itself against, where it must not hold for all rows."""
+        """A copy in which a rule inside `When` may declare itself without binding every row."""
         scratch = copy.copy(self)
         scratch.immutable = set()
         scratch.unlisted = set()
@@ -114,7 +114,7 @@ class RuleFacts:
             raise ValueError(f"{rule!r} closes a cycle: {circle}. Drop one of its links.") from None
 
     def effects_in_order(self) -> list[int]:
-        """Each after all its causes."""
+        """The effects of `Follows` rules, ordered so that each comes after all its causes."""
         graph = {effect: [link.cause for link in links] for effect, links in self.links.items()}
         return [j for j in graphlib.TopologicalSorter(graph).static_order() if j in self.links]
 
@@ -131,7 +131,7 @@ class RuleFacts:
         return np.isin(values[:, j], self.codes.get(j, []))
 
     def outer_ranges(self) -> np.ndarray:
-        """The ranges that bind. What is derived or acted on may leave that of training."""
+        """The range of each feature. One that is derived or acted on may leave that of training."""
         ranges = self.ranges.copy()
         is_loose = self.acted & ~self._has_own_range
         ranges[is_loose, 0] = np.where(ranges[is_loose, 0] >= 0, 0, -np.inf)

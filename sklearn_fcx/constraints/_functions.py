@@ -51,7 +51,7 @@ class FunctionRule(Rule):
         return not self._is_text
 
     def _kind(self, facts: RuleFacts) -> str:
-        """What its text must give."""
+        """The kind of result that the rule's expression must have."""
         return CONDITION
 
     def _declare(self, facts: RuleFacts) -> None:

@@ -39,7 +39,7 @@ class _ChoicePrices(CellCost):
 
 
 class Plans:
-    """It offers the solvers what `BoundRules` does, for plans."""
+    """The rules for plans. It has the methods of `BoundRules`, so solvers treat both alike."""
 
     has_consequences = True
 
@@ -67,7 +67,7 @@ class Plans:
         return prices.reshape(n_rows, len(choices))
 
     def _limits(self) -> Limits:
-        """Only actions take a number out of the training range, and own changes do not."""
+        """The limits on plans. Unlike actions, own changes keep a number in its training range."""
         rules = self._rules
         limits = rules.limits
         acted = np.flatnonzero(rules.facts.acted)
@@ -121,7 +121,7 @@ class Plans:
         return None
 
     def repair(self, plans: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The other rules can mend only those plans that take no action."""
+        """Bring plans within the limits. The other rules mend only plans that take no action."""
         plans = self.limits.snap(plans, sources)
         at = np.flatnonzero(~plans[:, self._n_cells :].any(1))
         if len(at) and self.limits.free[:, : self._n_cells].any():
@@ -165,5 +165,5 @@ class Plans:
         return plans, feasible & np.isclose(outcomes, expected, 0, 0, equal_nan=True).all(1)
 
     def as_shown(self, plans: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """The outcomes, and then the amounts."""
+        """The outcomes of plans, with a further column for the amount of each action."""
         return np.hstack([self.outcomes(plans, sources)[0], self.amounts(plans)])

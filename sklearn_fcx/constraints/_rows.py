@@ -29,10 +29,10 @@ class RuleRows:
         return self._low[:, j], self._high[:, j]
 
     def keep_inside(self, outcomes: np.ndarray, sources: np.ndarray, j: int) -> np.ndarray:
-        """Say where a feature that followed is within its limits, and make it safe elsewhere.
+        """Which outcomes have feature `j` within its limits. The others are reset in place.
 
-        Rejected candidates still reach the user's functions and model. Only rows that the user
-        gave are shown as they are.
+        Rejected candidates still reach the user's functions and model, so they must be safe to
+        show. Rows that the user gave are only clipped to what their column can store.
         """
         cells = outcomes[:, j]
         inside = self.inside(cells, sources, j)

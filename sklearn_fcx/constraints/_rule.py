@@ -59,7 +59,7 @@ class Rule(Specification):
 
     @property
     def _has_check(self) -> bool:
-        """Whether a candidate within the limits can still break it."""
+        """True if the rule overrides `_check`, as limits on single cells do not say all of it."""
         return type(self)._check is not Rule._check
 
     def _parts(self) -> list[Rule]:
@@ -91,11 +91,11 @@ class Rule(Specification):
         """Mend candidates in place. They are checked again afterwards."""
 
     def _is_in_facts(self, facts: RuleFacts) -> bool:
-        """Whether what it declared says all that its `_check` does."""
+        """True if `_declare` tells the solvers the whole rule, so they need no relation."""
         return False
 
     def _relations(self, rows: RuleRows) -> list[Relation] | None:
-        """What `_check` asks, as sums of changes, if it can be put so."""
+        """The rule as sums of changes, which solvers can read; None if it cannot be put so."""
         return None
 
     def _shortfall(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:

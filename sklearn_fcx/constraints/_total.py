@@ -87,7 +87,7 @@ class MaxTotal(Rule):
         return limit + _SLACK * np.nan_to_num(np.nansum([*sizes, np.abs(limit)], 0), posinf=0)
 
     def _spending(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """(n_terms, n_candidates)"""
+        """(n_terms, n_candidates): what each column's change takes from the limit."""
         spending = np.zeros((len(self._terms(rows.facts)), len(values)))
         for line, (column, weight) in zip(spending, self._terms(rows.facts), strict=True):
             line[:] = weight * (column.read(values) - column.read(rows.origin)[sources])

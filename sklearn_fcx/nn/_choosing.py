@@ -37,7 +37,7 @@ class Situation:
 
 
 class ChoosingDecoder(nn.Module):
-    """It also holds the posterior, which encodes a solved answer during training."""
+    """Chooses a menu entry for each feature. It also holds the posterior, used in training."""
 
     owner: Tensor  # by entry: which of the mutable features
     column: Tensor  # by entry: its encoded column
@@ -137,7 +137,7 @@ class ChoosingDecoder(nn.Module):
         return change - leaves[..., self.feature_of_column] * x.nan_to_num(), log_probability
 
     def read(self, x: Tensor, situation: Situation) -> tuple[Tensor, Tensor, Tensor]:
-        """For each row: what each entry would add, whether it may, and the network's inputs."""
+        """For each row: what each entry would add, which are allowed, and the network's inputs."""
         cells = x.index_select(1, self.column)
         is_missing = cells.isnan()
         known = torch.where(is_missing, self.medians[self.column], cells)
@@ -158,7 +158,7 @@ class ChoosingDecoder(nn.Module):
         return self.mix(self.read_row(inputs).relu())
 
     def logits(self, row: Tensor, code: Tensor) -> Tensor:
-        """Of all entries, allowed or not."""
+        """The logits of all menu entries, including those that the rules do not allow."""
         hidden = (row + self.read_code(code)).relu()
         hidden = hidden + self.hidden(hidden).relu()
         bias = _HEAD_GAIN * self.head.bias + _STAY_HEAD_START * self.is_stay

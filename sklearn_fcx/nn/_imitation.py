@@ -43,7 +43,7 @@ class SolvedBatch(Batch):
 
 @dataclass(frozen=True, kw_only=True)
 class ReadBatch(SolvedBatch):
-    """With the decoder's reading of each row, which training does not change."""
+    """A batch with the results of `ChoosingDecoder.read`, which training does not change."""
 
     allowed: Tensor
     inputs: Tensor
@@ -91,7 +91,7 @@ class ChoosingLoss(ResidualLoss):
         return shortfall + _SHORTFALL_PRICE * _blame(shortfall.detach(), draws, is_valid & is_free)
 
     def _is_outlier(self, before: Tensor, after: Tensor) -> Tensor:
-        """1 or 0, by draw and row."""
+        """(n_draws, n_rows): 1 where a draw is an outlier, and otherwise 0."""
 
         def decoded(rows: Tensor) -> np.ndarray:
             return self._encoding.decode(rows.detach().cpu().double().numpy())

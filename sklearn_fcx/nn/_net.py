@@ -48,7 +48,7 @@ class Batches:
 
 
 class FCXNet(NeuralNet):
-    """`before_step` is told the share of training that is done."""
+    """The skorch training loop. It calls `before_step` with the share of training that is done."""
 
     module_: FCX_VAE
     criterion_: Any

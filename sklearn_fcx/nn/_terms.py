@@ -9,7 +9,7 @@ _LINKED_COVARIANCE = 0.2
 
 
 def kl_divergence(mean: Tensor, variance: Tensor) -> Tensor:
-    """From the unit Gaussian, averaged over rows and latent dimensions."""
+    """The KL divergence from the unit Gaussian, averaged over rows and latent dimensions."""
     return 0.5 * (mean**2 + variance - variance.log() - 1).mean()
 
 

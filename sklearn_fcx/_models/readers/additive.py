@@ -131,7 +131,7 @@ def _without_needless(
 def _refuse_spikes(
     feature: Feature, points: np.ndarray, values: np.ndarray, special_values: np.ndarray
 ) -> None:
-    """An encoder singles out each value that it knows, and the probes cannot find them all."""
+    """Refuse a number that an encoder treats value by value, as probes cannot find them all."""
     rises = np.diff(values, axis=0)
     turns = (rises[:-1] * rises[1:] < 0).any(1)
     is_narrow = points[2:] - points[:-2] <= 1e-6 * np.abs(points[1:-1]) + 1e-30

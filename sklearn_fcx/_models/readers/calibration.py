@@ -13,7 +13,7 @@ _LARGEST_RAW = 1e12
 
 
 class Calibrated(Link):
-    """It calls the user's own fitted calibrator."""
+    """A link from raw scores to probabilities, which calls the user's own fitted calibrator."""
 
     def __init__(self, inner: Link, calibrated: Any, final: Any) -> None:
         self._inner = inner

@@ -67,7 +67,7 @@ class ReadModel:
         return self.link.scores(raw_scores(self.reading, np.ascontiguousarray(values, float)))
 
     def holds_between(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        """Line by line, whether the reading holds for all values from `low` to `high`."""
+        """For each row of `low` and `high`, whether the reading holds for all values between."""
         is_outside = (low < self.domain[:, 0]) | (high > self.domain[:, 1])
         return np.logical_not(is_outside.any(1))
 

@@ -13,7 +13,7 @@ _VOTE_ROUNDING = 1e-9
 
 
 class Unreadable(Exception):
-    """Its text says why, and completes "The model cannot be read: ..."."""
+    """A model cannot be read. The message completes the words "The model cannot be read: "."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,7 +75,7 @@ class Source:
 
 
 class Reader:
-    """One class for each family of models. It reads only the exact types in `types`."""
+    """Reads one family of models. It takes only the exact types in `types`, and no subclass."""
 
     types: tuple[str, ...] = ()  # as "library.Class"
     precision: type = np.float64  # inputs are rounded to this before they meet a threshold
@@ -94,7 +94,7 @@ class Reader:
 
 
 class Link:
-    """From raw scores to the model's own. This one changes nothing."""
+    """Turns raw scores into the model's own scores. This base class changes nothing."""
 
     is_softmax = False
     loses_exact_ties = False  # a tie of two classes is exact, and goes to the first

@@ -42,7 +42,7 @@ def identities(sample: Sample) -> list[tuple[str, list[int]]]:
 
 
 def _covariance(cells: np.ndarray) -> np.ndarray:
-    """Of the standardised columns: over the complete rows, if there are enough."""
+    """The covariance of the standardised columns, over the complete rows if there are enough."""
     is_complete = ~np.isnan(cells).any(1)
     if is_complete.sum() >= _FEWEST_ROWS + 2 * cells.shape[1]:
         cells = cells[is_complete]

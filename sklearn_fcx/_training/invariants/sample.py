@@ -33,20 +33,20 @@ class Sample:
         return [j for j, f in enumerate(self.features) if f.is_number and f.minimum < f.maximum]
 
     def name(self, j: int) -> str:
-        """As an expression writes it."""
+        """The name of feature `j` in an expression: in backticks, unless it is an identifier."""
         name = str(self.features[j].name)
         is_plain = name.isidentifier() and name.isascii() and not keyword.iskeyword(name)
         return name if is_plain else f"`{name}`"
 
 
 def is_confirmed(breaks: np.ndarray, counts: np.ndarray) -> bool:
-    """Whether something holds in both halves of the rows that count."""
+    """True if `breaks` is rare enough in each half of the rows where `counts` is true."""
     halves = zip(np.array_split(breaks, 2), np.array_split(counts, 2), strict=True)
     return all(some.any() and broken[some].mean() <= 1 - ALWAYS for broken, some in halves)
 
 
 def beats_chance(n_broken: int, n_rows: int, by_chance: float, n_tried: int) -> bool:
-    """Whether it is broken too seldom for columns that, if independent, break it `by_chance`."""
+    """True if so few breaks are unlikely where independent columns break it at `by_chance`."""
     if by_chance < _LEAST_BY_CHANCE:
         return False
     return bool(bdtr(n_broken, n_rows, by_chance) * n_tried < _FALSE_FIND)
