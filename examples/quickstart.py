@@ -54,11 +54,11 @@ explainer = FCXCounterfactualExplainer(
     verbose=1,
 ).fit(X, y, model)
 
-print("Learned to hold in every row:", explainer.invariants_ or "nothing, in this table")
+print("Learned from the table, and kept in answers:", explainer.invariants_ or "nothing")
 
 # The people who were turned down most narrowly have the most to gain from advice.
 chance = model.predict_proba(X_new)[:, 1]
-rejected = X_new[(chance > 0.3) & (chance < 0.5)].head(6)
+rejected = X_new[(chance > 0.4) & (chance < 0.5)].head(6)
 explanation = explainer.set_params(verbose=0).explain(rejected)
 print(explanation)
 for position in range(len(rejected)):
