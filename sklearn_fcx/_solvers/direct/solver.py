@@ -29,7 +29,7 @@ _EVEN_MOVES = 400  # a row, shared among the numbers whose exact value matters
 _MOST_EVEN_MOVES = 24  # for one number, each way
 _FEWEST_EVEN_MOVES = 4
 _MOST_CUTS = 1024  # for one number; a forest of deep trees has tens of thousands
-_BREADTH = 5 / 3  # with one model read, a round takes long and its candidates hardly any time
+# With one model read, a round takes long and its candidates hardly any time.
 _BREADTH_FOR_AN_OPTION = 4.0
 
 
@@ -62,8 +62,8 @@ def search_rest(state: SearchState, positions: np.ndarray) -> np.ndarray:
     if any(relation.trigger is None for relation in relations):
         searching = np.union1d(searching, state.unsettled(positions))
     if len(searching):
-        breadth = _BREADTH if state.admit is None else _BREADTH_FOR_AN_OPTION
-        Rounds(state, searching, 1.0 if is_blind or model.is_joint else breadth).run()
+        is_thorough = state.admit is None or is_blind or model.is_joint
+        Rounds(state, searching, 1.0 if is_thorough else _BREADTH_FOR_AN_OPTION).run()
     if is_blind and state.admit is None:  # listing costs no model rows
         try_to_prove(state, positions[~state.proved[positions]], np.inf)
         state.ask()
