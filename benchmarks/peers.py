@@ -1,34 +1,21 @@
 """Compare with DiCE, NICE and treecf, through `sklearn_fcx.metrics`."""
 
-import pickle
-import subprocess
 import sys
-import tempfile
 import time
-from pathlib import Path
 
 import pandas as pd
-import sklearn
 
 from sklearn_fcx.constraints import Immutable, NonDecreasing
 from sklearn_fcx.metrics import evaluate
 
-ENVIRONMENT = Path(__file__).parents[1] / ".venv-peers"
+from .environments import make_environment, run_worker
+
 N_ROWS = {"DiCE": 30, "NICE": 100, "treecf": 200}  # the slow ones get the first rows only
 
 
 def peers_python():
-    python = ENVIRONMENT / "bin" / "python"
-    if not (ENVIRONMENT / "ready").exists():
-        subprocess.run([sys.executable, "-m", "venv", ENVIRONMENT], check=True)
-        install = [python, "-m", "pip", "install", "--quiet"]
-        same_sklearn = f"scikit-learn=={sklearn.__version__}"  # to read the pickled model
-        subprocess.run(
-            [*install, "dice-ml==0.12", "treecf==0.3.2", "pandas<3", same_sklearn], check=True
-        )
-        subprocess.run([*install, "--no-deps", "NICEx==0.2.3"], check=True)
-        (ENVIRONMENT / "ready").touch()
-    return python
+    packages = ["dice-ml==0.12", "treecf==0.3.2", "pandas<3"]
+    return make_environment(".venv-peers", sys.executable, packages, alone=["NICEx==0.2.3"])
 
 
 def run_peer(peer, task, explainer, rows):
@@ -50,16 +37,7 @@ def run_peer(peer, task, explainer, rows):
         "frozen": named(Immutable),
         "rising": named(NonDecreasing),
     }
-    with tempfile.TemporaryDirectory() as folder:
-        job_file, result_file = Path(folder, "job"), Path(folder, "result")
-        job_file.write_bytes(pickle.dumps(job))
-        worker = Path(__file__).with_name("peer_worker.py")
-        done = subprocess.run(
-            [peers_python(), worker, peer, job_file, result_file], capture_output=True, text=True
-        )
-        if done.returncode:
-            raise RuntimeError(f"{peer} failed:\n{done.stderr[-2000:]}")
-        answers, seconds = pickle.loads(result_file.read_bytes())
+    answers, seconds = run_worker(peers_python(), "peer_worker.py", job, peer)
     return pd.DataFrame(answers), seconds
 
 

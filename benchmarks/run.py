@@ -4,6 +4,7 @@ import sys
 
 import pandas as pd
 
+from .beside_ocean import beside_ocean
 from .peers import compare
 from .report import publish
 from .studies import fitting, generator_ablation, optimum, portfolio, reading, scaling, survival
@@ -13,6 +14,7 @@ STUDIES = {
     "peers": compare,
     "generator": generator_ablation,
     "optimum": optimum,
+    "ocean": beside_ocean,
     "reading": reading,
     "portfolio": portfolio,
     "fit": fitting,
