@@ -166,7 +166,7 @@ class Evaluator:
         # The matrix has one code for all unseen levels, so untouched cells come from the frame.
         levels = self._table.objects(c)[self._sources]
         at = changed_cells(cells, origin) & (cells >= 0)
-        levels[at] = pd.Series(feature.levels, dtype=object).to_numpy()[cells[at].astype(int)]
+        levels[at] = np.fromiter(feature.levels, object)[cells[at].astype(int)]
         if not all(isinstance(level, Real) for level in feature.levels):
             return Value(LEVEL, levels, feature)
         is_flag = feature.levels and all(isinstance(level, bool) for level in feature.levels)

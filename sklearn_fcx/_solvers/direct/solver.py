@@ -59,7 +59,7 @@ def search_rest(state: SearchState, positions: np.ndarray) -> np.ndarray:
         lacks_plausible = state.needs_plausible  # a small premium is not worth a search
     searching = positions[lacks_plausible[positions] | is_blind]
     # A climb mends an implication, but cannot trade one feature for another within a total.
-    if any(relation.trigger is None for relation in relations):
+    if any(relation.is_total for relation in relations):
         searching = np.union1d(searching, state.unsettled(positions))
     if len(searching):
         is_thorough = state.admit is None or is_blind or model.is_joint
