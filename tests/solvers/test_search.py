@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import LocalOutlierFactor
 from sklearn.tree import DecisionTreeRegressor
 
-from sklearn_fcx._core.density import learn_density
+from sklearn_fcx._core.density import Plausibility, learn_density
 from sklearn_fcx._solvers.state import SearchState
 from sklearn_fcx._tables.schema import learn_schema
 from sklearn_fcx.constraints import (
@@ -78,6 +78,23 @@ def test_optimal_puts_plausible_points_first():
     costs = ((inliers - 10).abs() / explainer.preprocessor_.mad_).sum(axis=1)
     assert best.details[["plausible", "optimal"]].all(axis=None)
     assert best.details["cost"].item() == pytest.approx(costs.min())
+
+
+def test_an_outlier_is_tried_with_one_small_further_move():
+    """Only one narrow band of one idle column is plausible, and no training row shows it."""
+    X = pd.DataFrame(np.random.default_rng(0).uniform(0, 100, (500, 12)).round(2)).add_prefix("x")
+    explainer = fit(X, at_least(lambda X: X["x0"], 70), plausibility=0.95, max_epochs=0)
+    row = dict.fromkeys(X, 50.0)
+    wanted = 50 + 0.3 * explainer.preprocessor_.mad_["x7"]
+
+    def excess(self, values, sources):
+        return 1.0 * (np.abs(values[:, 7] - wanted) > 0.02)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Plausibility, "excess", excess)
+        explanation = explainer.explain(row)
+    assert explanation.details["plausible"].item()
+    assert set(explanation.changes["feature"]) == {"x0", "x7"}
 
 
 def test_with_no_plausible_answer_the_cheapest_is_flagged():

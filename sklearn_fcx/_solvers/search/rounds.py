@@ -2,8 +2,9 @@
 
 1. Prove the rows that have few cheaper points, and scan every single change of the others.
 2. For some rounds, vary a pool of promising candidates, spending just under the best so far. Rows
-   with no answer, or only an outlier, also borrow cells from accepted training rows. A row that
-   stalls tries each number that it has not used, in exchange for part of its answer.
+   with no answer, or only an outlier, also borrow cells from accepted training rows, and an outlier
+   is tried with small further moves. A row that stalls tries each number that it has not used, in
+   exchange for part of its answer.
 3. Once a row stops gaining, polish it: cut its numbers back, and drop changes until none can go.
 
 What a row is offered depends only on its own state and the round, never on the other rows.
@@ -18,7 +19,7 @@ from ..proofs import try_to_prove
 from ..state import Scored, SearchState
 from .pool import most_promising
 from .starts import combinations, single_changes, towards_accepted
-from .trims import exchanged, interpolated, traded, trimmed
+from .trims import exchanged, interpolated, nudged, traded, trimmed
 from .variations import variations
 
 _USUAL_BUDGET = 1500  # rounds and variations grow with the root of a larger one
@@ -92,7 +93,9 @@ class Rounds:
         polishing = positions[~varies]
         self._polish(polishing)
         if round_ == _SECOND_ROUND:
-            self._borrow(varying[state.needs_plausible[varying]])
+            lacking = varying[state.needs_plausible[varying]]
+            state.offer(nudged(state, lacking[state.has_answer[lacking]]), most=state.left // 4)
+            self._borrow(lacking)
         rounds_left = max(self._n_rounds - round_ + 1, 1)
         self._vary(varying, most=state.left // rounds_left)
         self._exchange(varying[(self._idle_rounds[varying] == 1) & state.has_answer[varying]])

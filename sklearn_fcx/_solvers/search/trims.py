@@ -16,6 +16,7 @@ _MOST_TRADED = 24  # numbers of an answer; the pairs grow with their square
 _TRADE_SHARES = np.array([1, 1, 0.3, 0.3])
 _TRADE_REFUNDS = np.array([1.05, 1.6, 1.05, 1.6])
 _EXCHANGE_CUTS = np.array([0.3])  # the share of a change to give up, if not all of it
+_NUDGES = (0.1, 0.3, 1.0)  # in MADs
 _RESPENT = 0.95  # of what is saved, so that the exchange is a gain
 
 
@@ -121,6 +122,25 @@ def exchanged(state: SearchState, positions: np.ndarray, most: np.ndarray) -> Ca
         moved.values[np.arange(len(at)), features] = limits.grid.inwards(reached, features, sign)
         both_ways.append(moved)
     return Candidates.join(both_ways)
+
+
+def nudged(state: SearchState, positions: np.ndarray) -> Candidates:
+    """The cheapest answer with one number moved a little further, each way, smallest moves first.
+
+    An outlier is often only just one, and then a small further change makes it plausible.
+    """
+    limits = state.problem.limits
+    cheapest = state.cheapest.values[positions]
+    at, features = true_cells(limits.free[positions] & limits.is_number & ~np.isnan(cheapest))
+    scales = np.array([feature.scale for feature in state.problem.features])
+    parts = []
+    for size in _NUDGES:
+        distance = np.maximum(size * scales[features], limits.grid.step[features])
+        for sign in (-1, 1):
+            values = cheapest[at]
+            values[np.arange(len(at)), features] += sign * distance
+            parts.append(Candidates(positions[at], values))
+    return Candidates.join(parts)
 
 
 def _first_few(mask: np.ndarray) -> np.ndarray:
