@@ -22,6 +22,7 @@ def feature_importance(explanation: Explanation) -> pd.DataFrame:
     This describes the advice, under your rules and costs, and not the model: a frozen feature
     scores 0 however much the model relies on it. Changes that only follow are left out.
     Where there are actions, they take the place of the columns that are not ``Mutable``.
+
     Parameters
     ----------
     explanation : Explanation
