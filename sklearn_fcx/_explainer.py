@@ -402,6 +402,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         min_survival : float, default=None
             No option whose ``survival`` is lower is returned, so a row may get none. It needs
             retrained models; see :doc:`/robustness`.
+
         Returns
         -------
         Explanation

@@ -52,6 +52,7 @@ class Explanation(Record):
         ``high``. An option's ranges hold together: every combination tried from within them is
         valid, feasible, and as robust as was asked. Rows for the actions follow, each with its
         name as ``feature`` and its amount as ``after``.
+
     Examples
     --------
     >>> import pandas as pd
