@@ -38,12 +38,17 @@ def true_cells(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return lines, places - lines * mask.shape[1]
 
 
-def rank_within(sources: np.ndarray) -> np.ndarray:
-    """Number the entries of each source from 0. `sources` must be sorted."""
+def first_within(sources: np.ndarray) -> np.ndarray:
+    """True at the first entry of each source. `sources` must be sorted."""
     is_first = np.ones(len(sources), bool)
     is_first[1:] = sources[1:] != sources[:-1]
+    return is_first
+
+
+def rank_within(sources: np.ndarray) -> np.ndarray:
+    """Number the entries of each source from 0. `sources` must be sorted."""
     places = np.arange(len(sources))
-    return places - np.maximum.accumulate(places * is_first)
+    return places - np.maximum.accumulate(places * first_within(sources))
 
 
 def best_within(sources: np.ndarray, key: np.ndarray, most: Any = 1) -> np.ndarray:

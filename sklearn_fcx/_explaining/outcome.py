@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from .._core.arrays import Candidates, rank_within
+from .._core.arrays import Candidates, first_within, rank_within
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +59,7 @@ class Outcome:
         status = self.status.copy()
         status[positions] = "not_found"
         closest = self.closest.copy()
-        is_best = is_withdrawn & (rank_within(sources) == 0)
+        is_best = is_withdrawn & first_within(sources)
         closest[sources[is_best]] = self.values[is_best]
         return replace(self.take(np.flatnonzero(~is_withdrawn)), status=status, closest=closest)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._core.arrays import Candidates, rank_within
+from .._core.arrays import Candidates, first_within
 from .._core.features import changed_cells
 from .._core.scoring import Scorer
 from .._models.floor_scoring import FloorScorer
@@ -35,7 +35,7 @@ def solve_chunk(fitted: FittedState, request: Request, chunk: Chunk) -> Outcome:
     if not len(again):
         return outcome
 
-    is_best = rank_within(sources) == 0
+    is_best = first_within(sources)
     strict = replace(request, rules=request.rules.with_invariants(request.invariants))
     starts = outcome.planned[is_best]
     coherent = _solve_above_floor(fitted, strict, chunk.under(strict), again, starts)
@@ -49,7 +49,7 @@ def solve_chunk(fitted: FittedState, request: Request, chunk: Chunk) -> Outcome:
 
 def _displaced(best: Candidates, later: Candidates) -> np.ndarray:
     """The rows whose answer in `best` is not their first answer in `later`."""
-    later = later[rank_within(later.sources) == 0]
+    later = later[first_within(later.sources)]
     both, here, there = np.intersect1d(best.sources, later.sources, return_indices=True)
     return both[changed_cells(later.values[there], best.values[here]).any(1)]
 
@@ -121,10 +121,10 @@ def _solve_robustly(
 def _with_bounds_of(plain: Outcome, strict: Outcome) -> Outcome:
     """`strict` with the lower bounds of `plain`, which hold for a stricter problem too."""
     by_row = np.full(len(plain.status), np.nan)
-    is_best = rank_within(plain.actions.sources) == 0
+    is_best = first_within(plain.actions.sources)
     by_row[plain.actions.sources[is_best]] = plain.measures["lower_bound"][is_best]
     sources = strict.actions.sources
-    bounds = np.where(rank_within(sources) == 0, by_row[sources], np.nan)
+    bounds = np.where(first_within(sources), by_row[sources], np.nan)
     return replace(strict, measures=strict.measures | {"lower_bound": bounds})
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._core.arrays import Candidates, rank_within
+from .._core.arrays import Candidates, first_within
 from .._core.features import changed_cells
 from .._solvers.problem import Solution
 from .._tables.table import read_matrix
@@ -29,7 +29,7 @@ def verify(fitted: FittedState, request: Request, chunk: Chunk, solution: Soluti
     kept = verdict.valid & feasible
     kept &= changed_cells(outcomes, table.origin[sources]).any(1)
     # Options are chosen around the best answer, so they fall with it.
-    kept &= ~np.isin(sources, sources[~kept & (rank_within(sources) == 0)])
+    kept &= ~np.isin(sources, sources[~kept & first_within(sources)])
 
     cost, n_changes = chunk.space_cost.measure(plans, sources)
     lower_bound = np.minimum(found.lower_bound, cost + request.change_cost * n_changes)

@@ -75,6 +75,10 @@ class Problem:
     def origin(self) -> np.ndarray:
         return self.rules.limits.origin
 
+    @property
+    def scales(self) -> np.ndarray:
+        return np.array([feature.scale for feature in self.features])
+
 
 @dataclass(frozen=True)
 class Answers(Candidates):

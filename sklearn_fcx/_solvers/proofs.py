@@ -94,8 +94,7 @@ def _points_under(
 def _finest_first(problem: Problem) -> np.ndarray:
     """The features, those with the finest grid first, so rows with too many points stop early."""
     limits = problem.limits
-    scales = np.array([feature.scale for feature in problem.features])
-    coarseness = np.where(limits.is_number, limits.grid.step / scales, np.inf)
+    coarseness = np.where(limits.is_number, limits.grid.step / problem.scales, np.inf)
     return np.argsort(coarseness, kind="stable")
 
 

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.arrays import Candidates, best_within, fingerprints, rank_within
+from .._core.arrays import Candidates, best_within, fingerprints, first_within, rank_within
 from .problem import Answers, Problem, less_shortfall
 
 Admit = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -255,7 +255,7 @@ class SearchState:
         self.history.append(scored)
         waiting = np.flatnonzero(scored.valid & (scored.objective < self.bound[scored.sources]))
         waiting = waiting[best_within(scored.sources[waiting], scored.objective[waiting], np.inf)]
-        self._record_cheapest(scored[waiting[rank_within(scored.sources[waiting]) == 0]])
+        self._record_cheapest(scored[waiting[first_within(scored.sources[waiting])]])
         self._record_closest(scored[~self.has_answer[scored.sources]])
 
         for size in _LOF_BATCHES:
@@ -282,13 +282,13 @@ class SearchState:
         else:
             scored.excess[at] = plausibility.excess(outcomes[at], scored.sources[at])
         at = at[scored.excess[at] == 0]
-        top = scored[at[rank_within(scored.sources[at]) == 0]]
+        top = scored[at[first_within(scored.sources[at])]]
         self.best.take(top)
         self.bound[top.sources] = top.objective
 
     def _record_closest(self, misses: Scored) -> None:
         order = np.lexsort((misses.objective, np.abs(misses.margin), misses.sources))
-        top = misses[order[rank_within(misses.sources[order]) == 0]]
+        top = misses[order[first_within(misses.sources[order])]]
         gain = np.abs(self.closest_margin[top.sources]) - np.abs(top.margin)
         is_cheaper = top.objective < self.closest.objective[top.sources]
         top = top[(gain > 0) | ((gain == 0) & is_cheaper)]

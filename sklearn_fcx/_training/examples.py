@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._core.arrays import Candidates, best_within, fingerprints, rank_within
+from .._core.arrays import Candidates, best_within, fingerprints, first_within, rank_within
 from .._core.encoding import Encoding
 from .._core.features import changed_cells
 from .._core.scoring import Scores
@@ -114,7 +114,7 @@ def _choose(
     prices = chunk.cost.by_cell(working.values[cheapest], sources[cheapest])
     main_change = np.where(changed[cheapest], prices, -1).argmax(1)[row_of_answer]
     spares = np.flatnonzero(~changed[np.arange(len(rank)), main_change])
-    without = spares[rank_within(sources[spares]) == 0]
+    without = spares[first_within(sources[spares])]
     return Examples.join(
         [
             _taught(working[cheapest], _CHEAPEST),

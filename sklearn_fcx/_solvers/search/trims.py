@@ -132,7 +132,7 @@ def nudged(state: SearchState, positions: np.ndarray) -> Candidates:
     limits = state.problem.limits
     cheapest = state.cheapest.values[positions]
     at, features = true_cells(limits.free[positions] & limits.is_number & ~np.isnan(cheapest))
-    scales = np.array([feature.scale for feature in state.problem.features])
+    scales = state.problem.scales
     parts = []
     for size in _NUDGES:
         distance = np.maximum(size * scales[features], limits.grid.step[features])
