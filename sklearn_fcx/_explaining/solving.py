@@ -29,6 +29,8 @@ def solve_chunk(fitted: FittedState, request: Request, chunk: Chunk) -> Outcome:
     outcome = _solve_above_floor(fitted, request, chunk, np.flatnonzero(chunk.needs_change))
     if request.plausibility is None or not request.invariants or chunk.was_misread:
         return outcome
+    if outcome.measures["plausible"].all():  # verification has judged the invariants already
+        return outcome
     sources = outcome.actions.sources
     is_unusual = chunk.unusual(outcome.values, sources).any(1)
     again = _with_budget_left(request, chunk, np.unique(sources[is_unusual]))
