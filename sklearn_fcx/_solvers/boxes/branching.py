@@ -3,7 +3,7 @@
 The search starts from the box of all that the row may do, and goes depth first. At each box:
 
 1. Drop it if its cheapest point costs as much as the best answer, or if its leaves cannot reach
-   the goal within what is left (`leaves.py`).
+   the goal within what is left (`leaves.py` and `gains.py`).
 2. Take its cheapest point that keeps the sums (`sums.py`). If the model accepts that, it is the
    new best answer.
 3. Otherwise split the box in two, in the dimension that the best leaves need most, and look first
@@ -23,17 +23,15 @@ import numpy as np
 from ..._core.compiled import compiled, helper
 from ..._core.margins import margin_of
 from ..._core.reading import RawGoals
+from .gains import best_gains, most_needed, shared_gain
 from .leaves import (
     Lists,
     Trees,
-    best_gains,
     bit_of,
     filter_leaves,
     gain_at_point,
     list_leaves,
-    most_needed,
     score_point,
-    shared_gain,
 )
 from .sets import (
     NOTHING,

@@ -1,16 +1,9 @@
-"""The leaves that a box can still reach, and the most that they can gain.
+"""The leaves that a box can still reach, and those of a single point.
 
 A leaf is a few *conditions*: a set for each dimension that its path narrows. Its *extra* is what
 its cheapest point in the box costs beyond the box's own cheapest point. A leaf whose extra is more
 than the room left under the best answer is out of reach, and stays so in every smaller box. So
 each box keeps a list, which is filtered from its parent's.
-
-A *goal* is a sum of raw scores that must reach a number. Two bounds say that a box cannot:
-
-1. The best leaves of all trees do not add up to it. This lets each tree spend the whole room.
-2. The trees must share the room. Each leaf's gain is split among the dimensions that it needs, in
-   proportion to their prices. That gives, for each dimension, the most that any amount spent on it
-   can gain over all trees. A small knapsack then shares the room among the dimensions.
 """
 
 from __future__ import annotations
@@ -20,10 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._core.compiled import helper
-from ..._core.reading import LEAF, NUMBER, lowest_bit, next_node
-from .sets import NOTHING, Space, cheapest, copy_set, holds
+from ..._core.reading import LEAF, NUMBER, next_node
+from .sets import NOTHING, Space, cheapest, copy_set
 
-N_SHARES = 16  # the knapsack counts the room in this many parts
 ENTRY = np.dtype(
     [
         ("signature", np.uint64),  # a bit for each dimension with a condition, modulo 64
@@ -44,7 +36,7 @@ BY_TREE = np.dtype(
 )
 PENDING = np.dtype([("price", float), ("node", np.int64), ("path", np.int64)])
 # Places are stored in 32 bits. Numba would compile a helper again for each width that it is given.
-_as_int64: Any = np.int64
+as_int64: Any = np.int64
 
 
 class Trees(NamedTuple):
@@ -171,13 +163,7 @@ def _add_leaf(space: Space, lists: Lists, leaf: int, tree: int, path: int, first
             entry.signature |= bit_of(j)
             entry.stop += 1
         path = space.sets[path].earlier
-    return _as_int64(entry.stop)
-
-
-@helper(inline=True)
-def _larger(a: float, b: float) -> float:
-    """The larger of two numbers. `max` also looks for NaN, which would slow the inner loops."""
-    return a if a > b else b
+    return as_int64(entry.stop)
 
 
 @helper(inline=True)
@@ -195,7 +181,7 @@ def gain_of(trees: Trees, goals: np.ndarray, goal: int, tree: int, leaf: int) ->
 
 
 @helper(inline=True)
-def _excess(space: Space, at: int) -> float:
+def excess_of(space: Space, at: int) -> float:
     """What the condition `at` costs beyond the box's cheapest value. It is cached in the set."""
     condition = space.sets[at]
     dimension = space.dimensions[condition.dimension]
@@ -227,7 +213,7 @@ def filter_leaves(
             extra = 0.0
             extra_changes = 0.0
             for place in range(entry.first, entry.stop):
-                extra += _excess(space, lists.conditions[place])
+                extra += excess_of(space, lists.conditions[place])
                 if changes_left < np.inf:
                     condition = space.sets[lists.conditions[place]]
                     dimension = space.dimensions[condition.dimension]
@@ -236,150 +222,7 @@ def filter_leaves(
             entry.extra = extra
             entry.extra_changes = extra_changes
         end += np.uint64((entry.extra < room) & (entry.extra_changes <= changes_left))
-    return _as_int64(end)
-
-
-@helper
-def best_gains(lists: Lists, first: int, stop: int, goal: int, paid: float) -> tuple[float, float]:
-    """Two sums over the trees: of the best leaf with an extra up to `paid`, and of the best."""
-    entries = lists.entries
-    free_total = 0.0
-    best_total = 0.0
-    at = np.uint64(first)
-    for tree in range(lists.by_tree.shape[1]):
-        free = -np.inf
-        best = -np.inf
-        best_at = at
-        while at < stop and entries[at].tree == tree:
-            gain = lists.gains[entries[at].leaf, np.uint64(goal)]
-            free = _larger(free, gain if entries[at].extra <= paid else -np.inf)
-            best_at = at if gain > best else best_at
-            best = _larger(best, gain)
-            at += np.uint64(1)
-        lists.by_tree[goal, tree].free = free
-        lists.by_tree[goal, tree].best = best_at
-        free_total += free
-        best_total += best
-    return free_total, best_total
-
-
-@helper
-def shared_gain(
-    space: Space, lists: Lists, shares: np.ndarray, first: int, stop: int, goal: int, room: float
-) -> float:
-    """The most that spending `room` can add to the free leaves: the second bound.
-
-    `shares` is scratch space: for one tree, for all trees, and for the knapsack, the gain that
-    each number of shares buys in each dimension.
-    """
-    n_dimensions = len(space.dimensions)
-    touched = np.uint64(0)
-    for at in range(np.uint64(first), np.uint64(stop)):
-        entry = lists.entries[at]
-        gain = lists.gains[entry.leaf, np.uint64(goal)] - lists.by_tree[goal, entry.tree].free
-        if gain > 0:
-            rate = gain / entry.extra
-            for place in range(entry.first, entry.stop):
-                excess = _excess(space, lists.conditions[place])
-                if excess > 0:
-                    j = space.sets[lists.conditions[place]].dimension
-                    share = np.uint64(min(excess * (N_SHARES / room), N_SHARES - 1))
-                    shares[0, j, share] = _larger(shares[0, j, share], rate * excess)
-                    space.dimensions[j].shares_used |= np.uint64(1) << share
-                    touched |= bit_of(j)
-        if at + np.uint64(1) == stop or lists.entries[at + np.uint64(1)].tree != entry.tree:
-            while touched:
-                for j in range(lowest_bit(touched), n_dimensions, 64):
-                    _add_tree(space, shares, np.uint64(j))
-                touched &= touched - np.uint64(1)
-    return _fill_knapsack(shares)
-
-
-@helper(inline=True)
-def _add_tree(space: Space, shares: np.ndarray, j: int) -> None:
-    """Add one tree's gains in dimension `j` to those of all trees, and clear its own line.
-
-    Each amount gets only what it gains over all smaller ones. Gains of 3, 2 and 5 at rising amounts
-    add 3, 0 and 2, so that a running sum gives the best for any amount.
-    """
-    used = space.dimensions[j].shares_used
-    space.dimensions[j].shares_used = 0
-    best = 0.0
-    while used:
-        share = np.uint64(lowest_bit(used))
-        used &= used - np.uint64(1)
-        shares[1, j, share] += _larger(shares[0, j, share] - best, 0.0)
-        best = _larger(best, shares[0, j, share])
-        shares[0, j, share] = 0.0
-
-
-@helper(inline=True)
-def _fill_knapsack(shares: np.ndarray) -> float:
-    """The most that the dimensions can gain together with fewer than N_SHARES shares.
-
-    Each amount was rounded down to whole shares, so no affordable choice is left out.
-    """
-    for total in range(N_SHARES):
-        shares[2, 0, total] = 0.0
-    for j in range(shares.shape[1]):
-        for share in range(1, N_SHARES):
-            shares[1, j, share] += shares[1, j, share - 1]
-        if shares[1, j, N_SHARES - 1] > 0:
-            for total in range(N_SHARES - 1, -1, -1):
-                most = 0.0
-                for own in range(total + 1):
-                    most = _larger(most, shares[2, 0, total - own] + shares[1, j, own])
-                shares[2, 0, total] = most
-                shares[1, j, total] = 0.0
-    return shares[2, 0, N_SHARES - 1]
-
-
-@helper
-def most_needed(space: Space, lists: Lists, first: int, stop: int, goal: int) -> int:
-    """The condition to split at; NOTHING if all the listed leaves are the point's own.
-
-    Each tree's best leaf pulls at the dimensions in which the point misses it, by its gain times
-    their price. In the dimension that is pulled most, the condition of middling price is taken.
-    """
-    dimensions = space.dimensions
-    for j in range(len(dimensions)):
-        dimensions[j].pull = 0.0
-    chosen = 0
-    middle = 0.0
-    wanted = NOTHING
-    distance = np.inf
-    # The first pass weighs the dimensions, the second finds the mean price, the third the nearest.
-    for turn in range(3):
-        for tree in range(lists.by_tree.shape[1]):
-            entry = lists.entries[lists.by_tree[goal, tree].best]
-            gain = lists.gains[entry.leaf, goal] - lists.by_tree[goal, tree].free
-            if gain <= 0 or (turn and not entry.signature & bit_of(chosen)):
-                continue
-            for place in range(entry.first, entry.stop):
-                at = lists.conditions[place]
-                j = _as_int64(space.sets[at].dimension)
-                if (turn and j != chosen) or holds(space, at, dimensions[j].point):
-                    continue
-                excess = _excess(space, at)
-                weight = gain * (excess + 1e-6)
-                if turn == 0:
-                    dimensions[j].pull += weight
-                    chosen = j if dimensions[j].pull > dimensions[chosen].pull else chosen
-                elif turn == 1:
-                    middle += weight * excess / dimensions[j].pull
-                elif abs(excess - middle) < distance:
-                    distance = abs(excess - middle)
-                    wanted = _as_int64(at)
-    if wanted != NOTHING:
-        return wanted
-
-    # The point has the best leaves for this goal, so it is another that it misses.
-    for line in range(first, stop):
-        for place in range(lists.entries[line].first, lists.entries[line].stop):
-            at = lists.conditions[place]
-            if not holds(space, at, dimensions[space.sets[at].dimension].point):
-                return _as_int64(at)
-    return NOTHING
+    return as_int64(end)
 
 
 @helper

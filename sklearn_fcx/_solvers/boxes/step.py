@@ -14,7 +14,8 @@ from ..._core.threads import in_threads
 from ..options import DiffersFrom
 from ..state import SearchState
 from .branching import DEEPEST, N_KEPT, OPEN_BOX, STATE, Aim, Scratch, halves_at, solve_row
-from .leaves import BY_TREE, ENTRY, N_SHARES, PENDING, Lists
+from .gains import N_SHARES
+from .leaves import BY_TREE, ENTRY, PENDING, Lists
 from .sets import SET, STAY, Space
 from .statement import Statement
 from .sums import ADDED, Sums
