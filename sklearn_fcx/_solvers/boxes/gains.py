@@ -18,6 +18,7 @@ from .leaves import Lists, as_int64, bit_of, excess_of
 from .sets import NOTHING, Space, holds
 
 N_SHARES = 16  # the knapsack counts the room in this many parts
+_ONE_TREE, _ALL_TREES, _KNAPSACK = range(3)  # the layers of `shares`
 
 
 @helper(inline=True)
@@ -71,7 +72,8 @@ def shared_gain(
                 if excess > 0:
                     j = space.sets[lists.conditions[place]].dimension
                     share = np.uint64(min(excess * (N_SHARES / room), N_SHARES - 1))
-                    shares[0, j, share] = _larger(shares[0, j, share], rate * excess)
+                    so_far = shares[_ONE_TREE, j, share]
+                    shares[_ONE_TREE, j, share] = _larger(so_far, rate * excess)
                     space.dimensions[j].shares_used |= np.uint64(1) << share
                     touched |= bit_of(j)
         if at + np.uint64(1) == stop or lists.entries[at + np.uint64(1)].tree != entry.tree:
@@ -95,9 +97,9 @@ def _add_tree(space: Space, shares: np.ndarray, j: int) -> None:
     while used:
         share = np.uint64(lowest_bit(used))
         used &= used - np.uint64(1)
-        shares[1, j, share] += _larger(shares[0, j, share] - best, 0.0)
-        best = _larger(best, shares[0, j, share])
-        shares[0, j, share] = 0.0
+        shares[_ALL_TREES, j, share] += _larger(shares[_ONE_TREE, j, share] - best, 0.0)
+        best = _larger(best, shares[_ONE_TREE, j, share])
+        shares[_ONE_TREE, j, share] = 0.0
 
 
 @helper(inline=True)
@@ -107,18 +109,19 @@ def _fill_knapsack(shares: np.ndarray) -> float:
     Each amount was rounded down to whole shares, so no affordable choice is left out.
     """
     for total in range(N_SHARES):
-        shares[2, 0, total] = 0.0
+        shares[_KNAPSACK, 0, total] = 0.0
     for j in range(shares.shape[1]):
         for share in range(1, N_SHARES):
-            shares[1, j, share] += shares[1, j, share - 1]
-        if shares[1, j, N_SHARES - 1] > 0:
+            shares[_ALL_TREES, j, share] += shares[_ALL_TREES, j, share - 1]
+        if shares[_ALL_TREES, j, N_SHARES - 1] > 0:
             for total in range(N_SHARES - 1, -1, -1):
                 most = 0.0
                 for own in range(total + 1):
-                    most = _larger(most, shares[2, 0, total - own] + shares[1, j, own])
-                shares[2, 0, total] = most
-                shares[1, j, total] = 0.0
-    return shares[2, 0, N_SHARES - 1]
+                    of_others = shares[_KNAPSACK, 0, total - own]
+                    most = _larger(most, of_others + shares[_ALL_TREES, j, own])
+                shares[_KNAPSACK, 0, total] = most
+                shares[_ALL_TREES, j, total] = 0.0
+    return shares[_KNAPSACK, 0, N_SHARES - 1]
 
 
 @helper
@@ -128,35 +131,8 @@ def most_needed(space: Space, lists: Lists, first: int, stop: int, goal: int) ->
     Each tree's best leaf pulls at the dimensions in which the point misses it, by its gain times
     their price. In the dimension that is pulled most, the condition of middling price is taken.
     """
-    dimensions = space.dimensions
-    for j in range(len(dimensions)):
-        dimensions[j].pull = 0.0
-    chosen = 0
-    middle = 0.0
-    wanted = NOTHING
-    distance = np.inf
-    # The first pass weighs the dimensions, the second finds the mean price, the third the nearest.
-    for turn in range(3):
-        for tree in range(lists.by_tree.shape[1]):
-            entry = lists.entries[lists.by_tree[goal, tree].best]
-            gain = lists.gains[entry.leaf, goal] - lists.by_tree[goal, tree].free
-            if gain <= 0 or (turn and not entry.signature & bit_of(chosen)):
-                continue
-            for place in range(entry.first, entry.stop):
-                at = lists.conditions[place]
-                j = as_int64(space.sets[at].dimension)
-                if (turn and j != chosen) or holds(space, at, dimensions[j].point):
-                    continue
-                excess = excess_of(space, at)
-                weight = gain * (excess + 1e-6)
-                if turn == 0:
-                    dimensions[j].pull += weight
-                    chosen = j if dimensions[j].pull > dimensions[chosen].pull else chosen
-                elif turn == 1:
-                    middle += weight * excess / dimensions[j].pull
-                elif abs(excess - middle) < distance:
-                    distance = abs(excess - middle)
-                    wanted = as_int64(at)
+    j = _most_pulled(space, lists, goal)
+    wanted = _middling_condition(space, lists, goal, j)
     if wanted != NOTHING:
         return wanted
 
@@ -164,6 +140,77 @@ def most_needed(space: Space, lists: Lists, first: int, stop: int, goal: int) ->
     for line in range(first, stop):
         for place in range(lists.entries[line].first, lists.entries[line].stop):
             at = lists.conditions[place]
-            if not holds(space, at, dimensions[space.sets[at].dimension].point):
+            if _is_missed(space, at):
                 return as_int64(at)
     return NOTHING
+
+
+@helper(inline=True)
+def _most_pulled(space: Space, lists: Lists, goal: int) -> int:
+    """Store each dimension's `pull`. Returns the dimension with the largest."""
+    dimensions = space.dimensions
+    for j in range(len(dimensions)):
+        dimensions[j].pull = 0.0
+    chosen = 0
+    for tree in range(lists.by_tree.shape[1]):
+        gain = _best_gain(lists, goal, tree)
+        if gain <= 0:
+            continue
+        entry = lists.entries[lists.by_tree[goal, tree].best]
+        for place in range(entry.first, entry.stop):
+            at = lists.conditions[place]
+            if _is_missed(space, at):
+                j = as_int64(space.sets[at].dimension)
+                dimensions[j].pull += _pull(space, at, gain)
+                chosen = j if dimensions[j].pull > dimensions[chosen].pull else chosen
+    return chosen
+
+
+@helper(inline=True)
+def _middling_condition(space: Space, lists: Lists, goal: int, j: int) -> int:
+    """Of the conditions that pull at dimension `j`, the one nearest to their mean price."""
+    middle = 0.0
+    for tree in range(lists.by_tree.shape[1]):
+        at = _pulling_condition(space, lists, goal, tree, j)
+        if at != NOTHING:
+            pull = _pull(space, at, _best_gain(lists, goal, tree))
+            middle += pull * excess_of(space, at) / space.dimensions[j].pull
+
+    wanted = NOTHING
+    distance = np.inf
+    for tree in range(lists.by_tree.shape[1]):
+        at = _pulling_condition(space, lists, goal, tree, j)
+        if at != NOTHING and abs(excess_of(space, at) - middle) < distance:
+            distance = abs(excess_of(space, at) - middle)
+            wanted = at
+    return wanted
+
+
+@helper(inline=True)
+def _best_gain(lists: Lists, goal: int, tree: int) -> float:
+    """What a tree's best leaf gains over its free ones."""
+    entry = lists.entries[lists.by_tree[goal, tree].best]
+    return lists.gains[entry.leaf, goal] - lists.by_tree[goal, tree].free
+
+
+@helper(inline=True)
+def _pulling_condition(space: Space, lists: Lists, goal: int, tree: int, j: int) -> int:
+    """The condition by which a tree's best leaf pulls at dimension `j`; NOTHING if it does not."""
+    entry = lists.entries[lists.by_tree[goal, tree].best]
+    if _best_gain(lists, goal, tree) > 0 and entry.signature & bit_of(j):
+        for place in range(entry.first, entry.stop):
+            at = lists.conditions[place]
+            if space.sets[at].dimension == j and _is_missed(space, at):
+                return as_int64(at)
+    return NOTHING
+
+
+@helper(inline=True)
+def _is_missed(space: Space, at: int) -> bool:
+    return not holds(space, at, space.dimensions[space.sets[at].dimension].point)
+
+
+@helper(inline=True)
+def _pull(space: Space, at: int, gain: float) -> float:
+    """A leaf's gain times the price of its condition `at`. A free one still pulls a little."""
+    return gain * (excess_of(space, at) + 1e-6)
