@@ -60,9 +60,10 @@ def test_a_dask_cluster_gives_the_serial_answers_and_each_worker_one_copy(
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": tmp_path}
     with (
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
-        distributed.Client(cluster),
+        distributed.Client(cluster) as client,
         joblib.parallel_config(backend="dask"),
     ):
+        client.amm.stop()  # on a timer, Dask drops an idle worker's copy, which it fetches again
         assert changed(explainer, n_jobs=2).explain(rejected).to_json() == serial
     assert (tmp_path / "arrivals").read_text() in ("x", "xx")
 
