@@ -1,14 +1,20 @@
-"""The two ways in which this package compiles a function."""
+"""The two ways in which this package compiles a function, and the cache of the machine code."""
 
 from __future__ import annotations
 
+import contextlib
+import hashlib
+import re
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
+_RELATIVE_IMPORT = re.compile(rb"^from (\.+)([\w.]+) import", re.MULTILINE)
 _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,  # never needed here, and it takes time to compile
@@ -20,11 +26,11 @@ def compiled(function: Callable[..., Any]) -> Any:
 
     It compiles on first use, releases the GIL, and keeps the machine code for later processes.
     """
-    try:
-        return numba.njit(function, cache=True, nogil=True, **_OPTIONS)
-    except RuntimeError:
-        # Neither the package's folder nor the user's cache folder can be written.
-        return numba.njit(function, nogil=True, **_OPTIONS)
+    kernel: Any = numba.njit(function, nogil=True, **_OPTIONS)
+    # There is no cache if neither the package's folder nor the user's can be written.
+    with contextlib.suppress(RuntimeError, OSError):
+        kernel._cache = _Cache(function)
+    return kernel
 
 
 def helper(
@@ -40,3 +46,38 @@ def helper(
     if function is None:
         return partial(helper, inline=inline, allocates=allocates)
     return register_jitable(forceinline=inline, _nrt=allocates, **_OPTIONS)(function)
+
+
+class _Cache(FunctionCache):
+    """numba's cache, keyed on all the source that a kernel is made of.
+
+    numba looks only at the kernel's own file, and pip leaves the cache in place on an upgrade.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        sources = _with_imports(Path(function.__code__.co_filename), {})
+        self._cache_file._source_stamp = hashlib.sha256(b"".join(sources.values())).digest()
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:
+            # The file is damaged, or names a class of another release. It is compiled again.
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with contextlib.suppress(Exception):  # a full disk only costs the next process time
+            super().save_overload(sig, data)
+
+
+def _with_imports(path: Path, sources: dict[Path, bytes]) -> dict[Path, bytes]:
+    """Add to `sources` this file, and each file of its package that it imports at any depth."""
+    if path not in sources and path.is_file():
+        sources[path] = path.read_bytes()
+        for dots, name in _RELATIVE_IMPORT.findall(sources[path]):
+            module = path.parents[len(dots) - 1].joinpath(*name.decode().split("."))
+            _with_imports(module.with_suffix(".py"), sources)
+    return sources

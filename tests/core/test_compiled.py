@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 
 from sklearn_fcx._core.compiled import compiled, helper
 
@@ -34,3 +35,49 @@ def test_a_later_process_finds_the_machine_code(tmp_path):
     command = [sys.executable, "-c", SCRIPT]
     hits = [int(subprocess.check_output(command, env=environment)) for _ in range(2)]
     assert hits == [0, 1]
+
+
+KERNEL = """
+from sklearn_fcx._core.compiled import compiled
+from .helpers import scaled
+
+@compiled
+def kernel(x):
+    return scaled(x)
+"""
+HELPERS = """
+from sklearn_fcx._core.compiled import helper
+from .constants import FACTOR
+
+@helper
+def scaled(x):
+    return FACTOR * x
+"""
+
+
+def run_kernel(folder, factor):
+    """Install a small package with this constant. Returns its result, and its cache hits."""
+    package = folder / "package"
+    package.mkdir(exist_ok=True)
+    if not (package / "kernels.py").exists():
+        (package / "kernels.py").write_text(KERNEL)
+        (package / "helpers.py").write_text(HELPERS)
+    (package / "constants.py").write_text(f"FACTOR = {factor}")
+    script = "from package.kernels import kernel as k; print(k(1), len(k.stats.cache_hits))"
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
+    printed = subprocess.check_output([sys.executable, "-Bc", script], cwd=folder, env=environment)
+    return [int(word) for word in printed.split()]
+
+
+def test_a_change_in_another_file_is_compiled(tmp_path):
+    assert run_kernel(tmp_path, factor=2) == [2, 0]
+    assert run_kernel(tmp_path, factor=3) == [3, 0]
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_an_emptied_cache_file_is_compiled_again(suffix, tmp_path):
+    run_kernel(tmp_path, factor=2)
+    [file] = tmp_path.glob(f"cache/**/kernels.*.{suffix}")
+    file.write_bytes(b"")
+    assert run_kernel(tmp_path, factor=2) == [2, 0]
+    assert run_kernel(tmp_path, factor=2) == [2, 1]
