@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from threading import Thread
 
 import numba
 import numpy as np
@@ -32,10 +32,36 @@ def in_threads(
     if stop is None and min(n_threads(), len(parts)) < 2:
         return np.concatenate(list(map(work, parts)))
     work(rows[:0])  # any compiling happens here, where Ctrl-C can stop it
-    # A pool that outlived the call would have no threads in a forked process.
-    with ThreadPoolExecutor(n_threads()) as pool:
+    return np.concatenate(_map(work, parts, np.zeros(1, bool) if stop is None else stop))
+
+
+def _map(
+    work: Callable[[np.ndarray], np.ndarray], parts: list[np.ndarray], stop: np.ndarray
+) -> list[np.ndarray]:
+    """The result for each part, from threads that end with the call.
+
+    A `ThreadPoolExecutor` would refuse the work once the main thread has returned.
+    """
+    results = list(parts)
+    errors: list[Exception] = []
+    places = iter(range(len(parts)))
+
+    def take_parts() -> None:
         try:
-            return np.concatenate(list(pool.map(work, parts)))
-        finally:
-            if stop is not None:
-                stop[0] = True
+            while not stop[0] and (place := next(places, None)) is not None:
+                results[place] = work(parts[place])
+        except Exception as error:
+            errors.append(error)
+            stop[0] = True
+
+    threads = [Thread(target=take_parts) for _ in range(min(n_threads(), len(parts)))]
+    try:
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+    finally:
+        stop[0] = True
+    if errors:
+        raise errors[0]
+    return results

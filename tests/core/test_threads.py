@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -17,3 +20,20 @@ def test_an_error_in_a_thread_reaches_the_caller_and_stops_the_others():
     with pytest.raises(IndexError):
         threads.in_threads(lambda rows: np.zeros(50)[rows], np.arange(100), stop)
     assert stop[0]
+
+
+AFTER_MAIN = """
+import threading
+import numpy as np
+from sklearn_fcx._core import threads
+
+def serve():
+    threading.main_thread().join()
+    print(threads.in_threads(lambda rows: rows, np.arange(100), np.zeros(1, bool)).sum())
+
+threading.Thread(target=serve).start()
+"""
+
+
+def test_a_thread_may_go_on_after_the_main_thread_has_returned():
+    assert subprocess.check_output([sys.executable, "-c", AFTER_MAIN]).split() == [b"4950"]
