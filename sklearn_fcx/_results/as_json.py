@@ -14,7 +14,6 @@ from .record import Record, annotated_changes
 from .tables import action_table
 
 JSON_VERSION = 1
-_FIRST_DETAILS = 7  # these stand before `changes`; an object only ever gains entries at its end
 
 
 def as_json(explanation: Record) -> str:
@@ -38,9 +37,8 @@ def _options_by_position(explanation: Record) -> dict[int, list[dict[str, Any]]]
     options = defaultdict(list)
     details = explanation.details
     for (position, rank), line in zip(details.index, details.to_numpy(object), strict=True):
-        facts = list(zip(details.columns.tolist(), map(_plain, line), strict=True))
-        option = {"rank": rank, **dict(facts[:_FIRST_DETAILS]), "changes": changes[position, rank]}
-        options[position].append(option | dict(facts[_FIRST_DETAILS:]))
+        facts = dict(zip(details.columns.tolist(), map(_plain, line), strict=True))
+        options[position].append({"rank": rank, **facts, "changes": changes[position, rank]})
     if explanation._context.action_names:
         for action in action_table(explanation).to_dict("records"):
             option = options[action.pop("position")][action.pop("rank")]

@@ -7,23 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._messages import unknown, warn
+from .._messages import unknown
 from .record import Record
 
 _MOST_NUMBERS = 25  # more distinct ones are a quantity, and no groups
 
 
-def groups_of(explanation: Record, by: Any, strictly: bool = False) -> tuple[np.ndarray, pd.Index]:
-    """Each row's group as a code, and the groups' names.
-
-    A quantity gets an error with `strictly`. Otherwise a warning, as programs may group by one.
-    """
+def groups_of(explanation: Record, by: Any) -> tuple[np.ndarray, pd.Index]:
+    """Each row's group as a code, and the groups' names."""
     original = explanation.original
     keys = [_read_key(original, key) for key in _keys(original, by)]
-    for fault in filter(None, map(_fault_of_quantity, keys)):
-        if strictly:
-            raise ValueError(fault)
-        warn(fault)
+    for key in keys:
+        _refuse_quantity(key)
     coded = [pd.factorize(key, sort=True, use_na_sentinel=False) for key in keys]
     if len(keys) == 1:
         return coded[0][0], pd.Index(coded[0][1], name=keys[0].name)
@@ -65,11 +60,11 @@ def _read_key(original: pd.DataFrame, key: Any) -> pd.Series:
     return pd.Series(key).reset_index(drop=True)
 
 
-def _fault_of_quantity(groups: pd.Series) -> str | None:
+def _refuse_quantity(groups: pd.Series) -> None:
     if not pd.api.types.is_numeric_dtype(groups) or groups.nunique() <= _MOST_NUMBERS:
-        return None
+        return
     values = "values" if groups.name is None else f"X[{groups.name!r}]"
-    return (
+    raise ValueError(
         f"by has {groups.nunique()} different numbers. Put them into bands, as in "
         f"by=pd.qcut({values}, 4), or if they are codes, pass {values}.astype(str)."
     )

@@ -71,7 +71,7 @@ def audit(
     if not (isinstance(confidence_level, Real) and 0 < confidence_level < 1):
         raise ValueError(f"confidence_level is {brief(confidence_level)}. Give one such as 0.95.")
     rng = seeded(random_state)
-    codes, names = groups_of(explanation, by, strictly=True)
+    codes, names = groups_of(explanation, by)
     declined = (explanation.status != "already_target").to_numpy()
     costs = best_details(explanation)["cost"].reindex(range(len(codes))).to_numpy(float)
     lines = [

@@ -81,8 +81,8 @@ def test_a_quantity_is_no_grouping(explanation):
     income = pd.Series(np.arange(160) / 7, name="income")
     with pytest.raises(ValueError, match=r"pd.qcut\(X\['income'\], 4\)"):
         audit(explanation, income)
-    with pytest.warns(UserWarning, match=r"pd.qcut\(X\['income'\], 4\)"):
-        assert len(explanation.summary(income)) == 160
+    with pytest.raises(ValueError, match=r"pd.qcut\(X\['income'\], 4\)"):
+        explanation.summary(income)
     assert len(explanation.summary(pd.qcut(income, 4))) == 4
 
 

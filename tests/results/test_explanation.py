@@ -106,7 +106,7 @@ def test_to_json_follows_its_schema(explanation):
         "closest": explanation.closest.loc[2].to_dict(),
     }
     option = document["rows"][0]["counterfactuals"][0]
-    assert list(option)[7:10] == ["optimal", "changes", "prediction_before"]
+    assert {"optimal", "changes", "prediction_before"} <= option.keys()
     assert set(option) == {"rank", *explanation.details, "changes"}
     assert option["changes"] == [
         {"feature": "hours", "before": 5, "after": 6, "derived": False},
