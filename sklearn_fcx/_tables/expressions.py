@@ -21,7 +21,7 @@ import pandas as pd
 
 from .._core.features import Feature, changed_cells
 from .._messages import did_you_mean, listing
-from .parsing import Expression, parse
+from .parsing import Expression, as_chain, parse
 from .table import Table
 
 NUMBER = "a number"
@@ -127,9 +127,7 @@ class Evaluator:
             case ast.Name() | ast.Attribute():
                 return self._column(node)
             case ast.BinOp():
-                left = self._as(NUMBER, node.left)
-                right = self._as(NUMBER, node.right)
-                return _number(_ARITHMETIC[type(node.op)](left, right), left, right)
+                return self._arithmetic(node)
             case ast.UnaryOp(op=ast.Not()):
                 return _condition(~self._as(CONDITION, node.operand))
             case ast.UnaryOp():
@@ -144,6 +142,14 @@ class Evaluator:
                 return self._comparison(node)
         assert isinstance(node, ast.Call)
         return self._call(node)
+
+    def _arithmetic(self, node: ast.BinOp) -> Value:
+        first, steps = as_chain(node)
+        left = self._as(NUMBER, first)
+        for step in steps:
+            right = self._as(NUMBER, step.right)
+            left = _number(_ARITHMETIC[type(step.op)](left, right), left, right).cells
+        return Value(NUMBER, left)
 
     def _column(self, node: ast.Name | ast.Attribute) -> Value:
         j, c = self.column_of(node)

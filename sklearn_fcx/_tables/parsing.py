@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -24,7 +25,7 @@ FUNCTIONS = {
 }
 _OPERATORS = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow)
 _LARGEST_NUMBER = 1e308
-_QUOTED_OR_MASKED = re.compile(rb"""'(?:\\.|[^'])*'|"(?:\\.|[^"])*"|`[^`]+`|#|\s""")
+_QUOTED_OR_MASKED = re.compile(rb"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`[^`]+`|#|\s""")
 _ALLOWED = (
     "An expression may hold columns, numbers, quoted levels, + - * / // % **, comparisons, and, "
     f"or, not, in (...), a if c else b, and the functions {', '.join(FUNCTIONS)}."
@@ -94,8 +95,10 @@ def _parts(expression: Expression, node: ast.expr) -> list[ast.expr]:
             return []
         case ast.Constant(value=int() | float() as number) if abs(number) < _LARGEST_NUMBER:
             return []
-        case ast.BinOp() if isinstance(node.op, _OPERATORS):
-            return [node.left, node.right]
+        case ast.BinOp():
+            first, steps = as_chain(node)
+            if all(isinstance(step.op, _OPERATORS) for step in steps):
+                return [first, *(step.right for step in steps)]
         case ast.UnaryOp(op=ast.USub() | ast.UAdd() | ast.Not()):
             return [node.operand]
         case ast.BoolOp():
@@ -125,3 +128,28 @@ def _check_call(expression: Expression, call: ast.Call, name: str) -> None:
     fewest, most = FUNCTIONS[name]
     if not fewest <= len(call.args) <= most:
         raise expression.error(call, f"{name} cannot take {len(call.args)} arguments.")
+
+
+def as_chain(node: ast.BinOp) -> tuple[ast.expr, list[ast.BinOp]]:
+    """The first operand of `a + b - c`, and the steps `+ b` and `- c`.
+
+    Python nests these to the left, so a long sum is too deep to walk by recursion.
+    """
+    steps = []
+    first: ast.expr = node
+    while isinstance(first, ast.BinOp):
+        steps.append(first)
+        first = first.left
+    return first, steps[::-1]
+
+
+def names_in(node: ast.AST) -> list[ast.Name | ast.Attribute]:
+    """The columns that a part reads. An attribute is one of the row as it was."""
+    if isinstance(node, ast.Name | ast.Attribute):
+        return [node]
+    if isinstance(node, ast.BinOp):
+        first, steps = as_chain(node)
+        parts: Iterable[ast.AST] = [first, *(step.right for step in steps)]
+    else:
+        parts = node.args if isinstance(node, ast.Call) else ast.iter_child_nodes(node)
+    return [name for part in parts for name in names_in(part)]

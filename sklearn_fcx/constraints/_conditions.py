@@ -12,6 +12,7 @@ import numpy as np
 from .._core.features import LevelTable, changed_cells
 from .._core.relations import Relation, Term
 from .._tables.expressions import CONDITION, LEVEL, NUMBER, Evaluator, literal_of
+from .._tables.parsing import as_chain, names_in
 from ._columns import RuleColumn
 from ._rows import RuleRows
 
@@ -166,33 +167,35 @@ def _weights(node: ast.expr, now: Evaluator, rows: RuleRows) -> Weights | None:
             return {j: 1.0} if rows.limits.is_number[j] else None
         case ast.UnaryOp(op=ast.USub()):
             return _scaled(_weights(node.operand, now, rows), -1)
-        case ast.BinOp(op=ast.Add() | ast.Sub()):
-            first = _weights(node.left, now, rows)
-            sign = 1 if isinstance(node.op, ast.Add) else -1
-            second = _scaled(_weights(node.right, now, rows), sign)
-            if first is None or second is None:
-                return None
-            return {j: first.get(j, 0) + second.get(j, 0) for j in first | second}
-        case ast.BinOp(op=ast.Mult()) if factor := literal_of(node.left):
-            return _scaled(_weights(node.right, now, rows), factor)
-        case ast.BinOp(op=ast.Mult()) if factor := literal_of(node.right):
-            return _scaled(_weights(node.left, now, rows), factor)
-        case ast.BinOp(op=ast.Div()) if divisor := literal_of(node.right):
-            return _scaled(_weights(node.left, now, rows), 1 / divisor)
+        case ast.BinOp():
+            first, steps = as_chain(node)
+            weights = _weights(first, now, rows)
+            for step in steps:
+                weights = _after_step(step, weights, _weights(step.right, now, rows))
+            return weights
     is_fixed = all(isinstance(name, ast.Attribute) for name in names_in(node))
     return {} if is_fixed else None
 
 
+def _after_step(step: ast.BinOp, left: Weights | None, right: Weights | None) -> Weights | None:
+    """The weights of one operation, from those of its two sides."""
+    if left is None or right is None:
+        return None
+    match step.op:
+        case ast.Add() | ast.Sub():
+            sign = 1 if isinstance(step.op, ast.Add) else -1
+            return {j: left.get(j, 0) + sign * right.get(j, 0) for j in left | right}
+        case ast.Mult() if factor := literal_of(step.left):
+            return _scaled(right, factor)
+        case ast.Mult() if factor := literal_of(step.right):
+            return _scaled(left, factor)
+        case ast.Div() if divisor := literal_of(step.right):
+            return _scaled(left, 1 / divisor)
+    return None if left or right else {}
+
+
 def _scaled(weights: Weights | None, factor: float) -> Weights | None:
     return None if weights is None else {j: factor * weight for j, weight in weights.items()}
-
-
-def names_in(node: ast.AST) -> list[ast.Name | ast.Attribute]:
-    """The columns that a part reads. An attribute is one of the row as it was."""
-    if isinstance(node, ast.Name | ast.Attribute):
-        return [node]
-    parts = node.args if isinstance(node, ast.Call) else ast.iter_child_nodes(node)
-    return [name for part in parts for name in names_in(part)]
 
 
 def shortfall(evaluator: Evaluator, node: ast.expr) -> np.ndarray:

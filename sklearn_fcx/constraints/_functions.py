@@ -12,10 +12,10 @@ from .._core.features import UNSEEN, changed_cells
 from .._core.relations import Relation
 from .._messages import brief_error
 from .._tables.expressions import CONDITION, LEVEL, NUMBER, Evaluator
-from .._tables.parsing import parse
+from .._tables.parsing import names_in, parse
 from .._tables.per_row import PerRowReader
 from .._tables.table import Table, read_levels
-from ._conditions import leap, linear_relations, mend, names_in, shortfall
+from ._conditions import leap, linear_relations, mend, shortfall
 from ._facts import RuleFacts
 from ._rows import RuleRows
 from ._rule import Rule

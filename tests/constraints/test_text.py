@@ -86,3 +86,11 @@ def test_a_knock_out_that_nothing_can_mend_is_impossible():
     rules = [Require("income >= 50"), Immutable("income")]
     explainer = fit(SPACE, TREES, constraints=rules, max_epochs=0)
     assert explainer.explain({"debt": 0, "income": 45}).status.item() == "impossible"
+
+
+def test_a_long_linear_condition_is_still_proved():
+    rule = Require("+".join(["debt"] * 300) + " <= 3000")
+    explainer = fit(SPACE, TREES, constraints=[rule], max_epochs=0)
+    explanation = explainer.explain({"debt": 20, "income": 50})
+    assert explanation.counterfactuals["debt"].tolist() == [10]
+    assert explanation.details["optimal"].all()

@@ -98,6 +98,8 @@ def test_levels_and_missing_values(text, expected):
         ("[x for x in a]", "not allowed"),
         ("a > 1 # and\n b > 1", "cannot be read"),
         ("(" * 5000 + "a" + ")" * 5000, "longer than 2000"),
+        ("job == '" + "\\" * 400, "cannot be read"),
+        ("a + 1 << 2 > 1", "not allowed"),
         ("-" * 500 + "a > 1", "more than 100 deep"),
     ],
     ids=lambda value: value[:20],
@@ -105,3 +107,7 @@ def test_levels_and_missing_values(text, expected):
 def test_a_fault_is_named_and_pointed_at(text, message):
     with pytest.raises(ValueError, match=message):
         result(text)
+
+
+def test_a_flat_sum_may_fill_the_whole_text():
+    assert result("+".join("b" * 990), NUMBER) == [1980, 0, -990, 3960]
