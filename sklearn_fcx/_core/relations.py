@@ -47,3 +47,4 @@ class Equation:
     terms: tuple[Term, ...]
     low: np.ndarray  # by row: the limits on its final value
     high: np.ndarray
+    applies: np.ndarray  # by row: false where the effect is missing or a code, and so stays

@@ -46,8 +46,8 @@ def make_task(
     estimator: Any, fitted: FittedState, settings: ExplainSettings, X: Any, records: bool
 ) -> Task:
     """With `records`, a dict or Series is one row. `estimator` only checks the column names."""
-    schema = fitted.schema
     rules = make_rules(fitted, settings)
+    schema = fitted.schema.with_codes(rules.facts.codes)
     from_record = records and is_record(X)
     rows = read_record(X, schema.columns) if from_record else X
     query, form = read_query(estimator, rows, schema.columns)

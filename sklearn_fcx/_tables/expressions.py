@@ -2,7 +2,8 @@
 
 The tree is walked once for all candidates, and every branch is evaluated. So a fault, such as an
 unknown column or a level where a number is wanted, shows even with no rows at all.
-Whatever cannot be computed, such as a division by zero, is missing.
+Whatever cannot be computed, such as a division by zero, is missing. So is a code, except to `==`,
+`!=` and `in`.
 """
 
 from __future__ import annotations
@@ -64,6 +65,11 @@ class Value:
     kind: str
     cells: np.ndarray  # one for each candidate, or a single one for all
     feature: Feature | None = None  # whose levels these are
+    coded: np.ndarray | None = None  # the same cells, with any codes left in
+
+    @property
+    def with_codes(self) -> np.ndarray:
+        return self.cells if self.coded is None else self.coded
 
 
 class Evaluator:
@@ -162,6 +168,9 @@ class Evaluator:
         cells = origin
         if self._values is not None and isinstance(node, ast.Name):
             cells = np.where(np.isnan(self._values[:, j]), origin, self._values[:, j])
+        if feature.is_number and feature.codes:
+            quantities = np.where(np.isin(cells, feature.codes), np.nan, cells)
+            return Value(NUMBER, quantities, coded=cells)
         if feature.is_number:
             return Value(NUMBER, cells)
         if feature.kind == "group":
@@ -177,16 +186,18 @@ class Evaluator:
             return Value(LEVEL, levels, feature)
         is_flag = feature.levels and all(isinstance(level, bool) for level in feature.levels)
         numbers = np.asarray(pd.to_numeric(levels, errors="coerce"), float)
-        return Value(CONDITION if is_flag else NUMBER, numbers)
+        return Value(CONDITION, numbers) if is_flag else Value(NUMBER, numbers, feature)
 
     def _choice(self, node: ast.IfExp) -> Value:
         first = self._value(node.body)
         second = self._value(node.orelse)
         if (first.kind == LEVEL) != (second.kind == LEVEL):
             raise self.expression.error(node, f"This is {first.kind} or else {second.kind}.")
-        cells = np.where(self._as(CONDITION, node.test), first.cells, second.cells)
+        test = self._as(CONDITION, node.test)
+        cells = np.where(test, first.cells, second.cells)
+        coded = np.where(test, first.with_codes, second.with_codes)
         kind = first.kind if first.kind == second.kind else NUMBER
-        return Value(kind, cells, first.feature or second.feature)
+        return Value(kind, cells, first.feature or second.feature, coded)
 
     def _comparison(self, node: ast.Compare) -> Value:
         left = self._value(node.left)
@@ -196,7 +207,7 @@ class Evaluator:
             equal = [self._compare(ast.Eq, left, self._value(each), each) for each in members]
             is_in = reduce(operator.or_, equal, np.zeros(1, bool))
             is_wanted = is_in if isinstance(node.ops[0], ast.In) else ~is_in
-            return _condition(is_wanted & pd.notna(left.cells))
+            return _condition(is_wanted & pd.notna(left.with_codes))
         pairs = pairwise([left, *map(self._value, node.comparators)])
         holds = [
             self._compare(type(op), *pair, place)
@@ -207,19 +218,21 @@ class Evaluator:
     def _compare(self, op: type, left: Value, right: Value, place: ast.expr) -> np.ndarray:
         if (left.kind == LEVEL) != (right.kind == LEVEL):
             raise self.expression.error(place, f"This compares {left.kind} with {right.kind}.")
-        sides = [left.cells, right.cells]
+        is_order = op not in (ast.Eq, ast.NotEq)
+        sides = [side.cells if is_order else side.with_codes for side in (left, right)]
         feature = left.feature or right.feature
-        if feature is not None:
-            for quoted in (side for side in (left, right) if side.feature is None):
-                self._require_levels(feature, quoted.cells, place)
-        if left.kind == LEVEL and op not in (ast.Eq, ast.NotEq):
+        is_by_tier = is_order and _compares_by_tier(left, right)
+        if feature is not None and (left.kind == LEVEL or is_by_tier):
+            for written in (side for side in (left, right) if side.feature is None):
+                self._require_levels(feature, written.cells, place)
+        if is_by_tier:
             sides = [
                 self._tiers(side.feature or feature, side.cells, place) for side in (left, right)
             ]
         return np.asarray(_COMPARISONS[op](*sides) & pd.notna(sides[0]) & pd.notna(sides[1]))
 
     def _require_levels(self, feature: Feature, cells: np.ndarray, place: ast.expr) -> None:
-        for level in set(cells.tolist()) - set(feature.levels):
+        for level in set(cells[pd.notna(cells)].tolist()) - set(feature.levels):
             raise self.expression.error(
                 place,
                 f"{feature.name!r} has no level {level!r}.{did_you_mean(level, feature.levels)} "
@@ -249,6 +262,17 @@ class Evaluator:
             raise self.expression.error(node.args[1], "Give the digits as a small whole number.")
         # NumPy's own rounding scales first, and so differs from Python's on numbers like 2.675.
         return _number(np.array([round(x, int(digits)) for x in numbers[0].tolist()], float))
+
+
+def _compares_by_tier(left: Value, right: Value) -> bool:
+    """Levels do. So do an ordinal's numbers, unless their values give the very same order."""
+    ordinals = [side.feature for side in (left, right) if side.feature and side.feature.tiers]
+    if left.kind == LEVEL or len(ordinals) == 2:
+        return True
+    for feature in ordinals:
+        tiers = np.array(feature.tiers)[np.argsort(feature.levels)]
+        return bool((np.diff(tiers) <= 0).any())
+    return False
 
 
 def literal_of(node: ast.expr) -> float | None:

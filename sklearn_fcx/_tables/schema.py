@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -31,6 +31,14 @@ class Schema:
     @cached_property
     def _feature_of(self) -> dict[Any, int]:
         return {self.columns[c]: j for j, f in enumerate(self.features) for c in f.columns}
+
+    def with_codes(self, codes: Mapping[int, Sequence[float]]) -> Schema:
+        """The same table with these codes, by feature, in place of those that `fit` knew."""
+        features = list(self.features)
+        for j, feature in enumerate(features):
+            if feature.codes or j in codes:
+                features[j] = replace(feature, codes=tuple(codes.get(j, ())))
+        return replace(self, features=tuple(features))
 
     def locate(self, name: Any, where: str) -> int:
         """The position of the feature that holds the column `name`."""

@@ -100,7 +100,7 @@ class IncreaseImplies(_Pair):
 
 
 class LessEqual(_Pair):
-    """``a`` is at most ``b``. A missing value satisfies the rule.
+    """``a`` is at most ``b``. A missing value or a code satisfies the rule.
 
     Parameters
     ----------
@@ -122,13 +122,16 @@ class LessEqual(_Pair):
         return facts.column(self.a, self), facts.column(self.b, self)
 
     def _check(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        features = [column.index for column in self._columns(rows.facts)]
+        return ~((self._gap(rows, values) < 0) & rows.touched(values, sources, features))
+
+    def _gap(self, rows: RuleRows, values: np.ndarray) -> np.ndarray:
+        """`b - a` for each candidate; NaN where either is missing or a code."""
         a, b = self._columns(rows.facts)
-        breaks = a.read(values) > b.read(values)
-        return ~(breaks & rows.touched(values, sources, [a.index, b.index]))
+        return rows.facts.quantities(b, values) - rows.facts.quantities(a, values)
 
     def _is_kept(self, rows: RuleRows) -> np.ndarray:
-        a, b = self._columns(rows.facts)
-        return ~(a.read(rows.origin) > b.read(rows.origin))
+        return ~(self._gap(rows, rows.origin) < 0)
 
     def _repair(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
         """The other feature gives way to the one that moved; where it cannot, the mover stops."""
@@ -147,7 +150,7 @@ class LessEqual(_Pair):
 
     def _relations(self, rows: RuleRows) -> list[Relation]:
         a, b = self._columns(rows.facts)
-        gap = b.read(rows.origin) - a.read(rows.origin)
+        gap = self._gap(rows, rows.origin)
         allowance = np.where(np.isnan(gap), np.inf, gap + 1e-9 * rows.limits.grid.step[a.index])
         return [Relation((a.term(1), b.term(-1)), allowance)]
 

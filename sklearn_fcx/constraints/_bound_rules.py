@@ -84,7 +84,12 @@ class BoundRules:
         if self._derived:
             return None
         return [
-            Equation(j, tuple(link.term() for link in links), *self.rows.bounds(j))
+            Equation(
+                j,
+                tuple(link.term() for link in links),
+                *self.rows.bounds(j),
+                applies=~self.facts.is_unknown(self.origin, j),
+            )
             for j, links in self.facts.links.items()
         ]
 

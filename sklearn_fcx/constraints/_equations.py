@@ -101,7 +101,7 @@ class Equations:
         high = final.high.copy()
         for j in self.effects:
             least, most = self._followed_range(j)
-            is_missing = np.isnan(self._origin[:, j])
+            is_missing = self._facts.is_unknown(self._origin, j)
             lowest, highest = self._final_range(j)
             lowest = grid.inwards(lowest - most, np.array(j), -1)
             highest = grid.inwards(highest - least, np.array(j), 1)
@@ -134,14 +134,15 @@ class Equations:
         return self._rounded(least, j), self._rounded(most, j)
 
     def _followed(self, outcomes: np.ndarray, sources: np.ndarray, j: int) -> np.ndarray:
-        """Nothing follows from a cell that was missing, nor reaches one."""
+        """Nothing follows from a cell that was missing, nor reaches one or a code."""
         total = np.zeros(len(sources))
         for link in self._facts.links[j]:
             before = self._origin[sources, link.cause]
             after = outcomes[:, link.cause]
             change = link.contribution(after) - link.contribution(before)
             total += np.where(changed_cells(after, before), np.nan_to_num(change), 0)
-        return np.where(np.isnan(self._origin[sources, j]), 0, self._rounded(total, j))
+        stays = self._facts.is_unknown(self._origin, j)[sources]
+        return np.where(stays, 0, self._rounded(total, j))
 
     def _added(self, cells: np.ndarray, amount: np.ndarray, j: int) -> np.ndarray:
         total = cells + amount

@@ -130,12 +130,28 @@ class RuleFacts:
         """For each candidate, whether feature `j` holds a code."""
         return np.isin(values[:, j], self.codes.get(j, []))
 
+    def is_unknown(self, values: np.ndarray, j: int) -> np.ndarray:
+        """For each candidate, whether feature `j` is missing or holds a code."""
+        return np.isnan(values[:, j]) | self.is_code(values, j)
+
+    def quantities(self, column: RuleColumn, values: np.ndarray) -> np.ndarray:
+        """The column's reading in each candidate, with NaN for a code."""
+        if column.index not in self.codes:
+            return column.read(values)
+        return np.where(self.is_code(values, column.index), np.nan, column.read(values))
+
+    def is_never_negative(self, j: int) -> bool:
+        # A code that `fit` did not know of is still among the training values.
+        known = [self.ranges[j, 0]]
+        if known[0] in self.codes.get(j, []):
+            known = np.setdiff1d(self.schema.features[j].knots, self.codes[j]).tolist()
+        return min(known, default=0) >= 0
+
     def outer_ranges(self) -> np.ndarray:
         """The range of each feature. One that is derived or acted on may leave that of training."""
         ranges = self.ranges.copy()
-        is_loose = self.acted & ~self._has_own_range
-        ranges[is_loose, 0] = np.where(ranges[is_loose, 0] >= 0, 0, -np.inf)
-        ranges[is_loose, 1] = np.inf
+        for j in np.flatnonzero(self.acted & ~self._has_own_range).tolist():
+            ranges[j] = 0 if self.is_never_negative(j) else -np.inf, np.inf
         ranges[self.derived] = -np.inf, np.inf
         return ranges
 

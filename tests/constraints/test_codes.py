@@ -4,6 +4,7 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 from sklearn_fcx import FCXCounterfactualExplainer
+from sklearn_fcx import constraints as c
 from sklearn_fcx.constraints import Codes
 from tests.helpers import answer, fit, grid
 
@@ -30,3 +31,52 @@ def test_a_code_is_no_quantity():
     assert (days.maximum, days.mad) == (29, 7.5)
     coded, missing = state.density.factor(np.array([[999, 3], [np.nan, 3]]))
     assert coded == missing
+
+
+PEOPLE = grid(debt=range(0, 50), income=[-9, *range(10, 100, 3)]).astype(float)
+LOW_DEBT = DecisionTreeClassifier().fit(PEOPLE, PEOPLE["debt"] <= 20)
+CODES = Codes("income", [-9])
+
+
+@pytest.fixture(params=["at fit", "in the call"])
+def explain(request):
+    def explain(row, *rules):
+        given = [CODES] if request.param == "at fit" else []
+        explainer = fit(PEOPLE, LOW_DEBT, constraints=given, max_epochs=0)
+        return explainer.explain(row, constraints=[*rules] if given else [CODES, *rules])
+
+    return explain
+
+
+@pytest.mark.parametrize(
+    ("condition", "holds"),
+    [
+        ("debt / income <= 0.4", False),
+        ("income < 50", False),
+        ("min(income, 5) <= 5", False),
+        ("(income if debt > 0 else 1) < 0", False),
+        ("missing(income)", True),
+        ("income == -9", True),
+        ("income != 5", True),
+        ("income in (-9, -8)", True),
+        ("income not in (-9, -8)", False),
+    ],
+)
+def test_a_code_is_missing_in_arithmetic_and_in_order(explain, condition, holds):
+    explanation = explain({"debt": 10, "income": -9}, c.Require(condition), c.Immutable("debt"))
+    assert explanation.status.item() == ("already_target" if holds else "impossible")
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        c.LessEqual("debt", "income"),
+        c.Follows("income", {"debt": 1}),
+        c.When("income < 10", c.Immutable("debt")),
+    ],
+    ids=repr,
+)
+def test_a_code_holds_another_column_back_no_more_than_a_missing_cell(explain, rule):
+    explanation = explain({"debt": 30, "income": -9}, rule)
+    assert explanation.counterfactuals.to_numpy().tolist() == [[20, -9]]
+    assert explanation.details["optimal"].all()

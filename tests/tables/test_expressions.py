@@ -111,3 +111,27 @@ def test_a_fault_is_named_and_pointed_at(text, message):
 
 def test_a_flat_sum_may_fill_the_whole_text():
     assert result("+".join("b" * 990), NUMBER) == [1980, 0, -990, 3960]
+
+
+GRADES = pd.DataFrame({"grade": [5, 4, 3, 2, 1], "floor": [3] * 5, "stars": [1, 2, 3, 4, 5]})
+ORDERS = {"grade": [5, 4, 3, 2, 1], "floor": [5, 4, 3, 2, 1], "stars": [1, 2, 3, 4, 5]}
+GRADED = Table(learn_schema(GRADES, ordinal=ORDERS), GRADES)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("grade >= 2", [0, 0, 0, 1, 1]),
+        ("4 < before.grade <= 2", [0, 0, 1, 1, 0]),
+        ("grade > floor", [0, 0, 0, 1, 1]),
+        ("grade + 0 >= 4", [1, 1, 0, 0, 0]),
+        ("stars > 2.5", [0, 0, 1, 1, 1]),
+    ],
+)
+def test_an_ordinal_of_numbers_compares_by_tier(text, expected):
+    assert Evaluator(text, GRADED).result(CONDITION).tolist() == expected
+
+
+def test_a_number_that_has_no_tier_is_refused():
+    with pytest.raises(ValueError, match=r"'grade' has no level 2\.5"):
+        Evaluator("grade > 2.5", GRADED).result(CONDITION)

@@ -42,8 +42,7 @@ class Dimensions:
         high = limits.high[:, self.feature]
         for equation in equations:
             j = np.array(equation.effect)
-            is_known = ~np.isnan(limits.origin[:, j])
-            low[:, j] = np.where(is_known, grid.at_least(equation.low, j), np.inf)
+            low[:, j] = np.where(equation.applies, grid.at_least(equation.low, j), np.inf)
             high[:, j] = grid.at_most(equation.high, j)
         can_move = (low <= high) & self.is_number
         self.low = np.where(can_move, grid.index(low, self.feature), 1.0)

@@ -102,7 +102,7 @@ class Statement:
         terms += [(self.dimensions.of_action[j], Term(j, 1.0, None)), (j, Term(j, -1.0, None))]
         form = self._add_form(terms)
         half_step = self._problem.limits.grid.step[j] * 0.500001
-        allowance = np.where(np.isnan(self._problem.origin[:, j]), np.inf, half_step)
+        allowance = np.where(equation.applies, half_step, np.inf)
         self._sums += [({form: 1.0}, allowance, ALWAYS), ({form: -1.0}, allowance, ALWAYS)]
 
     def _add_count(self) -> int:
