@@ -54,7 +54,8 @@ class Action(Rule):
     limit : float or per-row value, default=None
         The largest amount.
     when : per-row value, default=None
-        To whom it is open. It is closed, too, where a value that it needs is missing.
+        To whom it is open. It is closed, too, where a value that it needs is missing, and where it
+        would take from a missing cell or a code of a column that is never negative.
     cost : float or str, default=None
         A number, or an expression of ``amount`` and the row. ``None`` is the usual cost of the
         cells that it moves.

@@ -90,6 +90,10 @@ class BoundActions:
         is_open = of_rows(per_row.is_open).copy()
         for j, numbers in [*self.slopes[k].items(), *self.values[k].items()]:
             is_open &= ~np.isnan(numbers) | self._stays[:, j]
+        for j, slopes in self.slopes[k].items():
+            # Nobody knows whether there is enough to take.
+            if self._rows.facts.is_never_negative(j):
+                is_open &= ~(self._stays[:, j] & (slopes < 0))
         is_within = amount <= of_rows(per_row.limit)[sources] * _LIMIT_SLACK
         return is_open[sources] & is_within & np.isin(amount, self.actions[k]._choices)
 

@@ -80,3 +80,10 @@ def test_a_code_holds_another_column_back_no_more_than_a_missing_cell(explain, r
     explanation = explain({"debt": 30, "income": -9}, rule)
     assert explanation.counterfactuals.to_numpy().tolist() == [[20, -9]]
     assert explanation.details["optimal"].all()
+
+
+@pytest.mark.parametrize("income", [-9, np.nan])
+@pytest.mark.parametrize(("slope", "status"), [(-1, "impossible"), (1, "found")])
+def test_nobody_pays_out_of_an_amount_that_is_unknown(explain, income, slope, status):
+    pay = c.Action("pay", shifts={"debt": -1, "income": slope}, amounts=[5, 10])
+    assert explain({"debt": 30, "income": income}, pay).status.item() == status
