@@ -31,12 +31,12 @@ class Relation:
     allowance: np.ndarray  # by row; infinite where it does not apply
     trigger: Term | None = None
     is_always_in_force: bool = False  # so a row that breaks it must change some term
+    is_clause: bool = False  # it states an "if ... then"
 
     @property
     def is_total(self) -> bool:
         """True if its terms can be traded for each other, unlike those of an "if ... then"."""
-        is_clause = self.is_always_in_force and any(term.readings for term in self.terms)
-        return self.trigger is None and not is_clause
+        return self.trigger is None and not self.is_clause
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ import pandas as pd
 
 from .._core.features import Feature, changed_cells
 from .._messages import did_you_mean, listing
-from .parsing import Expression, as_chain, parse
+from .parsing import Expression, as_chain, names_in, parse
 from .table import Table
 
 NUMBER = "a number"
@@ -46,6 +46,7 @@ _COMPARISONS: dict[type, Any] = {
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
 }
+_ORDERS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 _OF_ONE_NUMBER: dict[str, Any] = {
     "abs": np.abs,
     "floor": np.floor,
@@ -97,6 +98,44 @@ class Evaluator:
         with np.errstate(all="ignore"):
             cells = self._as(kind, node or self.expression.tree)
         return np.broadcast_to(cells, self._sources.shape).copy()
+
+    def may_hold(self) -> np.ndarray:
+        """For each candidate, whether the condition holds or would need a missing cell to tell.
+
+        What cannot be computed from known cells, such as a division by zero, is no excuse.
+        """
+        with np.errstate(all="ignore"):
+            cells = self._may_be(True, self.expression.tree)
+        return np.broadcast_to(cells, self._sources.shape).copy()
+
+    def _may_be(self, wanted: bool, node: ast.expr) -> np.ndarray:
+        match node:
+            case ast.UnaryOp(op=ast.Not()):
+                return self._may_be(not wanted, node.operand)
+            case ast.BoolOp():
+                join = operator.and_ if isinstance(node.op, ast.And) == wanted else operator.or_
+                return reduce(join, [self._may_be(wanted, part) for part in node.values])
+            case ast.IfExp():
+                first = self._may_be(True, node.test) & self._may_be(wanted, node.body)
+                return first | self._may_be(False, node.test) & self._may_be(wanted, node.orelse)
+            case ast.Compare(ops=[_, _, *_]):
+                sides = zip(node.ops, pairwise([node.left, *node.comparators]), strict=True)
+                pairs: Any = [ast.Compare(left, [op], [right]) for op, (left, right) in sides]
+                return self._may_be(wanted, ast.BoolOp(ast.And(), pairs))
+        is_so = self._as(CONDITION, node) == wanted
+        return is_so if is_so.all() else is_so | self._lacks_a_cell(node)
+
+    def _lacks_a_cell(self, node: ast.expr) -> np.ndarray:
+        """Where a comparison, or a column of flags, is unknown because a cell is missing."""
+        sides = [node.left, *node.comparators] if isinstance(node, ast.Compare) else [node]
+        sees_codes = isinstance(node, ast.Compare) and type(node.ops[0]) not in _ORDERS
+        lacks = np.zeros(1, bool)
+        for side in (side for side in sides if not isinstance(side, ast.Tuple | ast.List)):
+            value = self._value(side)
+            is_missing = pd.isna(value.with_codes if sees_codes else value.cells)
+            for name in names_in(side) if is_missing.any() else ():
+                lacks = lacks | (is_missing & pd.isna(self._value(name).cells))
+        return lacks
 
     def column_of(self, node: ast.Name | ast.Attribute) -> tuple[int, int]:
         """The feature that a name stands for, and its column."""
@@ -218,7 +257,7 @@ class Evaluator:
     def _compare(self, op: type, left: Value, right: Value, place: ast.expr) -> np.ndarray:
         if (left.kind == LEVEL) != (right.kind == LEVEL):
             raise self.expression.error(place, f"This compares {left.kind} with {right.kind}.")
-        is_order = op not in (ast.Eq, ast.NotEq)
+        is_order = op in _ORDERS
         sides = [side.cells if is_order else side.with_codes for side in (left, right)]
         feature = left.feature or right.feature
         is_by_tier = is_order and _compares_by_tier(left, right)

@@ -43,7 +43,7 @@ def linear_relations(text: str, rows: RuleRows) -> list[Relation] | None:
             for sign in _SIGNS[type(op)]:
                 terms = tuple(Term(j, sign * weight, None) for j, weight in weights.items())
                 allowance = np.nan_to_num(sign * (right - left) + leeway, nan=np.inf)
-                relations.append(Relation(terms, allowance, is_always_in_force=True))
+                relations.append(Relation(terms, allowance))
     return relations
 
 
@@ -58,7 +58,7 @@ def _clause_relations(text: str, parts: list[ast.expr], rows: RuleRows) -> list[
     first_now = first.of(rows.origin[:, first.feature])
     if (second := _failure(text, parts[1], rows)) is not None:
         allowance = 1.5 - first_now - second.of(rows.origin[:, second.feature])  # not both fail
-        return [Relation((second, first), np.nan_to_num(allowance, nan=np.inf), None, True)]
+        return [Relation((second, first), np.nan_to_num(allowance, nan=np.inf), is_clause=True)]
 
     match parts[1]:
         case ast.Compare(left=ast.Name() as name, ops=[ast.Eq()], comparators=[right]):
@@ -77,7 +77,7 @@ def _clause_relations(text: str, parts: list[ast.expr], rows: RuleRows) -> list[
         allowance = np.where((distance <= furthest) & ~np.isnan(allowance), allowance, np.inf)
         if furthest:
             terms = Term(j, sign, None), replace(first, weight=furthest)
-            relations.append(Relation(terms, allowance, is_always_in_force=True))
+            relations.append(Relation(terms, allowance, is_clause=True))
     return relations
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -219,15 +221,23 @@ class _Condition(FunctionRule):
 
     def _relations(self, rows: RuleRows) -> list[Relation] | None:
         if id(self) not in rows.memo:
-            rows.memo[id(self)] = linear_relations(self.function, rows) if self._is_text else None
+            relations = linear_relations(self.function, rows) if self._is_text else None
+            rows.memo[id(self)] = relations and [
+                replace(each, is_always_in_force=self._is_knock_out) for each in relations
+            ]
         return rows.memo[id(self)]
 
     def _repair(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
+        at = np.flatnonzero(~self._check(rows, values, sources))
+        if not len(at):
+            return
+        mended = values[at]
         relations = self._relations(rows)
         for relation in relations or []:
-            mend(relation, rows, values, sources)
+            mend(relation, rows, mended, sources[at])
         if relations is None:
-            leap(self.function, rows, values, sources)
+            leap(self.function, rows, mended, sources[at])
+        values[at] = mended
 
     def _check(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
         if not len(sources):
@@ -242,6 +252,10 @@ class _Condition(FunctionRule):
 
 class Custom(_Condition):
     """Any other condition. The solvers keep to linear text, and discard what fails the rest.
+
+    Like :class:`LessEqual`, text binds a row only once one of its columns changes, and a comparison
+    with a missing cell does not break it. A function is asked about every change.
+
 
     Parameters
     ----------
@@ -267,6 +281,17 @@ class Custom(_Condition):
         self.function = function
         self.data = data
         self._require_function()
+
+    def _check(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        if not self._is_text:
+            return super()._check(rows, values, sources)
+        evaluator = Evaluator(self.function, rows.table, values, sources)
+        names = [name for name in names_in(evaluator.expression.tree) if isinstance(name, ast.Name)]
+        features = [evaluator.column_of(name)[0] for name in names]
+        return evaluator.may_hold() | ~rows.touched(values, sources, features)
+
+    def _is_kept(self, rows: RuleRows) -> np.ndarray:
+        return Evaluator(self.function, rows.table).result(CONDITION)
 
 
 class Require(_Condition):

@@ -7,9 +7,19 @@ import pandas as pd
 import pytest
 from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.linear_model import LinearRegression
+from sklearn.tree import DecisionTreeClassifier
 
 from sklearn_fcx import FCXCounterfactualExplainer
-from sklearn_fcx.constraints import Custom, Derived, Immutable, MaxStep, Range, Require, When
+from sklearn_fcx.constraints import (
+    Custom,
+    Derived,
+    Immutable,
+    LessEqual,
+    MaxStep,
+    Range,
+    Require,
+    When,
+)
 from sklearn_fcx.costs import Linear
 from tests.helpers import answer, at_least, changed, fit, grid
 
@@ -94,3 +104,44 @@ def test_a_long_linear_condition_is_still_proved():
     explanation = explainer.explain({"debt": 20, "income": 50})
     assert explanation.counterfactuals["debt"].tolist() == [10]
     assert explanation.details["optimal"].all()
+
+
+SAVERS = grid(debt=range(30), savings=[np.nan, *range(-200, 400, 50)])
+LOW_DEBT = DecisionTreeClassifier().fit(SAVERS, SAVERS["debt"] <= 10)
+
+
+@pytest.mark.parametrize("solver", ["direct", "search"])
+@pytest.mark.parametrize("savings", [np.nan, -200])
+def test_custom_text_forces_no_change(savings, solver):
+    rules = [Custom("savings <= 1.5 * before.savings")]
+    explainer = fit(SAVERS, LOW_DEBT, constraints=rules, solver=solver, max_epochs=0)
+    explanation = explainer.explain({"debt": 15, "savings": savings})
+    assert explanation.changes[["feature", "after"]].to_numpy().tolist() == [["debt", 10]]
+    assert explanation.details["optimal"].all()
+
+
+@pytest.mark.parametrize("text", ["debt <= savings", "not debt > savings", "0 <= debt <= savings"])
+def test_custom_text_behaves_as_less_equal_does(text):
+    X = SAVERS.assign(age=np.resize(range(7), len(SAVERS)))
+    model = DecisionTreeClassifier().fit(X, (X["debt"] <= 10) | (X["age"] == 6))
+    as_text, as_rule = (
+        fit(X, model, constraints=[rule], max_epochs=0).explain(X[::7])
+        for rule in (Custom(text), LessEqual("debt", "savings"))
+    )
+    assert as_text.status.equals(as_rule.status)
+    np.testing.assert_allclose(as_text.details["cost"], as_rule.details["cost"])
+
+
+@pytest.mark.parametrize(
+    ("text", "savings", "is_kept"),
+    [
+        ("debt / savings <= 0.4", np.nan, True),
+        ("debt / savings <= 0.4", 0, False),
+        ("debt <= savings and debt >= 12", np.nan, False),
+        ("not missing(savings) and debt <= savings", np.nan, False),
+    ],
+)
+def test_a_missing_cell_excuses_only_the_comparison_that_needs_it(text, savings, is_kept):
+    explainer = fit(SAVERS, LOW_DEBT, constraints=[Custom(text)], max_epochs=0)
+    verdict = explainer.check({"debt": 15, "savings": savings}, {"debt": 10})
+    assert verdict["feasible"].item() == is_kept
