@@ -153,6 +153,18 @@ def wrapped_models(model: Any) -> list[Any]:
     return chain
 
 
+def inner_models(model: Any) -> list[Any]:
+    """The fitted models directly within a wrapper, a vote, a stack or a scorecard."""
+    held = getattr(model, "__dict__", {})
+    if "named_estimators_" in held:
+        return list(held["estimators_"])
+    if "calibrated_classifiers_" in held:
+        return [each.estimator for each in held["calibrated_classifiers_"]]
+    names = ("binning_process_", "best_estimator_", "estimator_", "estimator")
+    is_ensemble = "estimators_" in held  # its `estimator_` is only an unfitted template
+    return [held[name] for name in names if held.get(name) is not None and not is_ensemble][:1]
+
+
 def transformers_of(steps: list[tuple[str, Any]]) -> list[Any]:
     """Those of a Pipeline's steps that act in `predict`. A sampler acts only in `fit`."""
     present = [step for _, step in steps if step is not None and not isinstance(step, str)]

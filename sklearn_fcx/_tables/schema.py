@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -52,8 +52,12 @@ def learn_schema(
     categorical: Any = None,
     ordinal: Mapping[Any, Sequence[Any]] | None = None,
     groups: Sequence[DeclaredGroup] | None = None,
+    like_text: Collection[Any] = (),
 ) -> Schema:
-    """Describe `frame`. Unless `groups` is None, further one-hot groups are looked for too."""
+    """Describe `frame`. Unless `groups` is None, further one-hot groups are looked for too.
+
+    The numbers in the columns `like_text` are no quantities: they are levels, or identifiers.
+    """
     columns = tuple(frame.columns.tolist())
     if not isinstance(ordinal, Mapping | None):
         raise TypeError(
@@ -64,7 +68,9 @@ def learn_schema(
     declared = column_names(categorical, columns, "categorical_features")
     column_names(list(ordinal), columns, "ordinal_features")
     features = [
-        _learn_column(frame.iloc[:, c], c, name, name in declared, ordinal.get(name))
+        _learn_column(
+            frame.iloc[:, c], c, name, name in declared, ordinal.get(name), name in like_text
+        )
         for c, name in enumerate(columns)
     ]
     if groups is not None:
@@ -88,14 +94,19 @@ def column_names(given: Any, columns: Sequence[Any], where: str) -> list[Any]:
 
 
 def _learn_column(
-    column: pd.Series, position: int, name: Any, declared: bool, order: Sequence[Any] | None
+    column: pd.Series,
+    position: int,
+    name: Any,
+    declared: bool,
+    order: Sequence[Any] | None,
+    is_like_text: bool,
 ) -> Feature:
     is_category = isinstance(column.dtype, pd.CategoricalDtype)
     content = "categorical" if is_category else infer_dtype(column, skipna=True)
     if content == "unknown-array":  # an Arrow type that pandas has no word for
         content = infer_dtype(column.astype(object), skipna=True)
     declared = declared or order is not None
-    if content in _NUMBERS and not declared:
+    if content in _NUMBERS and not declared and not is_like_text:
         return learn_number(column, position, name)
     if content in _DATES and not declared:
         return Feature(name, (position,), "passive")
@@ -104,6 +115,8 @@ def _learn_column(
         order = column.cat.categories.tolist()
     if content == "boolean" and order is None:
         order = [False, True]
+    if is_like_text and levels == [0, 1] and order is None:
+        order = levels  # a flag keeps its order, as a bool does
     if order is not None:
         return _learn_ordinal(position, name, levels, order)
     if not declared and len(levels) > max(_FEW_LEVELS, column.count() / 2):
@@ -150,7 +163,7 @@ def _warn_of_passive(frame: pd.DataFrame, features: list[Feature]) -> None:
         column = frame.iloc[:, feature.columns[0]]
         if infer_dtype(column, skipna=True) in _DATES:
             why = "dates; derive a number from them to let it change"
-        elif pd.to_numeric(column.astype(object), errors="coerce").count() > column.count() / 2:
+        elif column.dtype.kind not in "iuf" and _is_mostly_numbers(column):
             why = "numbers stored as text; convert with pd.to_numeric(..., errors='coerce')"
         else:
             n_levels = column.astype(object).nunique()
@@ -161,6 +174,10 @@ def _warn_of_passive(frame: pd.DataFrame, features: list[Feature]) -> None:
             f"These columns are never changed and are left out of the encoding: "
             f"{'; '.join(reasons)}. List a column in categorical_features to override this.",
         )
+
+
+def _is_mostly_numbers(column: pd.Series) -> bool:
+    return bool(pd.to_numeric(column.astype(object), errors="coerce").count() > column.count() / 2)
 
 
 def _check_width(features: list[Feature]) -> None:

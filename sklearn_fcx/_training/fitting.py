@@ -14,7 +14,10 @@ from .._core.features import without_codes
 from .._core.loss_settings import TERMS
 from .._core.shares import learn_shares
 from .._explaining.request import ExplainSettings, FittedState, make_request, make_rules
+from .._messages import listing
 from .._models.asking import Model
+from .._models.categories import categorical_columns
+from .._models.goals import make_goal
 from .._models.profiling import profile_model
 from .._models.readers.read import ReadModel, with_reading
 from .._models.retrained import set_up
@@ -59,19 +62,27 @@ def fit(
     rng = training.rng
     frame, form = read_training(X)
     labels = _read_labels(y, len(frame))
-    table = Table(_learn_schema(frame, training, explaining), frame)
+    encoded = categorical_columns(blackbox, frame, form)
+    table = Table(_learn_schema(frame, encoded, training, explaining), frame)
     trial = table.take(rng.permutation(len(table))[:_TRIAL_ROWS])
     model = profile_model(blackbox, form, trial, labels, explaining.target, rng.spawn(1)[0])
+    per_row = PerRowReader(frame, table)
+    # Reading a model can take seconds, so the target is checked first.
+    make_goal(model, explaining.target, explaining.threshold, explaining.headroom, per_row)
     model, read = with_reading(model, trial)
     state = _learn_table(table, model, read, explaining.rules, rng)
 
     if explaining.invariants is None:
         state = replace(state, invariants=learn_invariants(table))
 
-    rules = make_rules(state, explaining)
-    per_row = PerRowReader(frame, table)
     # Retraining takes long, so all else is checked first.
-    make_request(state, replace(explaining, robustness=None), rules, per_row)
+    try:
+        rules = make_rules(state, explaining)
+        make_request(state, replace(explaining, robustness=None), rules, per_row)
+    except ValueError as error:
+        if named := [name for name in encoded if repr(name) in str(error)]:
+            error.add_note(f"The model takes {listing(named)} for a category, and so does fit.")
+        raise
     preprocessor = make_preprocessor(table.schema, form, rules.facts.without_action())
     check_ranges(table.schema, preprocessor._encoding)
     warn_if_probabilities(model, trial.frame)
@@ -135,11 +146,13 @@ def _retrained_models(
 
 
 def _learn_schema(
-    frame: pd.DataFrame, training: TrainingSettings, explaining: ExplainSettings
+    frame: pd.DataFrame, encoded: list[Any], training: TrainingSettings, explaining: ExplainSettings
 ) -> Schema:
     one_hot_rules = [rule for rule in explaining.rules if isinstance(rule, OneHot)]
     groups = [DeclaredGroup(rule.features, rule.allow_none) for rule in one_hot_rules]
-    schema = learn_schema(frame, training.categorical_features, training.ordinal_features, groups)
+    schema = learn_schema(
+        frame, training.categorical_features, training.ordinal_features, groups, encoded
+    )
     features = list(schema.features)
     for rule in (rule for rule in explaining.rules if isinstance(rule, Codes)):
         j = schema.locate(rule.feature, repr(rule))
