@@ -34,6 +34,12 @@ class Limits:
         only_origin = (self.low == self.origin) & (self.high == self.origin)
         return (self.low <= self.high) & ~only_origin
 
+    @property
+    def extent(self) -> tuple[np.ndarray, np.ndarray]:
+        """The lowest and the highest value that each cell can have, its own included."""
+        low = np.where(self.free, np.fmin(self.low, self.origin), self.origin)
+        return low, np.where(self.free, np.fmax(self.high, self.origin), self.origin)
+
     def levels(self, j: int) -> np.ndarray:
         """For each row, which levels of feature `j` are allowed."""
         return self.allowed[:, self.level_start[j] : self.level_start[j + 1]]

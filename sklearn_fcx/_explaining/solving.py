@@ -10,6 +10,7 @@ from .._core.arrays import Candidates, first_within
 from .._core.features import changed_cells
 from .._core.scoring import Scorer
 from .._models.floor_scoring import FloorScorer
+from .._models.readers.read import ReadModel
 from .._solvers.solver import solve
 from .chunk import Chunk
 from .outcome import Outcome
@@ -168,8 +169,11 @@ def solve_rows(
         stricter = scorer.stricter() if len(refused) and not chunk.was_misread else None
         return outcome if stricter is None else outcome.updated(attempt(stricter, refused), refused)
 
-    read = positions[chunk.is_read[positions]]
-    asked = positions[~chunk.is_read[positions]]
+    is_read = chunk.is_read
+    if isinstance(fitted.read, ReadModel):  # beyond where it was checked, a reading misleads
+        is_read = is_read & fitted.read.holds_between(*chunk.rules.limits.extent)
+    read = positions[is_read[positions]]
+    asked = positions[~is_read[positions]]
     if not len(read):
         # Even with no rows there is one verification: it gives the columns, and asks the model.
         return attempt(scorer_for(reads=False), asked)

@@ -40,9 +40,12 @@ class ReadingScorer(Scorer):
         in_doubt = (np.abs(raw_margin) <= self._model.slack[sources]) | (verdict.margin == 0)
         if in_doubt.any():
             in_doubt[in_doubt] = ~self._read.settles_ties(outcomes[in_doubt])
-        asked = np.flatnonzero(in_doubt | ~self._read.holds_between(outcomes, outcomes))
+        is_outside = ~self._read.holds_between(outcomes, outcomes)  # a derived number can be
+        asked = np.flatnonzero(in_doubt | is_outside)
         if len(asked):
-            verdict.valid[asked] = self._asking.score(outcomes[asked], sources[asked]).valid
+            real = self._asking.score(outcomes[asked], sources[asked])
+            verdict.valid[asked] = real.valid
+            verdict.margin[is_outside] = real.margin[is_outside[asked]]
         return Scores(verdict.valid, verdict.margin)
 
     def stricter(self) -> Scorer:

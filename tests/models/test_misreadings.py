@@ -6,9 +6,16 @@ import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, OrdinalEncoder
+from sklearn.preprocessing import (
+    Binarizer,
+    KBinsDiscretizer,
+    MinMaxScaler,
+    OneHotEncoder,
+    OrdinalEncoder,
+)
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
@@ -115,3 +122,62 @@ def test_a_cost_that_forbids_long_moves_leaves_short_ones_beside_a_huge_outlier(
     costs = {"a": lambda old, new: np.where(np.abs(new - old) > 6, np.inf, np.abs(new - old))}
     explainer = fit(X, lambda X: X["a"] >= 15, costs=costs)
     assert explainer.explain(grid(a=[9, 8])).status.tolist() == ["found", "impossible"]
+
+
+WIDE = grid(term=range(61), debt=range(12)).astype(float)
+NARROW = WIDE[WIDE["term"] <= 9]
+
+
+def scorecard():
+    optbinning = pytest.importorskip("optbinning")
+    splits = {"term": {"user_splits": [12, 30], "monotonic_trend": None}}
+    process = optbinning.BinningProcess(list(WIDE), binning_fit_params=splits)
+    return optbinning.Scorecard(process, LogisticRegression())
+
+
+BEYOND = {
+    "clip": lambda: make_pipeline(MinMaxScaler(clip=True), LogisticRegression()),
+    "scorecard": scorecard,
+    "bins": lambda: make_pipeline(KBinsDiscretizer(5, strategy="uniform"), LogisticRegression()),
+    "bins, tree": lambda: make_pipeline(
+        KBinsDiscretizer(5, encode="ordinal", strategy="uniform"),
+        DecisionTreeClassifier(max_depth=1),
+    ),
+    "binarizer": lambda: make_pipeline(Binarizer(threshold=30), LogisticRegression()),
+}
+
+
+@pytest.mark.parametrize("name", BEYOND)
+@pytest.mark.parametrize("by_action", [True, False])
+def test_what_is_flat_over_the_given_rows_may_rise_beyond_them(name, by_action):
+    chance = np.random.default_rng(0).random(len(WIDE))
+    model = BEYOND[name]().fit(WIDE, (chance < np.where(WIDE["term"] > 30, 0.9, 0.1)).astype(int))
+    params = {"constraints": [c.Mutable("term")], "feature_ranges": {"term": (0, 60)}}
+    if by_action:
+        params = {"constraints": [c.Action("wait", shifts={"term": 1}, amounts=range(1, 61))]}
+    row = NARROW[:1]
+    explanation = fit(NARROW, model, max_epochs=0, **params).explain(row)
+    lowest = lowest_accepted(model, row, "term", np.arange(61.0))
+    assert explanation.counterfactuals["term"].tolist() == [lowest]
+
+
+def test_what_is_straight_over_the_given_rows_may_be_flat_beyond_them():
+    model = make_pipeline(MinMaxScaler(clip=True), LinearRegression())
+    model.fit(WIDE, -WIDE["term"] - 10 * WIDE["debt"])
+    # The longer term that comes with less debt stops hurting at 60.
+    stretch = c.Action("stretch", shifts={"term": 20, "debt": -1}, amounts=range(1, 6))
+    explainer = fit(WIDE, model, target=(-125, None), constraints=[stretch], max_epochs=0)
+    explanation = explainer.explain({"term": 50, "debt": 10})
+    assert explanation.actions["amount"].tolist() == [4]
+
+
+@pytest.mark.parametrize("final", [LogisticRegression(), DecisionTreeClassifier()], ids=repr)
+@pytest.mark.parametrize("marker", [-999, -1, 0])
+def test_a_marker_of_missing_that_fit_never_saw_is_no_low_number(final, marker):
+    X = grid(income=range(1, 900, 20), debt=range(30)).astype(float)
+    model = make_pipeline(SimpleImputer(missing_values=marker), final)
+    model.fit(X, (X["income"] - 30 * X["debt"] > 0).astype(int))
+    frozen = fit(X, model, constraints=[c.Immutable("income")], max_epochs=0)
+    row = pd.DataFrame({"income": [marker], "debt": [29]}, dtype=float)
+    highest = max(debt for debt in range(30) if model.predict(row.assign(debt=debt)).item())
+    assert frozen.transform(row)["debt"].item() == highest

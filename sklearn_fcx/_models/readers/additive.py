@@ -39,8 +39,8 @@ def with_weights(
         added = response.inputs @ own_weights[j]
         if not feature.is_number:
             terms[j][: len(added)] = added
-        elif _is_straight(response):
-            knots[j], terms[j] = response.cells[[0, -1]], added[[0, -1]]
+        elif _is_straight(response, ends := _training_ends(response, feature)):
+            knots[j], terms[j] = response.cells[ends], added[ends]
         else:
             bent.append(j)
 
@@ -68,11 +68,19 @@ def with_weights(
     return with_terms(reading._replace(bias=bias), knots, terms), domain, float(error)
 
 
-def _is_straight(response: Response) -> bool:
-    cells, inputs = response.cells, response.inputs
-    rise = inputs[-1] - inputs[0]
-    line = inputs[0] + ((cells - cells[0]) / (cells[-1] - cells[0]))[:, None] * rise
-    return bool((np.abs(inputs - line) <= _STRAIGHTNESS * np.abs(rise)).all())
+def _training_ends(response: Response, feature: Feature) -> np.ndarray:
+    """Where the lowest and the highest training value are among the cells that were tried."""
+    top = feature.maximum if feature.maximum > feature.minimum else feature.minimum + feature.span
+    return np.searchsorted(response.cells, [feature.minimum, top])
+
+
+def _is_straight(response: Response, ends: np.ndarray) -> bool:
+    """Whether all the inputs lie on the line through the two cells at `ends`."""
+    low, high = response.cells[ends]
+    shares = ((response.cells - low) / (high - low))[:, None]
+    start, end = response.inputs[ends]
+    misses = np.abs(response.inputs - start - shares * (end - start))
+    return bool((misses <= _STRAIGHTNESS * np.abs(end - start) * np.abs(shares).clip(min=1)).all())
 
 
 def _tabulate(

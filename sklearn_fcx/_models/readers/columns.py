@@ -3,12 +3,16 @@
 The steps before it are never parsed. They are known to work column by column, so it is enough to
 run them on a table of each feature's levels, and on a spread of each number's values. A threshold
 is then carried back to raw units by bisection.
+
+A step can be flat or straight over the training rows and not beyond them, as a clipping scaler or
+a binning is. So each number is also tried further out, and is read only as far as those tries show
+nothing new. That stretch is its *domain*. Outside it, the model is asked.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -36,6 +40,11 @@ class Response:
     columns: np.ndarray
     inputs: np.ndarray  # (n_cells, n_columns)
     missing: np.ndarray | None  # the inputs for a missing cell; None if the steps refuse one
+
+    def with_cells(self, cells: np.ndarray, inputs: np.ndarray) -> Response:
+        """The response with the inputs for some more numbers."""
+        every, first = np.unique(np.r_[self.cells, cells], return_index=True)
+        return replace(self, cells=every, inputs=np.vstack([self.inputs, inputs])[first])
 
 
 class Columns:
@@ -82,34 +91,63 @@ class Columns:
 
     def inputs_at(self, cells: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
         """For some values of each of some features, the inputs that depend on that feature."""
+        inputs = self._all_inputs_at(cells)
+        return {j: inputs[: len(own), self.responses[j].columns] for j, own in cells.items()}
+
+    def _all_inputs_at(self, cells: dict[int, np.ndarray]) -> np.ndarray:
+        """Each input has one owner, so the features can share the lines of one table."""
         if not cells:
-            return {}
+            return self.base_inputs[None]
         values = np.repeat(self._base.origin, max(map(len, cells.values())), axis=0)
         for j, own in cells.items():
             values[: len(own), j] = own
-        inputs = self._inputs(values)
-        return {j: inputs[: len(own), self.responses[j].columns] for j, own in cells.items()}
+        return self._inputs(values)
 
     def _find_domain(self) -> np.ndarray:
         """(n_features, 2): how far beyond its training range each number can be read.
 
-        A step may refuse a far value, give no number for it, or turn round on the way there.
+        A step may refuse a far value, give no number for it, turn round on the way there, or wake
+        an input that the training rows left constant. The tries that pass join the responses.
         """
         numbers = [j for j, feature in enumerate(self._features) if feature.is_number]
         domain = np.tile([-np.inf, np.inf], (len(self._features), 1))
-        for side, sign in enumerate((-1, 1)):
-            outwards = {}
-            for j in numbers:
-                feature = self._features[j]
-                domain[j, side] = end = (feature.minimum, feature.maximum)[side]
-                outwards[j] = np.clip(end + sign * feature.span * _OUTWARDS, -_LARGEST, _LARGEST)
-            for j, inputs in self._where_possible(self.inputs_at, outwards).items():
-                tried = self.responses[j].inputs
-                is_monotone = _is_monotone(tried)
-                further = np.vstack([tried[::sign], inputs])
-                if np.isfinite(inputs).all() and _is_monotone(further)[is_monotone].all():
+        domain[numbers] = np.reshape([self._ends(j) for j in numbers], (-1, 2))
+        for side in range(2):
+            outwards = {j: self._outwards(j, side) for j in numbers}
+            for j, inputs in self._where_possible(self._known_inputs_at, outwards).items():
+                further = self.responses[j].with_cells(outwards[j], inputs)
+                was_monotone = _is_monotone(self.responses[j].inputs)
+                if np.isfinite(inputs).all() and _is_monotone(further.inputs)[was_monotone].all():
                     domain[j, side] = outwards[j][-1]
+                    self.responses[j] = further
         return domain
+
+    def _ends(self, j: int) -> tuple[float, float]:
+        return self._features[j].minimum, self._features[j].maximum
+
+    def _outwards(self, j: int, side: int) -> np.ndarray:
+        """Values of a number below its training range (`side` 0) or above it, the furthest last."""
+        feature = self._features[j]
+        sign = 2 * side - 1
+        end = self._ends(j)[side]
+        cells = np.clip(end + sign * feature.span * _OUTWARDS, -_LARGEST, _LARGEST)
+        edges = self._edges.get(feature.name, np.zeros(0))
+        declared = np.r_[edges, (edges[1:] + edges[:-1]) / 2]
+        distances = sign * np.r_[cells, declared[sign * declared > sign * end]]
+        # A special value that no training row holds ends the domain, just before it.
+        untried = sign * np.setdiff1d(self.special_values, self.responses[j].cells)
+        special = untried[untried > sign * end].min(initial=np.inf)
+        if special < np.inf:
+            distances = distances.clip(max=special - _OUTWARDS[0] * (special - sign * end))
+        return sign * np.unique(distances)
+
+    def _known_inputs_at(self, cells: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
+        """As `inputs_at`, but it raises if an input moves that belongs to no feature."""
+        inputs = self._all_inputs_at(cells)
+        unowned = self.owner == UNUSED
+        if _differ(inputs[:, unowned], self.base_inputs[unowned]).any():
+            raise ValueError("an input moves only beyond the training range")
+        return {j: inputs[: len(own), self.responses[j].columns] for j, own in cells.items()}
 
     def _where_possible(
         self, run: Callable[[dict[int, Any]], dict[int, Any]], asked: dict[int, Any]

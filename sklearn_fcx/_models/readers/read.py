@@ -73,8 +73,7 @@ class ReadModel:
 
     def error(self, limits: Limits) -> np.ndarray:
         """For each row, how far the model's raw scores may be from the reading's."""
-        low = np.where(limits.free, np.fmin(limits.low, limits.origin), limits.origin)
-        high = np.where(limits.free, np.fmax(limits.high, limits.origin), limits.origin)
+        low, high = limits.extent
         largest_cells = np.nan_to_num(np.maximum(-low, high))
         error = self._error_of(self._largest_constant + largest_cells @ self._slopes)
         return np.where(self.holds_between(low, high), error, np.inf)

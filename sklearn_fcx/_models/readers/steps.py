@@ -5,8 +5,10 @@ Only exact, known types pass: a subclass may override anything.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -54,8 +56,8 @@ class Parts:
     final: Any = None
     steps: list[Callable[[Any], Any]] = field(default_factory=list)
     calibrated: Any = None  # what `CalibratedClassifierCV` holds for its one inner model
-    special_values: list[float] = field(default_factory=list)  # that a binning treats apart
-    edges: dict[Any, np.ndarray] = field(default_factory=dict)  # of its bins, by column
+    special_values: list[float] = field(default_factory=list)  # that a step treats apart
+    edges: dict[Any, np.ndarray] = field(default_factory=dict)  # of bins, by column
 
 
 def take_apart(model: Any) -> Parts:
@@ -109,12 +111,11 @@ def _admit(step: Any, parts: Parts, is_raw: bool) -> bool:
     if name == "sklearn.FunctionTransformer":
         _require_known_function(step)
         return is_raw and step.func is None
-    if name == "optbinning.BinningProcess":
-        special_values, edges = scorecards.declared_values(step)
-        if special_values and not is_raw:
-            raise Unreadable("its step BinningProcess has special codes, and follows another step")
-        parts.special_values += special_values
-        parts.edges |= edges if is_raw else {}
+    special_values, edges = _declared_values(step, name)
+    if special_values and not is_raw:
+        raise Unreadable(f"its step {type(step).__name__} has special codes, and follows another")
+    parts.special_values += special_values
+    parts.edges |= edges if is_raw else {}
     if name in _COLUMN_WISE:
         return is_raw and name == "sklearn.SimpleImputer"
     if name in _PIPELINES:
@@ -123,6 +124,14 @@ def _admit(step: Any, parts: Parts, is_raw: bool) -> bool:
         return is_raw
     stay_raw = [_admit(inner, parts, is_raw) for inner in _side_by_side(step, name)]
     return all(stay_raw)
+
+
+def _declared_values(step: Any, name: str) -> tuple[list[float], dict[Any, np.ndarray]]:
+    """The numbers that a step treats apart, and by column the edges of its bins."""
+    if name == "optbinning.BinningProcess":
+        return scorecards.declared_values(step)
+    marker = getattr(step, "missing_values", None)
+    return [float(marker)] if isinstance(marker, Real) and math.isfinite(marker) else [], {}
 
 
 def _require_known_function(step: Any) -> None:
