@@ -7,12 +7,15 @@ from sklearn import preprocessing as steps
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from sklearn.feature_selection import RFE
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
+from sklearn_fcx._training import fitting
+from sklearn_fcx.datasets import load_german_credit
 from tests.helpers import changed, fit, grid
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -164,3 +167,34 @@ def test_a_row_beyond_what_was_tabulated_is_asked_about():
     )
     expected = rows["a"][model.predict(rows)].max()
     assert explainer.transform(grid(a=[40, 800]))["a"].tolist() == [expected] * 2
+
+
+GERMAN, GOOD = load_german_credit(return_X_y=True)
+GERMAN = GERMAN.select_dtypes("number")
+LISTED = {
+    "power": lambda: make_pipeline(steps.PowerTransformer(), LogisticRegression()),
+    "splines": lambda: make_pipeline(
+        steps.SplineTransformer(), LogisticRegression(C=99, max_iter=999)
+    ),
+    "normal": lambda: make_pipeline(
+        steps.QuantileTransformer(output_distribution="normal"), LogisticRegression()
+    ),
+    "rfe": lambda: make_pipeline(steps.StandardScaler(), RFE(LogisticRegression()), boosting()),
+    "rfe last": lambda: make_pipeline(steps.StandardScaler(), RFE(LogisticRegression())),
+}
+
+
+@pytest.mark.parametrize("dtype", ["int64", "float32"])
+@pytest.mark.parametrize("name", LISTED)
+def test_what_the_manual_lists_is_read_on_a_real_table(name, dtype):
+    table = GERMAN.astype(dtype)
+    model = LISTED[name]().fit(table, GOOD)
+    explainer = fit(table, model, target="good", threshold=0.7, solver="direct", max_epochs=0)
+    details = explainer.explain(table[:20]).details
+    assert details["optimal"].mean() > 0.5
+
+
+def test_a_wrong_target_is_refused_before_the_model_is_read(monkeypatch):
+    monkeypatch.setattr(fitting, "with_reading", None)
+    with pytest.raises(ValueError, match="unknown class 'god'"):
+        fit(GERMAN, LISTED["rfe last"]().fit(GERMAN, GOOD), target="god")

@@ -333,7 +333,11 @@ class Subclass(tree.DecisionTreeClassifier):
         ),
         (CalibratedClassifierCV(LinearSVC()), "averages 5 models"),
         (
-            make_pipeline(preprocessing.OneHotEncoder(handle_unknown="ignore"), LinearSVC()),
+            make_pipeline(
+                preprocessing.MaxAbsScaler(),
+                preprocessing.OneHotEncoder(handle_unknown="ignore"),
+                LinearSVC(),
+            ),
             "categorical_features",
         ),
     ],

@@ -19,7 +19,12 @@ from .source import Unreadable
 
 _STRAIGHTNESS = 1e-6  # the most that an input may bend, over its own range, to count as straight
 _TOLERANCE = 3e-7  # of a bent term, as a share of a raw score's unit
+_LOOSEST = 1e-3  # likewise: a step that computes in float32 is too noisy for the usual tolerance
+_FURTHEST = 50.0  # in raw units beyond a term's values in training; no goal lies further out
+_MANY_KNOTS = 20_000  # of one term; a smooth curve needs fewer, and noise has no end
+_FEW_GAPS = 100  # once a term has many knots, its tolerance grows until only this many stray
 _MOST_KNOTS = 60_000
+_NOISY_RISE = 100  # in tolerances; rounding can make a term go up and down by less
 _THIRDS = np.array([1, 2]) / 3  # a single point in the middle could miss an S-shaped stretch
 
 
@@ -47,15 +52,15 @@ def with_weights(
     domain = columns.domain.copy()
     error = 0.0
     for j in bent:
-        feature = features[j]
-        domain[j] = domain[j].clip(feature.minimum - feature.span, feature.maximum + feature.span)
-    tables = _tabulate(columns, own_weights, {j: domain[j] for j in bent}, _TOLERANCE * unit)
-    for j, (points, values) in tables.items():
-        _refuse_spikes(features[j], points, values, columns.special_values)
+        stretch = _stretch_to_tabulate(columns.responses[j], own_weights[j], features[j], unit)
+        domain[j] = domain[j].clip(*stretch)
+    tables = _tabulate(columns, own_weights, {j: domain[j] for j in bent}, unit)
+    for j, (points, values, tolerance) in tables.items():
+        _refuse_spikes(features[j], points, values, tolerance, columns.special_values)
         is_sloped = np.diff(values, axis=0).any(1) & (
             np.nextafter(points[:-1], np.inf) < points[1:]
         )
-        error += 2 * _TOLERANCE * unit * is_sloped.any()
+        error += 2 * tolerance * is_sloped.any()
         # Beyond its last knots a term goes straight on, so those are made flat.
         knots[j] = np.r_[points[0] - features[j].span, points, points[-1] + features[j].span]
         terms[j] = np.vstack([values[:1], values, values[-1:]])
@@ -83,10 +88,28 @@ def _is_straight(response: Response, ends: np.ndarray) -> bool:
     return bool((misses <= _STRAIGHTNESS * np.abs(end - start) * np.abs(shares).clip(min=1)).all())
 
 
+def _stretch_to_tabulate(
+    response: Response, weights: np.ndarray, feature: Feature, unit: float
+) -> np.ndarray:
+    """The ends of a bent term's table: up to a span beyond training, unless the term soars there.
+
+    Yeo-Johnson does that below zero, where it is a steep power.
+    """
+    added = response.inputs @ weights
+    first, last = _training_ends(response, feature)
+    trained = added[first : last + 1]
+    beyond = np.maximum(added - trained.max(0), trained.min(0) - added).max(1)
+    moderate = response.cells[beyond <= _FURTHEST * unit]
+    return moderate[[0, -1]].clip(feature.minimum - feature.span, feature.maximum + feature.span)
+
+
 def _tabulate(
-    columns: Columns, weights: list[np.ndarray], ranges: dict[int, np.ndarray], tolerance: float
-) -> dict[int, tuple[np.ndarray, np.ndarray]]:
-    """For each number in `ranges`, its knots and its term there. One call serves all numbers."""
+    columns: Columns, weights: list[np.ndarray], ranges: dict[int, np.ndarray], unit: float
+) -> dict[int, tuple[np.ndarray, np.ndarray, float]]:
+    """For each number in `ranges`: its knots, its term there, and the tolerance between them.
+
+    One call to the steps serves all numbers.
+    """
 
     def terms_at(cells: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
         return {j: inputs @ weights[j] for j, inputs in columns.inputs_at(cells).items()}
@@ -97,6 +120,7 @@ def _tabulate(
         beside = np.nextafter(np.r_[0, columns.special_values], [[-np.inf], [np.inf]]).ravel()
         points[j] = np.unique(np.r_[probes, beside, low, high].clip(low, high))
     values = terms_at(points)
+    tolerance = dict.fromkeys(ranges, _TOLERANCE * unit)
     open_gaps = {j: np.arange(len(own) - 1) for j, own in points.items()}
     while open_gaps:
         inner = {
@@ -108,7 +132,11 @@ def _tabulate(
             new = found[j].reshape(len(at), 2, -1)
             share = (inner[j] - points[j][at, None]) / np.diff(points[j])[at, None]
             line = values[j][at, None] + share[..., None] * np.diff(values[j], axis=0)[at, None]
-            strays = (np.abs(new - line) > tolerance).any((1, 2))
+            misses = np.abs(new - line).max((1, 2))
+            if len(points[j]) > _MANY_KNOTS and len(misses) > _FEW_GAPS:
+                noise = np.sort(misses)[-_FEW_GAPS]
+                tolerance[j] = float(np.clip(noise, tolerance[j], _LOOSEST * unit))
+            strays = misses > tolerance[j]
             ends = np.r_[points[j][at[strays]], inner[j][strays].ravel()]
             points[j], first = np.unique(
                 np.r_[points[j], inner[j][strays].ravel()], return_index=True
@@ -119,7 +147,8 @@ def _tabulate(
             gaps = np.flatnonzero(np.isin(points[j][:-1], ends))
             open_gaps[j] = gaps[np.nextafter(points[j][gaps], np.inf) < points[j][gaps + 1]]
         open_gaps = {j: at for j, at in open_gaps.items() if len(at)}
-    return {j: _without_needless(points[j], values[j], tolerance / 1e6) for j in ranges}
+    rounding = _TOLERANCE * unit / 1e6
+    return {j: (*_without_needless(points[j], values[j], rounding), tolerance[j]) for j in ranges}
 
 
 def _without_needless(
@@ -137,10 +166,15 @@ def _without_needless(
 
 
 def _refuse_spikes(
-    feature: Feature, points: np.ndarray, values: np.ndarray, special_values: np.ndarray
+    feature: Feature,
+    points: np.ndarray,
+    values: np.ndarray,
+    noise: float,
+    special_values: np.ndarray,
 ) -> None:
     """Refuse a number that an encoder treats value by value, as probes cannot find them all."""
     rises = np.diff(values, axis=0)
+    rises[np.abs(rises) <= _NOISY_RISE * noise] = 0
     turns = (rises[:-1] * rises[1:] < 0).any(1)
     is_narrow = points[2:] - points[:-2] <= 1e-6 * np.abs(points[1:-1]) + 1e-30
     is_declared = np.isclose(points[1:-1, None], special_values).any(1)

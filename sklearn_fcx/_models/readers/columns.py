@@ -132,7 +132,7 @@ class Columns:
         end = self._ends(j)[side]
         cells = np.clip(end + sign * feature.span * _OUTWARDS, -_LARGEST, _LARGEST)
         edges = self._edges.get(feature.name, np.zeros(0))
-        declared = np.r_[edges, (edges[1:] + edges[:-1]) / 2]
+        declared = np.r_[0, edges, (edges[1:] + edges[:-1]) / 2]
         distances = sign * np.r_[cells, declared[sign * declared > sign * end]]
         # A special value that no training row holds ends the domain, just before it.
         untried = sign * np.setdiff1d(self.special_values, self.responses[j].cells)

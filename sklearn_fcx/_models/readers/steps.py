@@ -21,7 +21,8 @@ _SCIKIT_STEPS = (
     "OneHotEncoder OrdinalEncoder TargetEncoder StandardScaler MinMaxScaler MaxAbsScaler "
     "RobustScaler PowerTransformer QuantileTransformer KBinsDiscretizer SplineTransformer "
     "Binarizer SimpleImputer MissingIndicator VarianceThreshold SelectKBest SelectPercentile "
-    "SelectFromModel"
+    "SelectFpr SelectFdr SelectFwe GenericUnivariateSelect SelectFromModel RFE RFECV "
+    "SequentialFeatureSelector"
 )
 _SKRUB_STEPS = (
     "SquashingScaler DropUninformative ToFloat ToFloat32 PassThrough CleanCategories "
@@ -73,6 +74,9 @@ def take_apart(model: Any) -> Parts:
                 is_raw = _admit(step, parts, is_raw)
                 parts.steps.append(step.transform)
             model = model.steps[-1][1]
+        elif name in ("sklearn.RFE", "sklearn.RFECV"):  # as the last step, it predicts too
+            parts.steps.append(model.transform)
+            model = model.estimator_
         elif name == "sklearn.CalibratedClassifierCV" and parts.calibrated is None:
             parts.calibrated = _only_calibrated(model)
             model = parts.calibrated.estimator
