@@ -146,8 +146,9 @@ class ClassGoal(Goal):
             raise ValueError(f"threshold={threshold} needs a target: the class that must reach it.")
         if (threshold is not None or self.headroom) and not self._output.is_probability:
             raise ValueError(
-                "threshold and headroom need probabilities, and the model has no predict_proba. "
-                "Drop them, or wrap the model in CalibratedClassifierCV."
+                "threshold and headroom need probabilities, and the model has no predict_proba or "
+                "returns only labels. Drop them, pass its probability, or wrap the model in "
+                "CalibratedClassifierCV."
             )
         if (threshold or 0) + self.headroom > 1:
             raise ValueError(f"{self} asks for a probability above 1. Lower the headroom.")

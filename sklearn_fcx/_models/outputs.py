@@ -105,6 +105,13 @@ class Labels(Output):
         return _LABEL_LEAD * scores
 
 
+class Indicators(Labels):
+    """A function's 0 or 1 for each class, or for the second of two. They are no probabilities."""
+
+    def scores(self, result: np.ndarray) -> np.ndarray:
+        return Probabilities(self.profile).scores(result)
+
+
 class Predictions(Output):
     """A regressor's output. It counts as two logits: one for going down, and one for going up."""
 
@@ -120,6 +127,7 @@ OUTPUTS: dict[str, type[Output]] = {
     "decision": Decisions,
     "pairwise": PairwiseDecisions,
     "label": Labels,
+    "indicator": Indicators,
     "regression": Predictions,
 }
 

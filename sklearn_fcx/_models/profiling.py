@@ -23,6 +23,7 @@ from .outputs import ModelProfile, one_column
 _N_BLENDS = 500
 _SUM_TOLERANCE = 0.05  # a service may round its probabilities
 _REPEAT_TOLERANCE = 1e-5  # threads may add the same numbers in another order
+_POSITION_TOLERANCE = 1e-3  # so may a float32 network, from one place in a batch to another
 
 
 def profile_model(
@@ -149,7 +150,9 @@ def _read_kind(
         return replace(model.profile, unit=spread / 2 or 1.0)
     is_function = not has_probabilities and not hasattr(estimator, "predict")
     if has_probabilities or (is_function and not _are_labels(first, y)):
-        return _read_probabilities(model, sample, classes, y, target)
+        profile = _read_probabilities(model, sample, classes, y, target)
+        is_whole = is_function and _are_indicators(first, y)
+        return replace(profile, kind="indicator") if is_whole else profile
     if classes and hasattr(estimator, "decision_function"):
         return _read_decisions(model, sample, classes)
     labels = [*one_column(first).tolist(), *_distinct(y)]
@@ -216,6 +219,15 @@ def _are_labels(result: np.ndarray, y: np.ndarray | None) -> bool:
     return is_integer and returned <= known and not known <= {0, 1}
 
 
+def _are_indicators(result: np.ndarray, y: np.ndarray | None) -> bool:
+    """Whether a function's numbers from 0 to 1 are decisions.
+
+    Floats may be the probabilities of a tree with pure leaves, unless the labels are floats too.
+    """
+    is_like_y = y is not None and y.dtype.kind == "f" and result.size == len(result)
+    return result.dtype.kind in "iub" or (is_like_y and bool(np.isin(result, (0, 1)).all()))
+
+
 def _read_decisions(model: Model, sample: pd.DataFrame, classes: tuple[Any, ...]) -> ModelProfile:
     shapes = [vars(m).get("decision_function_shape") for m in wrapped_models(model.estimator)]
     decisions = model.call("decision_function", sample)
@@ -254,13 +266,30 @@ def _with_repeatability(model: Model, sample: pd.DataFrame) -> Model:
     repeatable = np.allclose(first, model.scores(sample), _REPEAT_TOLERANCE, 1e-7)
     if repeatable and model.has_own_predict:
         repeatable = np.array_equal(model.labels(sample), model.labels(sample))
-    if not repeatable:
+    if repeatable:
+        _refuse_positions(model, sample, first)
+    else:
         warn(
             "The model answered the same rows differently twice, so it is not deterministic. An "
             "answer that it accepts now may be rejected later, and none is marked optimal or "
             "impossible. Fix its random seed, or switch off dropout and sampling."
         )
     return replace(model, profile=replace(model.profile, repeatable=repeatable))
+
+
+def _refuse_positions(model: Model, sample: pd.DataFrame, scores: np.ndarray) -> None:
+    """Raise if a row's result depends on its place, as with a randomised model and a fixed seed."""
+    backwards = sample.iloc[::-1].reset_index(drop=True)
+    tolerance = _POSITION_TOLERANCE * np.abs(scores).max()
+    is_same = np.allclose(model.scores(backwards)[::-1], scores, 0, tolerance)
+    if is_same and model.has_own_predict:
+        is_same = np.array_equal(model.labels(backwards)[::-1], model.labels(sample))
+    if not is_same:
+        raise ValueError(
+            "The model answers a row differently when the rows come in another order, as a "
+            "randomised classifier with a fixed seed does. No answer could be verified. Pass a "
+            "function that returns its probability of accepting a row, and a threshold."
+        )
 
 
 def _blends(sample: Table, rng: np.random.Generator) -> pd.DataFrame:

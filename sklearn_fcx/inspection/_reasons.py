@@ -168,6 +168,8 @@ def _score(chunk: Chunk, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
     verdict = chunk.verify(chunk.table.build(values, sources), sources)
     if not chunk.goal.profile.classes:
         return verdict.margin * chunk.goal.profile.unit
+    if chunk.goal.profile.output.is_label:
+        return 1.0 * verdict.valid
     return np.where(np.isnan(verdict.probability), verdict.margin, verdict.probability)
 
 

@@ -240,3 +240,42 @@ def test_a_set_of_classes_means_any_of_them(threshold, expected, tmp_path):
     assert explanation.details["probability"].item() == pytest.approx(expected / 20.5)
     assert explanation.details["prediction_before"].item() == "x"
     assert "y or z" in repr(explanation)
+
+
+HOURS = pd.DataFrame({"hours": range(200)})
+
+
+@pytest.mark.parametrize("y", [None, HOURS["hours"] > 99, np.where(HOURS["hours"] > 99, "b", "a")])
+@pytest.mark.parametrize("dtype", [int, bool, "uint8"])
+def test_a_function_of_zeros_and_ones_has_no_probabilities(dtype, y):
+    def model(rows):
+        return (rows["hours"] > 99).astype(dtype)
+
+    target = 1 if y is None else max(y)
+    explanation = fit(HOURS, model, y, target=target, max_epochs=0).explain(HOURS[:1])
+    assert explanation.counterfactuals["hours"].item() == 100
+    assert explanation.details["probability"].isna().all()
+    with pytest.raises(ValueError, match="returns only labels"):
+        fit(HOURS, model, y, target=target, threshold=0.8, max_epochs=0)
+
+
+def test_float_labels_are_labels_too():
+    y = (HOURS["hours"] > 99).astype(float)
+    with pytest.raises(ValueError, match="returns only labels"):
+        fit(HOURS, lambda rows: 1.0 * (rows["hours"] > 99), y, threshold=0.8, max_epochs=0)
+
+
+class Randomised:
+    classes_ = np.array([0, 1])
+
+    def predict_proba(self, rows):
+        return np.column_stack([1 - rows["hours"] / 200, rows["hours"] / 200])
+
+    def predict(self, rows):
+        return 1 * (np.random.default_rng(0).random(len(rows)) < self.predict_proba(rows)[:, 1])
+
+
+@pytest.mark.parametrize("model", [Randomised(), lambda rows: Randomised().predict(rows)])
+def test_a_model_that_decides_by_position_is_refused(model):
+    with pytest.raises(ValueError, match="returns its probability"):
+        fit(HOURS, model, max_epochs=0)
