@@ -8,6 +8,7 @@ from typing import Any
 
 import joblib
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 from tqdm.auto import tqdm
@@ -17,6 +18,7 @@ from .._tables.table import Table
 from .adapters import is_from, wrapped_models
 from .asking import Model
 from .cutoffs import has_cutoff
+from .likeness import lost_setting, scores_alike
 
 FEWEST_TO_SPLIT = 4  # two to steer the search, and two to judge it
 _USUAL_REFITS = 40
@@ -91,6 +93,16 @@ def _require_refittable(blackbox: Any) -> None:
     if not isinstance(blackbox, BaseEstimator) and not has_estimator_methods:
         raise ValueError(
             f"A {type(blackbox).__name__} cannot be cloned and retrained. {_GIVE_A_LIST}"
+        )
+    if lost := lost_setting(blackbox):
+        raise ValueError(f"A refit would be unlike the model: it loses {lost}. {_GIVE_A_LIST}")
+
+
+def require_like(model: Model, refits: list[Model], frame: pd.DataFrame) -> None:
+    if not scores_alike(model, refits, frame):
+        raise ValueError(
+            "The refits agree with each other, and not with the model. It may have been fitted "
+            f"with sample weights or other arguments, or on other rows or labels. {_GIVE_A_LIST}"
         )
 
 

@@ -21,7 +21,7 @@ from .._models.goals import make_goal
 from .._models.profiling import profile_model
 from .._models.readers.read import ReadModel, with_reading
 from .._models.retrained import set_up
-from .._models.retraining import refit, require_enough, usual_number
+from .._models.retraining import refit, require_enough, require_like, usual_number
 from .._tables.forms import Form, read_training
 from .._tables.groups import DeclaredGroup
 from .._tables.numbers import learn_number
@@ -91,7 +91,10 @@ def fit(
         warn_if_at_odds(model, trial.frame, labels[trial.positions], has_threshold)
 
     if others := _retrained_models(blackbox, model, table, labels, training, explaining):
-        state = replace(state, retrained=set_up(others, model, read, trial, UNCALIBRATED))
+        retrained = set_up(others, model, read, trial, UNCALIBRATED)
+        if not isinstance(training.retrained, list):
+            require_like(model, retrained.judges, trial.frame)
+        state = replace(state, retrained=retrained)
     request = make_request(state, explaining, rules, per_row)
     if state.retrained is not None:
         calibrated = replace(state.retrained, calibration=calibrate(state, request, trial))

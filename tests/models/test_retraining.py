@@ -55,3 +55,62 @@ def test_early_stopping_never_validates_on_copies_of_its_training_rows():
     ).fit(X, Y)
     refits = fit(X, model, Y, retrained=3).retrained_
     assert max(refit.n_iter_ for refit in refits) <= model.n_iter_ + 3
+
+
+HELD_OUT = [(X[::2], Y[::2])]
+
+
+def restored_xgboost(tmp_path, **settings):
+    xgboost = pytest.importorskip("xgboost")
+    xgboost.XGBClassifier(max_depth=2, learning_rate=0.05).fit(X, Y).save_model(tmp_path / "m.json")
+    model = xgboost.XGBClassifier(**settings)
+    model.load_model(tmp_path / "m.json")
+    return model
+
+
+def stopped_lightgbm(_):
+    lightgbm = pytest.importorskip("lightgbm")
+    stop = [lightgbm.early_stopping(3, verbose=False)]
+    model = lightgbm.LGBMClassifier(verbose=-1)
+    return model.fit(X[1::2], Y[1::2], eval_set=HELD_OUT, callbacks=stop)
+
+
+def stopped_catboost(_):
+    model = pytest.importorskip("catboost").CatBoostClassifier(verbose=0, allow_writing_files=False)
+    return make_pipeline(model.fit(X[1::2], Y[1::2], eval_set=HELD_OUT, early_stopping_rounds=3))
+
+
+def lightgbm_with_categories(_):
+    model = pytest.importorskip("lightgbm").LGBMClassifier(n_estimators=5, verbose=-1)
+    return model.fit(X, Y, categorical_feature=["b"])
+
+
+def scorecard(_):
+    optbinning = pytest.importorskip("optbinning")
+    card = optbinning.Scorecard(optbinning.BinningProcess(list(X)), LogisticRegression())
+    return card.fit(X, Y, metric_missing="empirical")
+
+
+def weighted(_):
+    return LogisticRegression().fit(X, Y, sample_weight=1 + 9 * Y)
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (restored_xgboost, "load_model"),
+        (stopped_lightgbm, "early stopping"),
+        (stopped_catboost, "early stopping"),
+        (lightgbm_with_categories, "categorical_feature"),
+        (scorecard, "metric_missing"),
+        (weighted, "sample weights"),
+    ],
+)
+def test_a_refit_that_is_unlike_the_model_is_refused(make, cause, tmp_path):
+    with pytest.raises(ValueError, match=f"{cause}.*retrained="):
+        fit(X, make(tmp_path), Y, retrained=8, max_epochs=0)
+
+
+def test_a_restored_model_that_is_given_its_settings_is_refitted_with_them(tmp_path):
+    model = restored_xgboost(tmp_path, max_depth=2, learning_rate=0.05)
+    assert fit(X, model, Y, retrained=4, max_epochs=0).retrained_[0].max_depth == 2
