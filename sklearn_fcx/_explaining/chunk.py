@@ -85,7 +85,8 @@ class Chunk:
         self.before = goal.judge(scores, labels, self.aims, goal.headroom)
         # Headroom is asked of answers, and does not make an accepted row need one.
         as_is = goal.judge(scores, labels, self.aims, 0.0) if goal.headroom else self.before
-        self.needs_change = ~as_is.valid | (self.knock_out_shortfall > 0)
+        self.is_declined = ~as_is.valid  # by the model, whatever the knock-out rules say
+        self.needs_change = self.is_declined | (self.knock_out_shortfall > 0)
 
     @cached_property
     def knock_out_shortfall(self) -> np.ndarray:

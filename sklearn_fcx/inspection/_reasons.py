@@ -54,10 +54,10 @@ def reasons(
     Returns
     -------
     DataFrame
-        For the rows that need a change, by ``position`` and ``rank``: the ``reason``; the row's
-        ``value`` and the reference's ``typical`` one, which for a group are tuples; the ``gain``,
-        which is always positive; and whether the rules let it move the helpful way,
-        ``actionable``.
+        For the rows that the model declines, by ``position`` and ``rank``: the ``reason``; the
+        row's ``value`` and the reference's ``typical`` one, which for a group are tuples; the
+        ``gain``, which is always positive; and whether the rules let it move the helpful way,
+        ``actionable``. A row that only a ``Require`` declines has no line.
 
     Examples
     --------
@@ -75,7 +75,7 @@ def reasons(
     task = explainer._task(X, records=True)
     by_reason = _features_by_reason(task, groups)
     given = _given_reference(explainer, task, reference)
-    needy = np.flatnonzero(task.bind().needs_change)
+    needy = np.flatnonzero(task.bind().is_declined)
     n_rows = 1 + _CELLS_AT_ONCE // (_MOST_GIVEN * len(task.table.schema.columns))
     lines = []
     for start in range(0, len(needy), n_rows):

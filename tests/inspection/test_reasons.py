@@ -2,9 +2,9 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LinearRegression
 
-from sklearn_fcx.constraints import Immutable, NonIncreasing
+from sklearn_fcx.constraints import Immutable, NonIncreasing, Require
 from sklearn_fcx.inspection import reasons
-from tests.helpers import fit, grid
+from tests.helpers import changed, fit, grid
 
 X = grid(age=range(5), pay=range(5), debt=range(5), cars=range(5), pets=range(5))
 MODEL = LinearRegression().fit(X, 3 * X["age"] + 2 * X["pay"] - X["debt"] + X["cars"])
@@ -48,3 +48,10 @@ def test_accepted_rows_have_none(explainer):
 def test_bad_input_is_named(explainer, options, message):
     with pytest.raises(ValueError, match=message):
         reasons(explainer, ROW, **options)
+
+
+def test_the_model_has_no_reasons_against_a_row_that_only_a_knock_out_declines(explainer):
+    strict = changed(explainer, constraints=[Require("pets >= 1")])
+    rows = pd.DataFrame([ROW | {"age": 4}, ROW])
+    assert strict.explain(rows).status.tolist() == ["found", "found"]
+    assert set(reasons(strict, rows).index.get_level_values("position")) == {1}
