@@ -142,3 +142,13 @@ def test_the_best_answer_ignores_the_batch_and_the_number_of_options():
     best = explainer.explain(rows, n_counterfactuals=3).counterfactuals.xs(0, level="rank")
     in_parts = pd.concat([explainer.transform(rows[:5]), explainer.transform(rows[5:])])
     assert best.to_numpy().tolist() == in_parts.iloc[best.index].to_numpy().tolist()
+
+
+@pytest.mark.parametrize("n_calls", [2, 5, 9])
+def test_a_gap_is_found_among_many_repeated_rows(n_calls):
+    rng = np.random.default_rng(0)
+    days = np.where(rng.random(4000) < 0.8, 999, rng.integers(0, 30, 4000))
+    table = pd.DataFrame({"days": days, "calls": rng.integers(n_calls, size=4000)})
+    explainer = fit(table, lambda X: X["days"] < 657, plausibility=0.95, max_epochs=0)
+    assert explainer.invariants_ == [Custom("days <= 29 or days >= 999")]
+    assert answer(explainer, {"days": 999, "calls": 0})["days"] == 29

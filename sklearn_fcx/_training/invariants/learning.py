@@ -27,19 +27,20 @@ def learn_invariants(table: Table) -> list[Rule]:
     # The order is fixed, so that the same table always gives the same invariants.
     at = np.random.default_rng(0).permutation(len(table))[:_MOST_ROWS]
     values = without_codes(features, table.origin[at])
-    # Copies of a row confirm nothing.
-    values = values[np.sort(np.unique(np.nan_to_num(values, nan=np.inf), True, axis=0)[1])]
-    if len(values) < _FEWEST_ROWS:
-        return []
-    sample = Sample(features, values)
+    distinct = Sample(features, _without_copies(values))
+    rules: list[Rule] = []
+    texts: list[str] = []
     with np.errstate(all="ignore"):
-        sums = identities(sample)
-        rules: list[Rule] = [
-            LessEqual(features[a].name, features[b].name)
-            for a, b in orders(sample)
-            if not any({a, b} <= set(among) for _, among in sums)
-        ]
-        texts = [*(text for text, _ in sums), *fixed_by_levels(sample), *_gaps(sample, table)]
+        if len(distinct.values) >= _FEWEST_ROWS:
+            sums = identities(distinct)
+            rules += [
+                LessEqual(features[a].name, features[b].name)
+                for a, b in orders(distinct)
+                if not any({a, b} <= set(among) for _, among in sums)
+            ]
+            texts += [*(text for text, _ in sums), *fixed_by_levels(distinct)]
+        if len(values) >= _FEWEST_ROWS:  # a gap concerns one column, whose values may well repeat
+            texts += _gaps(Sample(features, values), table)
     facts = RuleFacts(table.schema)
     for text in texts:
         with suppress(ValueError):  # an expression cannot write every name, such as one with a `
@@ -47,6 +48,16 @@ def learn_invariants(table: Table) -> list[Rule]:
             rule._declare(facts)
             rules.append(rule)
     return rules
+
+
+def _without_copies(values: np.ndarray) -> np.ndarray:
+    """One copy of each row, as copies confirm nothing of how columns go together.
+
+    Any copy may be the one to stay. Keeping the first would put all common rows in the first half.
+    """
+    order = np.random.default_rng(1).permutation(len(values))
+    _, kept = np.unique(np.nan_to_num(values[order], nan=np.inf), return_index=True, axis=0)
+    return values[np.sort(order[kept])]
 
 
 def _gaps(sample: Sample, table: Table) -> list[str]:
