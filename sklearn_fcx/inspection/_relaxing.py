@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,10 @@ import numpy as np
 from .. import constraints as c
 from .._explaining.outcome import Outcome
 from .._explaining.task import Task
+from ..constraints._columns import RuleColumn
 from ..constraints._rule import FeatureListRule, Rule
+
+_NUDGE = 1e-11  # of the numbers compared; ten times the rounding error that the rules forgive
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,7 @@ class Dial:
     rule_at: Callable[[np.ndarray], Rule]  # with this limit for each row of the query
     used_by: Callable[[Outcome, np.ndarray], np.ndarray]  # answers and their rows as they were
     now: np.ndarray
-    step: float  # no two limits that differ in effect are nearer than this
+    nudge: float  # a limit that falls short by this much fails, whatever a rule allows for rounding
     sign: int = 1
 
 
@@ -76,7 +80,9 @@ def _within(when: c.When, place: int, inner: Relaxation) -> Relaxation:
     dial = inner.dial
     if dial is None:
         return Relaxation(inner.feature, [wrapped(*inner.instead)])
-    outer = Dial(lambda at: wrapped(dial.rule_at(at)), dial.used_by, dial.now, dial.step, dial.sign)
+    outer = Dial(
+        lambda at: wrapped(dial.rule_at(at)), dial.used_by, dial.now, dial.nudge, dial.sign
+    )
     return Relaxation(inner.feature, [wrapped(*inner.instead)], outer)
 
 
@@ -90,7 +96,7 @@ def _of_action(action: c.Action, task: Task) -> Iterator[Relaxation]:
             rule_at=lambda limit: action._with(limit=limit),
             used_by=lambda outcome, _: action._choices[outcome.plans[:, place].astype(int)],
             now=np.nan_to_num(task.per_row.numbers(action.limit, "limit", may_lack=True)),
-            step=np.diff(action._choices).min(),
+            nudge=_NUDGE * action._choices[-1],
         )
         yield Relaxation(moved[0], [action._with(limit=None)], dial)
     if action.when is not None:
@@ -114,29 +120,47 @@ def _cell_dial(rule: c.MaxStep | c.Range, argument: str, sign: int, task: Task) 
     is_change = isinstance(rule, c.MaxStep)
 
     def used_by(outcome: Outcome, origin: np.ndarray) -> np.ndarray:
-        after = column.read(outcome.values)
-        return np.maximum(sign * (after - column.read(origin)), 0) if is_change else after
+        if is_change:
+            return np.maximum(_spent([(column, sign)], outcome.values, origin), 0)
+        return column.read(outcome.values)
 
     return Dial(
         rule_at=lambda limit: rule._with(**{argument: limit}),
         used_by=used_by,
         now=task.per_row.numbers(getattr(rule, argument), argument),
-        step=float(facts.exact_step(column.index)),
+        nudge=min(_NUDGE * _size(column, task), float(facts.exact_step(column.index)) / 2),
         sign=1 if is_change else sign,
     )
 
 
 def _total_dial(rule: c.MaxTotal, task: Task) -> Dial:
-    facts = task.request.rules.facts
-    terms = rule._terms(facts)
+    terms = rule._terms(task.request.rules.facts)
+    return Dial(
+        rule_at=lambda limit: rule._with(limit=limit),
+        used_by=lambda outcome, origin: _spent(terms, outcome.values, origin),
+        now=task.per_row.numbers(rule.limit, "limit"),
+        nudge=_NUDGE * sum(abs(weight) * _size(column, task) for column, weight in terms),
+    )
 
-    def used_by(outcome: Outcome, origin: np.ndarray) -> np.ndarray:
-        spent = [w * (column.read(outcome.values) - column.read(origin)) for column, w in terms]
-        return np.asarray(np.nansum([np.zeros(len(origin)), *spent], axis=0))
 
-    steps = [abs(weight) * float(facts.exact_step(column.index)) for column, weight in terms]
-    now = task.per_row.numbers(rule.limit, "limit")
-    return Dial(lambda limit: rule._with(limit=limit), used_by, now, min(steps, default=math.inf))
+def _spent(
+    terms: list[tuple[RuleColumn, float]], after: np.ndarray, before: np.ndarray
+) -> np.ndarray:
+    """The weighted sum of each answer's changes, worked out in decimals: 0.7 - 0.4 is 0.3."""
+    totals = [Decimal(0)] * len(after)
+    for column, weight in terms:
+        ends = zip(column.read(after).tolist(), column.read(before).tolist(), strict=True)
+        for at, (new, old) in enumerate(ends):
+            if not math.isnan(new - old):
+                totals[at] += Decimal(str(weight)) * (Decimal(str(new)) - Decimal(str(old)))
+    return np.array(totals, float)
+
+
+def _size(column: RuleColumn, task: Task) -> float:
+    """How large a column's numbers or tiers get, in training or in the rows asked about."""
+    ends = task.request.rules.facts.ranges[column.index]
+    readings = np.r_[ends, len(column.feature.levels), column.read(task.table.origin)]
+    return float(np.nanmax(np.abs(readings)))
 
 
 def _count_dial(rule: c.MaxChanges, task: Task) -> Dial:
@@ -147,4 +171,4 @@ def _count_dial(rule: c.MaxChanges, task: Task) -> Dial:
         return c.When(True, *each)
 
     now = np.full(len(task.table), float(rule.n))
-    return Dial(rule_at, lambda outcome, _: outcome.measures["n_changes"], now, 1)
+    return Dial(rule_at, lambda outcome, _: outcome.measures["n_changes"], now, 0.5)

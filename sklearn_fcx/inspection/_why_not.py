@@ -18,8 +18,7 @@ from ..constraints._rule import Rule
 from ._checks import require_explainer
 from ._relaxing import Dial, Relaxation, relaxations_of
 
-_MOST_HALVINGS = 24
-_DIGITS = 10  # 0.7 - 0.4 is meant to be 0.3
+_MOST_TRIES = 60  # every second one halves the gap
 
 
 def why_not(
@@ -125,15 +124,16 @@ class _Trials:
     ) -> np.ndarray:
         """Narrow down each row's limit from what its answer `used`. `cost` follows, in place.
 
-        The cheapest answer often needs no more than it must, so one step less is tried first.
+        Two tries take turns. A limit just short of what worked ends the search if it fails, as it
+        often does at once. A limit halfway to the highest failure keeps the search short.
         """
         fails = dial.sign * dial.now[positions]
-        works = np.round(dial.sign * used.astype(float), _DIGITS)
-        for turn in range(_MOST_HALVINGS):
-            at = np.flatnonzero(works - fails > dial.step)
+        works = dial.sign * used.astype(float)
+        for turn in range(_MOST_TRIES):
+            at = np.flatnonzero(works - dial.nudge > fails)
             if not len(at):
                 break
-            tried = (fails + works)[at] / 2 if turn else works[at] - dial.step
+            tried = (fails + works)[at] / 2 if turn % 2 else works[at] - dial.nudge
             limit = dial.now.copy()
             limit[positions[at]] = dial.sign * tried
             outcome = self._explain([dial.rule_at(limit)], positions[at])
@@ -141,7 +141,7 @@ class _Trials:
             fails[at[~has_answer]] = tried[~has_answer]
             at = at[has_answer]
             used = dial.used_by(outcome, self._task.table.origin[positions[at]])
-            works[at] = np.round(np.fmin(dial.sign * used, tried[has_answer]), _DIGITS)
+            works[at] = dial.sign * used
             cost[at] = outcome.measures["cost"]
         return dial.sign * works
 

@@ -56,3 +56,33 @@ def test_a_row_that_nothing_helps_has_one_line_and_no_rows_give_no_lines():
     empty = why_not(explainer, ROWS.tail(1))
     assert list(empty) == list(table) == ["best", "rule", "feature", "needed", "cost"]
     assert np.shape(empty) == (0, 5)
+
+
+def test_the_least_total_need_not_be_a_whole_step_away():
+    X = grid(a=range(5), b=range(5))
+    rules = [c.MaxTotal({"a": 4, "b": 9}, 0)]
+    explainer = fit(X, lambda X: (X["a"] >= 2) | (X["b"] >= 1), constraints=rules, max_epochs=0)
+    assert why_not(explainer, X[:1])["needed"].tolist() == [8]
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1 / 3, 1e9])
+def test_the_least_limit_of_an_action_opens_an_answer_at_any_scale(scale):
+    X = grid(a=np.arange(40) * scale / 4)
+
+    def explainer(limit):
+        amounts = scale * np.array([1, 1.5, 4, 7])
+        cheap_if_large = f"9 - amount / {scale}"
+        grow = c.Action("grow", shifts={"a": 1}, amounts=amounts, limit=limit, cost=cheap_if_large)
+        return fit(X, lambda X: X["a"] >= 3.9 * scale, constraints=[grow], max_epochs=0)
+
+    needed = why_not(explainer(0), X[:1])["needed"].item()
+    assert needed == pytest.approx(4 * scale)
+    assert explainer(needed).explain(X[:1]).status.item() == "found"
+
+
+def test_a_tiny_step_is_not_rounded_away():
+    X = grid(a=np.round(np.arange(100) * 1e-11, 11))
+    explainer = fit(
+        X, lambda X: X["a"] > 3.25e-10, constraints=[c.MaxStep("a", up=0)], max_epochs=0
+    )
+    assert why_not(explainer, X[1:2])["needed"].tolist() == [3.2e-10]
