@@ -9,6 +9,7 @@ LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 BLUE = "#2b6cb0"
 ORANGE = "#dd6b20"
 GREY = "#a0aec0"
+GREEN = "#2f855a"
 
 
 class Display:

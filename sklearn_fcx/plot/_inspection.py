@@ -12,7 +12,7 @@ from .._messages import unknown
 from .._results.explanation import Explanation
 from .._results.values import shown
 from ..inspection import CommonActions, audit, feature_importance
-from ._display import BLUE, GREY, LITERAL, ORANGE, Display
+from ._display import BLUE, GREEN, GREY, LITERAL, ORANGE, Display
 
 _COUNTED = {"declined": "rows", "found": "declined", "median_cost": "answers"}
 _AXES = {
@@ -107,18 +107,29 @@ class ImportanceDisplay(Display):
         return cls(table[table["share"] > 0].head(max_features)).plot(ax)
 
     def _size(self) -> tuple[float, float]:
-        return 7, 1.8 + 0.32 * len(self.importance)
+        return 7, 1.8 + 0.38 * len(self.importance)
 
     def _draw(self, ax: Any) -> None:
         table = self.importance
         places = np.arange(len(table))
         rise = (table["up"] - table["down"]).to_numpy(float)
-        kinds = (("mostly raised", BLUE, rise > 0), ("mostly lowered", ORANGE, rise < 0))
-        for label, color, mine in (*kinds, ("no one direction", GREY, ~(np.abs(rise) > 0))):
+        kinds = (
+            ("mostly raised", BLUE, rise > 0),
+            ("mostly lowered", ORANGE, rise < 0),
+            ("no one direction", GREY, rise == 0),
+            ("changed to another level", GREEN, np.isnan(rise)),
+        )
+        for label, color, mine in kinds:
             if mine.any():
                 ax.barh(places[mine], 100 * table["share"][mine], color=color, label=label)
         ax.hlines(places, 100 * table["share_low"], 100 * table["share_high"], color="black", lw=1)
-        ax.set_yticks(places, [str(name) for name in table.index], **LITERAL)
+        labels = [
+            f"{name}\n(most often to {shown(level)})" if has_no_order else str(name)
+            for name, level, has_no_order in zip(
+                table.index, table["typical"], np.isnan(rise), strict=True
+            )
+        ]
+        ax.set_yticks(places, labels, **LITERAL)
         ax.invert_yaxis()
         if len(table):
             ax.legend(loc="lower right", frameon=False)

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from sklearn_fcx import plot
-from tests.helpers import SCRIPT, awkward_explanation
+from sklearn_fcx.plot import ImportanceDisplay
+from tests.helpers import SCRIPT, awkward_explanation, fit, grid
 
 matplotlib.use("agg")
 
@@ -71,3 +72,11 @@ def test_the_latent_map_tells_each_draw_apart(explainer, rejected):
     *feasible, infeasible = (len(dots.get_offsets()) for dots in display.ax_.collections)
     assert display.coordinates.shape == (80, 2)
     assert (sum(feasible), infeasible) == (display.feasible.sum(), (~display.feasible).sum())
+
+
+def test_a_change_of_level_is_not_said_to_lack_a_direction():
+    X = grid(job=["cook", "clerk", "pilot"] * 9)
+    explanation = fit(X, lambda X: X["job"] == "pilot", max_epochs=0).explain(X)
+    ax = ImportanceDisplay.from_explanation(explanation).ax_
+    assert [text.get_text() for text in ax.get_legend().texts] == ["changed to another level"]
+    assert ax.get_yticklabels()[0].get_text() == "job\n(most often to pilot)"
