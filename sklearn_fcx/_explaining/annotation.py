@@ -11,6 +11,8 @@ import pandas as pd
 
 from .._core.arrays import Candidates, rank_within
 from .._core.features import changed_cells
+from .._tables.format_strings import pieces_of
+from ..constraints._action_text import column_of, quantity_field
 from .chunk import Chunk
 from .ranges import working_ranges
 
@@ -29,6 +31,9 @@ def annotate(chunk: Chunk, answers: Candidates) -> pd.DataFrame:
     high = low.copy()
     ranged = np.flatnonzero(is_number & is_action)
     low[ranged], high[ranged] = working_ranges(chunk, answers, at[ranged], features[ranged])
+    working: list[tuple[float, ...]] = [()] * len(at)
+    for i in ranged[features[ranged] >= chunk.table.origin.shape[1]]:
+        working[i] = _working_values(chunk, answers[[at[i]]], features[i], low[i], high[i])
     columns = {
         "position": chunk.table.positions[answers.sources[at]],
         "rank": rank_within(answers.sources)[at],
@@ -37,8 +42,46 @@ def annotate(chunk: Chunk, answers: Candidates) -> pd.DataFrame:
         "probability_without": probability,
         "low": low,
         "high": high,
+        "working": pd.Series(working, dtype=object),
     }
     return pd.DataFrame(columns)
+
+
+def _working_values(
+    chunk: Chunk, answer: Candidates, choice: int, low: float, high: float
+) -> tuple[float, ...]:
+    """The amounts of an action from `low` to `high`, as the numbers that its sentence would show.
+
+    There are none if the sentence shows a column that something else moves too, as the ranges would
+    then not hold together.
+    """
+    schema = chunk.table.schema
+    actions = chunk.rules.actions_given
+    action = actions[choice - len(schema.features)]
+    amounts = action._choices[(action._choices >= low) & (action._choices <= high)]
+    amounts = amounts[amounts > 0]
+    pieces = pieces_of(action.text or "", "text")
+    place = quantity_field(action.text or "", list(action.shifts or {}), schema.columns)
+    if place is None:
+        has_field = any(piece.field for piece in pieces)
+        return () if has_field else tuple(amounts.tolist())
+    c, _ = column_of(pieces[place].field or "", schema.columns)
+    if c is None:
+        return tuple(amounts.tolist())
+    j = schema.locate(schema.columns[c], "text")
+    origin = chunk.space.limits.origin[answer.sources]
+    rest = answer.values.copy()
+    rest[:, choice] = 0
+    if (
+        changed_cells(chunk.space.cells(rest, answer.sources)[:, j], origin[:, j]).any()
+        or j in chunk.rules.facts.links
+    ):
+        return ()
+    plans = np.repeat(origin, len(amounts), axis=0)
+    plans[:, choice] = np.searchsorted(action._choices, amounts)
+    return tuple(
+        np.unique(chunk.space.cells(plans, answer.sources.repeat(len(plans)))[:, j]).tolist()
+    )
 
 
 def _without_each(

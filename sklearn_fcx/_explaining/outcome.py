@@ -15,7 +15,8 @@ from .._core.arrays import Candidates, first_within, rank_within
 class Outcome:
     """The verified answers for some rows, by source and then rank, and how each row fared."""
 
-    status: np.ndarray  # by row, like the next two
+    status: np.ndarray  # by row, like the next three
+    aims: np.ndarray
     closest: np.ndarray  # the outcome that came nearest to the goal, where there is no answer
     model_rows: np.ndarray
     answers: pd.DataFrame  # in the dtypes of the search
@@ -94,6 +95,7 @@ def joined(parts: list[Outcome]) -> Outcome:
     return replace(
         _with_answers_of(shifted),
         status=np.concatenate([part.status for part in parts]),
+        aims=np.concatenate([part.aims for part in parts]),
         closest=np.concatenate([part.closest for part in parts]),
         model_rows=np.concatenate([part.model_rows for part in parts]),
         annotations=pd.concat(annotations) if annotations else None,

@@ -56,6 +56,7 @@ def verify(fitted: FittedState, request: Request, chunk: Chunk, solution: Soluti
     status[~chunk.needs_change] = "already_target"
     outcome = Outcome(
         status=status,
+        aims=chunk.aims,
         closest=space.outcomes(solution.closest, np.arange(len(table)))[0],
         model_rows=chunk.budget.total,
         answers=frame,

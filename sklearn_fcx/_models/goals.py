@@ -86,8 +86,12 @@ class Goal:
         """The lowest and highest last score that meet each aim: for two classes or a regressor."""
         raise NotImplementedError
 
-    def for_row(self, position: int) -> str:
-        """The condition in words, with any limits of that row's own."""
+    def for_aim(self, aim: np.ndarray) -> str:
+        """The condition in words for one row, with its own class or limits."""
+        raise NotImplementedError
+
+    def for_aims(self, aims: np.ndarray) -> str:
+        """The condition in words for all these rows together."""
         return str(self)
 
     def _with_headroom(self, condition: str) -> str:
@@ -156,7 +160,17 @@ class ClassGoal(Goal):
     def __str__(self) -> str:
         if self._wanted is None:
             return self._with_headroom("prediction = the runner-up class")
-        wanted = " or ".join(map(str, self._classes[self._wanted]))
+        return self.for_aim(self._wanted)
+
+    def for_aims(self, aims: np.ndarray) -> str:
+        if self._wanted is not None or not len(aims):
+            return str(self)
+        counts = zip(self._classes, aims.sum(0).tolist(), strict=True)
+        classes = [f"{label} for {n} row{'s' * (n != 1)}" for label, n in counts if n]
+        return self._with_headroom(f"prediction = {', '.join(classes)}")
+
+    def for_aim(self, aim: np.ndarray) -> str:
+        wanted = " or ".join(map(str, self._classes[aim]))
         if self.threshold is not None:
             return self._with_headroom(f"P({wanted}) >= {self.threshold:g}")
         return self._with_headroom(f"prediction = {wanted}")
@@ -276,8 +290,8 @@ class IntervalGoal(Goal):
     def __str__(self) -> str:
         return self._condition(self._texts)
 
-    def for_row(self, position: int) -> str:
-        own = [None if math.isinf(end) else f"{end:.7g}" for end in self._ends[position]]
+    def for_aim(self, aim: np.ndarray) -> str:
+        own = [None if math.isinf(end) else f"{end:.7g}" for end in aim[:2]]
         pairs = zip(self._texts, own, strict=True)
         return self._condition([mine if text == _OWN_LIMIT else text for text, mine in pairs])
 

@@ -23,11 +23,11 @@ def as_json(explanation: Record) -> str:
         for i, (label, status) in enumerate(explanation.status.items())
     ]
     closest = explanation.closest
-    for row in rows:
-        row["closest"] = None
+    for row, condition in zip(rows, explanation._context.conditions, strict=True):
+        row.update(closest=None, condition=condition)
     for position, cells in zip(closest.index, closest.to_numpy(object), strict=True):
         rows[position]["closest"] = _plain(dict(zip(closest.columns, cells, strict=True)))
-    document = {"version": JSON_VERSION, "condition": str(explanation._context.goal), "rows": rows}
+    document = {"version": JSON_VERSION, "condition": explanation._context.condition, "rows": rows}
     document |= _plain(explanation._context.terms)
     return json.dumps(document, ensure_ascii=False, allow_nan=False)
 

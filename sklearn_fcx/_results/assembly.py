@@ -32,7 +32,8 @@ def assemble(task: Task, outcome: Outcome) -> Explanation:
     facts = task.request.rules.facts
     stepped = [(j, schema.features[j]) for j in facts.steps]
     context = Context(
-        goal=task.request.goal,
+        condition=task.request.goal.for_aims(outcome.aims),
+        conditions=list(map(task.request.goal.for_aim, outcome.aims)),
         robustness=task.request.robustness,
         features={names[c]: feature for feature in schema.features for c in feature.columns},
         follows=~cells.acted[cells.answer, cells.feature],
@@ -151,6 +152,7 @@ def _annotated(
         features = np.r_[features, n_features + actions["feature"].map(context.action_names.index)]
     keys = pd.MultiIndex.from_arrays([changes["position"], changes["rank"], features])
     notes = by_feature.set_index(["position", "rank", "feature"]).reindex(keys)
+    notes = notes.drop(columns="working")
     return pd.concat([changes, notes.reset_index(drop=True)], axis=1)
 
 

@@ -7,7 +7,7 @@ from html import escape
 import numpy as np
 
 from .action_words import text_of
-from .record import Record, changes_of, options_of, row_label, taken_in
+from .record import Change, Record, changes_of, comes_first, options_of, row_label, taken_in
 from .text import NO_ANSWER, headline, outcome_text
 from .wording import Wording
 
@@ -52,23 +52,29 @@ def _html_row(explanation: Record, position: int) -> list[str]:
         note = _cell(NO_ANSWER[explanation.status.iloc[position]], span='colspan="5"')
         return [f"{rule}{_cell(label, 'th')}{note}</tr>"]
     wording = Wording(explanation._context)
+    condition = explanation._context.conditions[position]
+    goal = "" if condition == explanation._context.condition else f"{condition}: "
     lines = []
     for rank, option in options.iterrows():
         changes = changes_of(explanation, position, rank)
         taken = taken_in(explanation, position, rank)
-        parts = [_cell(text_of(action, wording), span='colspan="3"') for action in taken]
-        for change in changes:
-            texts = wording.cells(change)
-            style = _CONSEQUENCE_STYLE if change.follows else ""
-            width = 'colspan="3"' if len(texts) == 1 else ""
-            parts.append("".join(_cell(text, span=width, style=style) for text in texts))
+        parts = [_change_cells(each, wording) for each in changes if comes_first(each, taken)]
+        parts += [_cell(text_of(action, wording), span='colspan="3"') for action in taken]
+        parts += [_change_cells(each, wording) for each in changes if not comes_first(each, taken)]
         span = f'rowspan="{len(parts)}"'
         for k, line in enumerate(parts):
             if k == 0:
                 start = _cell("" if rank else label, "th", span) + _cell(str(rank), span=span)
-                line = start + line + _cell(outcome_text(option), span=span)
+                line = start + line + _cell(goal + outcome_text(option), span=span)
             lines.append(f"{rule if k == 0 else '<tr>'}{line}</tr>")
     return lines
+
+
+def _change_cells(change: Change, wording: Wording) -> str:
+    texts = wording.cells(change)
+    style = _CONSEQUENCE_STYLE if change.follows else ""
+    width = 'colspan="3"' if len(texts) == 1 else ""
+    return "".join(_cell(text, span=width, style=style) for text in texts)
 
 
 def _cell(text: str, tag: str = "td", span: str = "", style: str = "") -> str:

@@ -11,7 +11,6 @@ import pandas as pd
 
 from .._core.features import Feature
 from .._messages import brief
-from .._models.goals import Goal
 
 STATUSES = ("found", "already_target", "impossible", "not_found")
 
@@ -25,16 +24,16 @@ class Taken:
     cost: float
     action: Any  # the `Action` itself
     rows: tuple[Any, Any]  # the cells of the row before and after
-    role: str | None = None  # this and the range of amounts are known only from annotations
-    low: float = np.nan
-    high: float = np.nan
+    role: str | None = None  # this and the next are known only from annotations
+    working: tuple[float, ...] = ()  # the values that work, in the terms of the action's sentence
 
 
 @dataclass(frozen=True, kw_only=True)
 class Context:
     """What the views need to know besides the tables. Columns go by the query's names."""
 
-    goal: Goal
+    condition: str  # the goal in words
+    conditions: list[str]  # the same for each row, with its own class or limits
     robustness: float | None
     features: dict[Any, Feature]
     follows: np.ndarray  # for each line of `changes`: nothing of it is the person's own action
@@ -133,6 +132,12 @@ def changes_of(explanation: Record, position: int, rank: int) -> list[Change]:
         )
         consequences.append(Change(feature=name, before=own, after=whole.after, follows=True))
     return sorted([*changes.values(), *consequences], key=lambda change: change.follows)
+
+
+def comes_first(change: Change, actions: list[Taken]) -> bool:
+    """Whether a person's own change must be told before the actions, which go on from it."""
+    moves = [{**(taken.action.shifts or {}), **(taken.action.sets or {})} for taken in actions]
+    return not change.follows and any(change.feature in moved for moved in moves)
 
 
 def actions_of(explanation: Record) -> pd.DataFrame:

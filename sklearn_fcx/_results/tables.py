@@ -10,7 +10,7 @@ import pandas as pd
 
 from .action_words import text_of
 from .groups import groups_of
-from .record import Change, Record, actions_of, changes_of, taken_in
+from .record import Change, Record, actions_of, changes_of, comes_first, taken_in
 from .values import rise
 from .wording import Wording
 
@@ -45,10 +45,9 @@ def action_table(explanation: Record) -> pd.DataFrame:
     cost_of = dict(zip(cells, context.change_costs, strict=True))
     lines: list[tuple[Any, ...]] = []
     for answer in explanation.details.index:
-        lines += [
-            (*answer, t.name, t.amount, t.cost, text_of(t, wording))
-            for t in taken_in(explanation, *answer)
-        ]
+        actions = taken_in(explanation, *answer)
+        first = len(lines)
+        lines += [(*answer, t.name, t.amount, t.cost, text_of(t, wording)) for t in actions]
         own = [change for change in changes_of(explanation, *answer) if not change.follows]
         # The two columns of a switch within a one-hot group are one thing to do.
         by_feature: dict[int, list[Change]] = {}
@@ -60,7 +59,8 @@ def action_table(explanation: Record) -> pd.DataFrame:
             named = max(members, key=lambda member: len(members) > 1 and bool(member.after))
             amount = rise(named, feature) if feature.is_number else np.nan
             cost = sum(cost_of.get((*answer, member.feature), 0) for member in members)
-            lines.append((*answer, named.feature, amount, cost, *wording.sentences(members)))
+            line = (*answer, named.feature, amount, cost, *wording.sentences(members))
+            lines.insert(first if comes_first(named, actions) else len(lines), line)
     dtypes = {"position": int, "rank": int, "action": object, "amount": float, "cost": float}
     return pd.DataFrame(lines, columns=[*dtypes, "text"], dtype=object).astype(dtypes)
 

@@ -18,7 +18,7 @@ def taken_by_answer(task: Task, outcome: Outcome) -> dict[tuple[int, int], list[
     notes = {}
     if outcome.annotations is not None:
         by_line = outcome.annotations.set_index(["position", "rank", "feature"])
-        notes = by_line[["role", "low", "high"]].to_dict("index")
+        notes = by_line[["role", "working"]].to_dict("index")
     answers = outcome.index.tolist()
     before = task.table.frame.to_numpy(object)
     after = outcome.answers.to_numpy(object)

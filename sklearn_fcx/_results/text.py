@@ -5,8 +5,8 @@ from __future__ import annotations
 import pandas as pd
 
 from .._messages import brief
-from .action_words import text_of
-from .record import STATUSES, Record, changes_of, options_of, row_label, taken_in
+from .action_words import annotated_text_of
+from .record import STATUSES, Record, changes_of, comes_first, options_of, row_label, taken_in
 from .wording import Wording
 
 NO_ANSWER = {
@@ -20,11 +20,11 @@ def headline(explanation: Record) -> str:
     counts = explanation.status.value_counts()
     tally = ", ".join(f"{counts.get(status, 0)} {status}" for status in STATUSES)
     n_rows = len(explanation.status)
-    return f"{explanation._context.goal}; {n_rows} row{'s' * (n_rows != 1)}: {tally}"
+    return f"{explanation._context.condition}; {n_rows} row{'s' * (n_rows != 1)}: {tally}"
 
 
 def title(explanation: Record, position: int) -> str:
-    condition = explanation._context.goal.for_row(position)
+    condition = explanation._context.conditions[position]
     return f"Row {row_label(explanation, position)}: to reach {condition}"
 
 
@@ -32,7 +32,7 @@ def describe(explanation: Record, position: int, rank: int | str, wording: Wordi
     options = options_of(explanation, position)
     if options.empty:
         reason = NO_ANSWER[explanation.status.iloc[position]]
-        condition = explanation._context.goal.for_row(position)
+        condition = explanation._context.conditions[position]
         return f"Row {row_label(explanation, position)}: {reason} for {condition}"
     if rank != "all" and rank not in options.index:
         raise IndexError(
@@ -44,8 +44,10 @@ def describe(explanation: Record, position: int, rank: int | str, wording: Wordi
         if rank == "all":
             lines.append(f"Option {each + 1}")
         actions = taken_in(explanation, position, each)
-        sentences = [text_of(taken, wording) + wording.note_on(taken) for taken in actions]
-        sentences += wording.sentences(changes_of(explanation, position, each))
+        changes = changes_of(explanation, position, each)
+        sentences = wording.sentences([c for c in changes if comes_first(c, actions)])
+        sentences += [annotated_text_of(taken, wording) for taken in actions]
+        sentences += wording.sentences([c for c in changes if not comes_first(c, actions)])
         lines += [f"- {line}" for line in [*sentences, *_caveats(explanation, options.loc[each])]]
     return "\n".join(lines)
 

@@ -14,6 +14,8 @@ from .record import Change
 
 _EXACT_DIGITS = 15  # all that a float is sure to hold
 _READABLE_DIGITS = 3
+_TYPED_DECIMALS = 2  # as money has
+_TYPED_DIGITS = 6
 
 
 def shown(value: Any, decimals: int | None = None) -> str:
@@ -30,15 +32,23 @@ def shown(value: Any, decimals: int | None = None) -> str:
     return np.format_float_positional(value, _EXACT_DIGITS, fractional=False, trim="-")
 
 
+def is_short(value: Any) -> bool:
+    """Whether a number has few enough digits to have been typed, and not computed."""
+    whole, _, fraction = shown(value).lstrip("-").partition(".")
+    return len(fraction) <= _TYPED_DECIMALS or len((whole + fraction).lstrip("0")) <= _TYPED_DIGITS
+
+
 def shown_ends(change: Change, feature: Feature) -> tuple[str, str]:
-    """Before and after. What a person is told to reach is never rounded, lest it fall short."""
+    """Before and after. Only a computed number is rounded, and never one that must be reached."""
     if not feature.is_number:
         return shown(change.before), shown(change.after)
-    least = _readable_decimals(change) if change.follows else feature.decimals
+    least = _readable_decimals(change) if change.follows else max(feature.decimals, _TYPED_DECIMALS)
+    way = np.sign(rise(change, feature))
     for decimals in range(least, least + _EXACT_DIGITS):
-        before = shown(change.before, decimals)
-        after = shown(change.after, decimals if change.follows else None)
-        if before != after:
+        before = shown(change.before, None if is_short(change.before) else decimals)
+        is_exact = not change.follows or is_short(change.after)
+        after = shown(change.after, None if is_exact else decimals)
+        if np.isnan(way) or np.sign(float(after) - float(before)) == way:
             return before, after
     return shown(change.before), shown(change.after)
 

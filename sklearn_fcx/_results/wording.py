@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import string
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from .._messages import brief, brief_error, unknown
+from .._tables.format_strings import formatted, pieces_of, units_around
 from .digits import exactly
-from .record import Change, Context, Taken
-from .values import amount, as_float, distance, is_flag, rise, shown, shown_ends
+from .record import Change, Context
+from .values import amount, as_float, distance, is_flag, is_short, rise, shown, shown_ends
 
 _FIELDS = ("name", "before", "after", "amount")
 _DIRECTIONS = {1: "up", -1: "down"}
@@ -37,8 +37,8 @@ class Field:
         if not spec or pd.isna(self.value):
             return self.text
         if self.precision is None:
-            return format(self.value, spec)
-        return exactly(lambda value: format(value, spec), self.value, self.precision)
+            return formatted(self.value, spec)
+        return exactly(lambda value: formatted(value, spec), self.value, self.precision)
 
     def __str__(self) -> str:
         return self.text
@@ -64,6 +64,8 @@ class Wording:
         self._labels = context.labels | self._by_feature(labels, "labels", context.action_names)
         self._formats = context.formats | self._by_feature(formats, "formats")
         self._templates = context.templates | _as_dict(templates, "templates")
+        for name, style in self._formats.items():
+            _check_format(name, style)
         for key, template in self._templates.items():
             self._check_template(key, template)
 
@@ -93,7 +95,7 @@ class Wording:
         known = "amount" if is_amount else "after"
         if template is None:
             return None
-        fields = [(name, spec) for _, name, spec, _ in string.Formatter().parse(template) if name]
+        fields = [(name, spec) for _, name, spec in pieces_of(template, "templates") if name]
         names = {name for name, _ in fields} - {"name"}
         # Words that give no value would not say how far to move a number.
         is_whole = names == {known} or not (names or self._features[feature].is_number)
@@ -107,23 +109,14 @@ class Wording:
             feature = self._features[change.feature]
             if feature.kind != "group":
                 line = self._from_template(change) or self._sentence(change)
-                lines.append(line + self._note(change))
+                lines.append(with_notes(line, change.role, self._range(change)))
                 continue
             # A switch within a one-hot group is one sentence, at the column that comes on.
             members = [c for c in changes if self._features[c.feature] is feature]
             if change is max(members, key=lambda member: bool(member.after)):
                 line = self._from_template(change) or self._switch(members)
-                lines.append(line + self._note(change))
+                lines.append(with_notes(line, change.role, self._range(change)))
         return lines
-
-    def note_on(self, taken: Taken) -> str:
-        """What the annotations say of an `Action`, if there are any."""
-        notes = [_ROLE_NOTES[taken.role]] if taken.role in _ROLE_NOTES else []
-        if taken.low < taken.high:
-            notes.append(
-                f"the amounts on offer from {shown(taken.low)} to {shown(taken.high)} work"
-            )
-        return f" ({'; '.join(notes)})" if notes else ""
 
     def name(self, feature: Any) -> str:
         return str(self._labels.get(feature, feature))
@@ -131,7 +124,7 @@ class Wording:
     def _ends(self, change: Change) -> tuple[str, str]:
         before, after = shown_ends(change, self._features[change.feature])
         return (
-            self._formatted(change.feature, change.before, before),
+            self._formatted(change.feature, change.before, before, self._quoting(change)),
             self._formatted(change.feature, change.after, after, self._precision(change)),
         )
 
@@ -139,6 +132,10 @@ class Wording:
         """The column's smallest step, for a number that the person must reach."""
         feature = self._features[change.feature]
         return 10.0**-feature.decimals if feature.is_number and not change.follows else None
+
+    def _quoting(self, change: Change) -> float | None:
+        """The same for the present value, which a format must not misquote either."""
+        return self._precision(change) if is_short(change.before) else None
 
     def _formatted(
         self, feature: Any, value: Any, default: str, precision: float | None = None
@@ -202,7 +199,7 @@ class Wording:
         size = amount(change, self._features[change.feature])
         fields = {
             "name": self.name(change.feature),
-            "before": Field(change.before, before),
+            "before": Field(change.before, before, self._quoting(change)),
             "after": Field(change.after, after, self._precision(change)),
             "amount": Field(size, self._amount_text(change, size), self._precision(change)),
         }
@@ -211,28 +208,36 @@ class Wording:
         except (ValueError, TypeError, KeyError) as error:
             raise ValueError(f"templates[{key!r}] cannot be filled: {brief_error(error)}") from None
 
-    def _note(self, change: Change) -> str:
-        """What the annotations say of an action, if there are any."""
-        notes = [_ROLE_NOTES[change.role]] if change.role in _ROLE_NOTES else []
-        if change.low < change.high and not is_flag(self._features[change.feature]):
-            notes.append(self._range(change))
-        return f" ({'; '.join(notes)})" if notes else ""
-
-    def _range(self, change: Change) -> str:
-        """The values that work, in the terms of the sentence that they follow."""
-        fields = _fields_of(self._templates.get(self._template_key(change), "{after}"))
+    def _range(self, change: Change) -> str | None:
+        """The values that work, in the terms and the format of the sentence that they follow."""
+        if not change.low < change.high or is_flag(self._features[change.feature]):
+            return None
+        pieces = pieces_of(self._templates.get(self._template_key(change), "{after}"), "templates")
+        fields = [piece.field for piece in pieces]
         listed = self._listed[change.feature]
         values = [v for v in listed if change.low <= v <= change.high] or [change.low, change.high]
-        subject = "" if "after" in fields else f"{self.name(change.feature)} at "
-        if "amount" in fields and "after" not in fields and not pd.isna(change.before):
-            subject = ""
-            texts = [self._amount_text(change, size) for size in self._amounts(change, values)]
+        is_by_amount = "amount" in fields and "after" not in fields and not pd.isna(change.before)
+        field = "amount" if is_by_amount else "after"
+        subject = "" if field in fields else f"{self.name(change.feature)} at "
+        if subject:
+            pieces, fields = pieces_of("{after}", "templates"), ["after"]
+        place = fields.index(field)
+        before, after = units_around(pieces, place)
+
+        def written(value: float, text: str) -> str:
+            own = format(Field(value, text, self._precision(change)), pieces[place].spec)
+            return before + own + after
+
+        if is_by_amount:
+            texts = [
+                written(v, self._amount_text(change, v)) for v in self._amounts(change, values)
+            ]
         else:
-            texts = [self._range_end(change, value) for value in values]
+            texts = [written(value, self._range_end(change, value)) for value in values]
         text = f"{subject}{(' or ' if listed else ' to ').join(texts)} works"
         if change.feature in self._steps:
             step = distance(0, self._steps[change.feature])
-            text += f", in steps of {self._amount_text(change, step)}"
+            text += f", in steps of {written(step, self._amount_text(change, step))}"
         return text
 
     def _amounts(self, change: Change, values: list[float]) -> list[float]:
@@ -259,10 +264,8 @@ class Wording:
             raise unknown("feature", name, self._features, "templates")
         if is_directed and key[1] not in _DIRECTIONS.values():
             raise unknown("direction", key[1], _DIRECTIONS.values(), "templates")
-        try:
-            fields = _fields_of(template)
-        except (ValueError, TypeError) as error:
-            raise ValueError(f"templates[{key!r}] is no format string: {error}.") from None
+        pieces = pieces_of(template, f"templates[{key!r}]")
+        fields = [piece.field for piece in pieces if piece.field is not None]
         for field in fields:
             if field not in _FIELDS:
                 raise unknown("field", field, _FIELDS, f"templates[{key!r}]")
@@ -275,8 +278,19 @@ class Wording:
             )
 
 
-def _fields_of(template: str) -> list[str]:
-    return [field for _, field, _, _ in string.Formatter().parse(template) if field is not None]
+def with_notes(sentence: str, role: str | None, working_range: str | None) -> str:
+    """A sentence, and in brackets why the change is there and what else works, if that is known."""
+    notes = [note for note in (_ROLE_NOTES.get(role or ""), working_range) if note]
+    return f"{sentence} ({'; '.join(notes)})" if notes else sentence
+
+
+def _check_format(name: Any, style: Any) -> None:
+    where = f"formats[{name!r}]"
+    for piece in pieces_of(style, where) if isinstance(style, str) else ():
+        if piece.field not in (None, "", "0"):
+            raise ValueError(
+                f"{where} has the field {brief(piece.field)}. Leave it empty, as in '${{:,.0f}}'."
+            )
 
 
 def _as_dict(given: Any, where: str) -> dict[Any, Any]:

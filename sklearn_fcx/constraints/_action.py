@@ -14,7 +14,7 @@ from .._messages import brief
 from .._tables.expressions import NUMBER, Evaluator
 from .._tables.parsing import parse
 from .._tables.per_row import PerRowReader, is_per_row, refuse_column
-from ._action_text import AMOUNT, pieces_of
+from ._action_text import AMOUNT, check_text
 from ._cell_limits import LimitsBuilder
 from ._facts import RuleFacts
 from ._rule import Rule, check_amount, is_number
@@ -61,7 +61,8 @@ class Action(Rule):
         cells that it moves.
     text : str, default=None
         What to tell the person. Its fields are ``amount``, each column for its new value, and
-        ``before.`` each column, with any format specification.
+        ``before.`` each column, with any format specification. A number that the person must reach
+        gets more digits where the format would round it.
 
     Examples
     --------
@@ -122,8 +123,9 @@ class Action(Rule):
 
     def _only_words(self) -> Action:
         """A copy with no functions or per-row values, so that a result can be pickled."""
+        shifts = dict.fromkeys(self.shifts or {})
         sets = dict.fromkeys(self.sets or {})
-        return self._with(shifts=None, sets=sets, limit=None, when=None, _per_row=None)
+        return self._with(shifts=shifts, sets=sets, limit=None, when=None, _per_row=None)
 
     def _refuse_columns(self) -> None:
         super()._refuse_columns()
@@ -143,7 +145,8 @@ class Action(Rule):
         for name in self.shifts or {}:
             if not facts.column(name).feature.is_number:
                 raise ValueError(f"{self!r} shifts {name!r}, which holds no numbers. Use sets.")
-        pieces_of(self.text or "", facts.schema.columns, f"The text of the action {self.name!r}")
+        where = f"The text of the action {self.name!r}"
+        check_text(self.text or "", self.amounts or [1], facts.schema, where)
         if isinstance(self.cost, str):
             Evaluator(self.cost, facts.no_rows, extra={AMOUNT: lambda: np.zeros(0)}).result(NUMBER)
 

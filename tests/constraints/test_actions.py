@@ -201,7 +201,7 @@ def test_actions_mix_with_own_changes_and_consequences():
     row = {"a": 20, "b": 0, "c": 0}
     assert answer(explainer, row) == {"a": 63, "b": 0, "c": 43}
     explanation = explainer.explain(row)
-    assert explanation.actions["text"].tolist() == ["boost: 40", "Raise a from 20 to 23"]
+    assert explanation.actions["text"].tolist() == ["Raise a from 20 to 23", "boost: 40"]
     checked = explainer.check(row, explanation.counterfactuals)
     assert checked["cost"].item() == pytest.approx(explanation.details["cost"].item())
 

@@ -10,7 +10,7 @@ def test_roles_and_ranges():
     X = grid(a=range(30), b=range(9), twice=[0, 1, 2])
     rules = [c.IncreaseImplies("a", "b"), c.Derived("twice", lambda _, new: 2 * new["a"])]
     # Going too far loses the approval again, and the range must stop at the first gap.
-    explainer = fit(X, lambda X: X["a"].between(10, 14) | (X["a"] > 20), constraints=rules)
+    explainer = fit(X, lambda X: 1.0 * (X["a"].between(10, 14) | (X["a"] > 20)), constraints=rules)
     row = {"a": 3, "b": 3, "twice": 6}
     assert explainer.explain(row).annotations is None
     explanation = explainer.explain(row, annotate=True)

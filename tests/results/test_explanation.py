@@ -99,6 +99,7 @@ def test_to_json_follows_its_schema(explanation):
     document = json.loads(explanation.to_json())
     assert (document["version"], document["condition"]) == (1, "prediction = 1")
     assert document["rows"][2] == {
+        "condition": "prediction = 1",
         "position": 2,
         "label": "cy",
         "status": "impossible",
@@ -159,3 +160,15 @@ def test_float32_values_read_as_they_were_typed():
     explanation = fit(X, lambda X: X["a"] > 0.65).explain(X[1:2])
     assert explanation.describe(position=0).endswith("from 0.1 to 0.7")
     assert '"before": 0.1, "after": 0.7' in explanation.to_json()
+
+
+def test_without_a_target_each_row_is_told_its_own_class():
+    X = grid(hours=range(10))
+    explainer = fit(
+        X, lambda X: np.where(X["hours"] > 7, "quits", "stays"), target=None, max_epochs=0
+    )
+    explanation = explainer.explain(X)
+    assert "(prediction = quits for 8 rows, stays for 2 rows;" in repr(explanation)
+    assert explanation.describe(position=0).startswith("Row 0: to reach prediction = quits")
+    assert json.loads(explanation.to_json())["rows"][9]["condition"] == "prediction = stays"
+    assert "prediction = stays: cost" in explanation._repr_html_()

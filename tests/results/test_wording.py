@@ -69,7 +69,12 @@ def test_rounding_never_makes_the_action_fall_short():
         ({"templates": {("debt", "Down"): "x"}}, "Did you mean 'down'"),
         ({"templates": {"{job}": "{amount}"}}, "has no order"),
         ({"formats": {"dept": "{}"}}, "Did you mean 'debt'"),
-        ({"formats": {"debt": "{x}"}}, r"formats\['debt'\] fails on 6000"),
+        ({"formats": {"debt": "{x}"}}, r"formats\['debt'\] has the field 'x'"),
+        ({"formats": {"debt": "{:q}"}}, r"formats\['debt'\] fails on 6000"),
+        ({"formats": {"debt": "{0.__class__}"}}, "Leave it empty"),
+        ({"formats": {"debt": "{:200000000}"}}, "plain format"),
+        ({"templates": {"debt": "{after:200000000}"}}, "plain format"),
+        ({"templates": {"debt": "{after:{name.__class__}}"}}, "plain format"),
     ],
 )
 def test_bad_words_are_named(explanation, arguments, message):
