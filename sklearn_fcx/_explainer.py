@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from ._explaining.judging import Trial
 from ._explaining.pricing import as_cost_dict
 from ._explaining.quality import mean_score
-from ._explaining.request import ExplainSettings, effects_of, invariants_of, make_rules, solver_name
+from ._explaining.request import ExplainSettings, effects_of, invariants_of, solver_name
 from ._explaining.task import Task, make_task
 from ._messages import NoCounterfactualWarning, brief, check_flag, check_number, check_share, warn
 from ._models.adapters import fit_if_unfitted
@@ -464,14 +464,11 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         Returns
         -------
         DataFrame
-            A row for each rule, cost and invariant: its ``name``, a tuple of its ``features``, and
-            its ``meaning``.
+            A row for each rule, cost, invariant, and setting of the policy such as the cut-off: its
+            ``name``, a tuple of its ``features``, and its ``meaning``.
         """
         self._check_fitted()
-        settings = explain_settings(self)
-        fitted = self._fit_result.state
-        invariants = invariants_of(fitted, settings)
-        return rulebook(make_rules(fitted, settings), settings.costs, invariants)
+        return rulebook(self._fit_result.state, explain_settings(self))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Rate the answers from 0 to 1; higher is better.

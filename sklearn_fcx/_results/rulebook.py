@@ -4,16 +4,22 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import pandas as pd
+from scipy.special import expit
 
 from .. import constraints as rules
 from .. import costs
+from .._explaining.request import ExplainSettings, FittedState, invariants_of, make_rules
+from .._models.outputs import ModelProfile
 from .._tables.per_row import shown_argument
+from ..constraints._conditions import failing_if_missing
+from ..constraints._facts import RuleFacts
 from ..constraints._rule import Rule
-from ..constraints._ruleset import RuleSet
 from .values import shown
 
 _OPERATOR_WORDS = {
@@ -29,31 +35,77 @@ _OPERATOR_WORDS = {
     "/": "divided by",
 }
 _QUOTED_OR_OPERATOR = re.compile(
-    r"""('[^']*'|"[^"]*"|`[^`]*`)|\s*([<>=!]=|[<>]|\*\*?|//?)\s*|before\."""
+    r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`[^`]*`)|\s*([<>=!]=|[<>]|\*\*?|//?)\s*|\bbefore\."""
 )
 
 
-def rulebook(ruleset: RuleSet, given_costs: Mapping[Any, Any], invariants: RuleSet) -> pd.DataFrame:
-    features = ruleset.facts.schema.features
-    lines = [
-        (rule._label, tuple(features[j].name for j in named), f"{_meaning(rule)}.")
-        for rule, named in ruleset.with_features
-    ]
-    lines += [
-        (f"Cost of {name}", (name,), f"{_cost_meaning(name, cost)}.")
-        for name, cost in given_costs.items()
-    ]
-    lines += [
-        (rule._label, tuple(features[j].name for j in named), f"{_learned_meaning(rule)}.")
-        for rule, named in invariants.with_features
-    ]
-    return pd.DataFrame(lines, columns=["name", "features", "meaning"], dtype=object)
+Line = tuple[str, tuple[Any, ...], str]  # a name, its features, and its meaning
 
 
-def _meaning(rule: Rule) -> str:
+def rulebook(fitted: FittedState, settings: ExplainSettings) -> pd.DataFrame:
+    ruleset = make_rules(fitted, settings)
+    facts = ruleset.facts
+
+    def names(features: list[int]) -> tuple[Any, ...]:
+        return tuple(facts.schema.features[j].name for j in features)
+
+    lines = [(r._label, names(named), _meaning(r, facts)) for r, named in ruleset.with_features]
+    lines += [(f"Cost of {n}", (n,), _cost_meaning(n, cost)) for n, cost in settings.costs.items()]
+    lines += _settings(fitted, settings, facts)
+    lines += [
+        (rule._label, names(named), _learned_meaning(rule, facts))
+        for rule, named in invariants_of(fitted, settings).with_features
+    ]
+    table = pd.DataFrame(lines, columns=["name", "features", "meaning"], dtype=object)
+    return table.assign(meaning=table["meaning"] + ".")
+
+
+def _settings(fitted: FittedState, settings: ExplainSettings, facts: RuleFacts) -> Iterator[Line]:
+    """The parameters that are part of a policy, as far as they are set."""
+    weights = {} if settings.feature_weights is None else settings.feature_weights
+    for name, weight in weights.items():
+        yield (
+            f"Weight of {name}",
+            (name,),
+            f"The cost of changing {name} counts {shown(weight)} times",
+        )
+    for name in settings.feature_ranges or {}:
+        low, high = map(shown, facts.ranges[facts.column(name).index])
+        meaning = f"In place of its training range, {name} may change to between {low} and {high}"
+        yield f"Range of {name}", (name,), meaning
+    if settings.fill_missing:
+        yield "Missing values", (), "A missing value may be supplied"
+    if cutoff := _cutoff(fitted.model.profile, settings):
+        yield "Cut-off", (), f"The model accepts a row if {cutoff}"
+    if settings.headroom:
+        yield "Headroom", (), f"An answer passes the cut-off by at least {shown(settings.headroom)}"
+    if settings.robustness is not None:
+        share = f"{shown(100 * settings.robustness)}% of retrained models"
+        yield (
+            "Robustness",
+            (),
+            f"Where they can, answers are chosen so that about {share} accept them",
+        )
+
+
+def _cutoff(profile: ModelProfile, settings: ExplainSettings) -> str | None:
+    """The condition for a number that decides; None if the likeliest class does."""
+    target = settings.target
+    if not profile.classes:
+        return f"its prediction is {_given({'at least': target[0], 'at most': target[1]})}"
+    if settings.threshold is not None:
+        wanted = sorted(target, key=str) if isinstance(target, set | frozenset) else [target]
+        return f"the probability of {_joined(wanted, 'or')} is at least {shown(settings.threshold)}"
+    if profile.cutoff and profile.output.is_probability:
+        sides = f"{shown(profile.classes[1])} from a probability of {expit(profile.cutoff):.4g} on"
+        return f"it predicts the target, and it predicts {sides}"
+    return None
+
+
+def _meaning(rule: Rule, facts: RuleFacts) -> str:
     match rule:
         case rules.Action():
-            return _action_meaning(rule)
+            return _action_meaning(rule, facts)
         case rules.Immutable():
             return f"Never changed: {_joined(rule.features)}"
         case rules.Mutable(features=()):
@@ -65,7 +117,8 @@ def _meaning(rule: Rule) -> str:
         case rules.NonIncreasing():
             return f"Never raised: {_joined(rule.features)}"
         case rules.Range():
-            ends = _given({"at least": rule.low, "at most": rule.high})
+            words = _cell_words(rule.feature, facts)
+            ends = _given({"at least": rule.low, "at most": rule.high}, words)
             return f"If {rule.feature} changes, it becomes {ends or 'anything'}"
         case rules.MaxStep():
             ways = _given({"falls by at most": rule.down, "rises by at most": rule.up})
@@ -94,32 +147,47 @@ def _meaning(rule: Rule) -> str:
         case rules.Derived():
             return f"{rule.feature} is recomputed as {_words(rule.function)}"
         case rules.Require():
-            return f"Whatever the model says, nobody is accepted unless {_words(rule.condition)}"
+            meaning = f"Whatever the model says, nobody is accepted unless {_words(rule.condition)}"
+            return meaning + _missing_note(rule.condition, facts)
         case rules.Custom():
-            return f"A change is offered only if {_words(rule.function)}"
+            subject = "A change of these columns" if rule._is_text else "A change"
+            return f"{subject} is offered only if {_words(rule.function)}"
         case rules.OneHot():
             how_many = "At most" if rule.allow_none else "Exactly"
             return f"{how_many} one of {_joined(rule.features)} is on"
         case rules.SeenTogether():
             return f"{_joined(rule.features)} change only to combinations seen in training"
         case rules.When():
-            return f"Only where {_words(rule.condition)}: {'. '.join(map(_meaning, rule.rules))}"
+            inner = ". ".join(_meaning(each, facts) for each in rule.rules)
+            return f"Only where {_words(rule.condition)}: {inner}"
     return f"A rule of your own, {rule!r}"
 
 
-def _learned_meaning(rule: Rule) -> str:
-    meaning = _words(rule.function) if isinstance(rule, rules.Custom) else _meaning(rule)
+def _missing_note(condition: Any, facts: RuleFacts) -> str:
+    names = failing_if_missing(condition) if isinstance(condition, str) else []
+    coded = {str(facts.schema.features[j].name) for j in facts.codes}
+    what = "missing or a code" if coded.intersection(names) else "missing"
+    return f". Where {_joined(names, 'or')} is {what}, a comparison with it fails" if names else ""
+
+
+def _learned_meaning(rule: Rule, facts: RuleFacts) -> str:
+    meaning = _words(rule.function) if isinstance(rule, rules.Custom) else _meaning(rule, facts)
     return f"Learned from the table, and kept wherever an answer can: {meaning}"
 
 
-def _action_meaning(action: rules.Action) -> str:
-    effects = [f"sets {name} to {_words(value)}" for name, value in (action.sets or {}).items()]
+def _action_meaning(action: rules.Action, facts: RuleFacts) -> str:
+    effects = [
+        f"sets {name} to {_cell_words(name, facts)(value)}"
+        for name, value in (action.sets or {}).items()
+    ]
     for name, slope in (action.shifts or {}).items():
-        is_fall = isinstance(slope, int | float) and slope < 0
-        size = _words(-slope if is_fall else slope)
+        # Only a constant has the same sign for everybody.
+        is_constant = isinstance(slope, Real | Decimal)
+        size = _words(abs(slope) if is_constant else slope)
         if action.amounts is not None:
             size = "the amount" if size == "1" else f"the amount times ({size})"
-        effects.append(f"{'lowers' if is_fall else 'raises'} {name} by {size}")
+        verb = ("lowers" if slope < 0 else "raises") if is_constant else "changes"
+        effects.append(f"{verb} {name} by {size}")
     sentences = [f"An action that {_joined(effects)}"]
     if isinstance(amounts := action.amounts, range):
         sentences.append(f"The amount is {amounts[0]} to {amounts[-1]}, in steps of {amounts.step}")
@@ -130,7 +198,10 @@ def _action_meaning(action: rules.Action) -> str:
     if action.when is not None:
         sentences.append(f"It is open only where {_words(action.when)}")
     cost = "what its changes usually do" if action.cost is None else _words(action.cost)
-    return ". ".join([*sentences, f"It costs {cost}"])
+    sentences.append(f"It costs {cost}")
+    if action.text:
+        sentences.append(f'The person is told: "{action.text}"')
+    return ". ".join(sentences)
 
 
 def _cost_meaning(name: Any, cost: Any) -> str:
@@ -161,9 +232,15 @@ def _weighted_changes(weights: Mapping[Any, Any]) -> str:
     )
 
 
-def _given(by_words: dict[str, Any]) -> str:
-    given = [f"{words} {_words(value)}" for words, value in by_words.items() if value is not None]
-    return " and ".join(given)
+def _cell_words(name: Any, facts: RuleFacts) -> Callable[[Any], str]:
+    """How to word a value of this column. For a category, text is a level and no expression."""
+    is_number = facts.column(name).feature.is_number
+    return lambda value: _words(value) if is_number or callable(value) else shown(value)
+
+
+def _given(by_words: dict[str, Any], words: Callable[[Any], str] | None = None) -> str:
+    words = words or _words
+    return " and ".join(f"{end} {words(v)}" for end, v in by_words.items() if v is not None)
 
 
 def _joined(values: Iterable[Any], last: str = "and") -> str:

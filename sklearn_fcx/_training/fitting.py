@@ -35,7 +35,7 @@ from ..preprocessing import FCXPreprocessor
 from .calibration import UNCALIBRATED, calibrate
 from .causal import as_adjacency_frame, named_graph
 from .invariants.learning import learn_invariants
-from .sanity import check_ranges, warn_if_at_odds, warn_if_probabilities
+from .sanity import check_ranges, warn_if_at_odds, warn_if_missing_fails, warn_if_probabilities
 from .settings import TrainingSettings
 
 _TRIAL_ROWS = 2000
@@ -78,13 +78,14 @@ def fit(
     # Retraining takes long, so all else is checked first.
     try:
         rules = make_rules(state, explaining)
-        make_request(state, replace(explaining, robustness=None), rules, per_row)
+        request = make_request(state, replace(explaining, robustness=None), rules, per_row)
     except ValueError as error:
         if named := [name for name in encoded if repr(name) in str(error)]:
             error.add_note(f"The model takes {listing(named)} for a category, and so does fit.")
         raise
     preprocessor = make_preprocessor(table.schema, form, rules.facts.without_action())
     check_ranges(table.schema, preprocessor._encoding)
+    warn_if_missing_fails(request.rules, table)
     warn_if_probabilities(model, trial.frame)
     if labels is not None:
         has_threshold = explaining.threshold is not None

@@ -8,10 +8,16 @@ from scipy.stats import mannwhitneyu, spearmanr
 from sklearn.metrics import roc_auc_score
 
 from .._core.encoding import Encoding
-from .._messages import warn
+from .._messages import listing, warn
 from .._models.adapters import is_torch_wrapper
 from .._models.asking import Model
+from .._tables.expressions import CONDITION, Evaluator
 from .._tables.schema import Schema
+from .._tables.table import Table
+from ..constraints import Require
+from ..constraints._conditions import failing_if_missing
+from ..constraints._ruleset import RuleSet
+from ..constraints._when import _Conditional
 
 _FEWEST_ROWS = 100  # with fewer, a poor score may be bad luck
 _CHANCE_MARGIN = 0.02
@@ -98,3 +104,23 @@ def _skill(
         return float(np.mean([roc_auc_score(truth == c, scores[:, c]) for c in present]) - 0.5)
     labels = model.labels(sample)
     return float(np.mean([(labels[truth == c] == c).mean() for c in present]) - 1 / len(present))
+
+
+def warn_if_missing_fails(rules: RuleSet, table: Table) -> None:
+    """Warn of each `Require` that declines training rows only because a cell is missing."""
+    for rule, given in zip(rules.rules, rules.as_given, strict=True):
+        applies = np.ones(len(table), bool)
+        while isinstance(rule, _Conditional):
+            applies = applies & rule.condition
+            rule = rule.rule
+        if not isinstance(rule, Require) or not rule._is_text:
+            continue
+        evaluator = Evaluator(rule.function, table)
+        n_failed = (applies & evaluator.may_hold() & ~evaluator.result(CONDITION)).sum()
+        if n_failed and (names := failing_if_missing(rule.function)):
+            warn(
+                f"{given!r} declines {n_failed} of the {len(table)} training rows only because a "
+                f"value of {listing(names)} is missing or a code. To let them pass, add "
+                "'missing(column) or' before the comparison; if it is meant, 'not missing(column) "
+                "and'."
+            )

@@ -12,7 +12,7 @@ import numpy as np
 from .._core.features import LevelTable, changed_cells
 from .._core.relations import Relation, Term
 from .._tables.expressions import CONDITION, LEVEL, NUMBER, Evaluator, literal_of
-from .._tables.parsing import as_chain, names_in
+from .._tables.parsing import as_chain, names_in, parse
 from ._columns import RuleColumn
 from ._rows import RuleRows
 
@@ -212,3 +212,26 @@ def shortfall(evaluator: Evaluator, node: ast.expr) -> np.ndarray:
             size = np.where(right == 0, 1, np.abs(right))
             gap = np.nan_to_num(difference / (difference + size), nan=1.0)
     return np.where(holds, 0.0, _LEAST_SHORTFALL + _WHOLE_SHORTFALL * gap)
+
+
+def failing_if_missing(text: str) -> list[str]:
+    """The columns whose being missing counts against a condition, unless it asks `missing` itself."""
+    expression = parse(text)
+    asked = [
+        expression.name_of(name)
+        for node in ast.walk(expression.tree)
+        if isinstance(node, ast.Call) and getattr(node.func, "id", None) == "missing"
+        for name in names_in(node)
+    ]
+    names = map(expression.name_of, _names_to_hold(expression.tree, wanted=True))
+    return [name for name in dict.fromkeys(names) if name not in asked]
+
+
+def _names_to_hold(node: ast.expr, wanted: bool) -> list[ast.Name | ast.Attribute]:
+    """The names in the comparisons that must be true. Under a `not`, a missing cell helps."""
+    match node:
+        case ast.UnaryOp(op=ast.Not()):
+            return _names_to_hold(node.operand, not wanted)
+        case ast.BoolOp():
+            return [name for part in node.values for name in _names_to_hold(part, wanted)]
+    return names_in(node) if wanted else []

@@ -1,6 +1,9 @@
+import numpy as np
+import pytest
+
 from sklearn_fcx import constraints as rules
 from sklearn_fcx.costs import Linear, Percentile, Transitions
-from tests.helpers import LOAN_RULES, fit, make_loans
+from tests.helpers import LOAN_RULES, at_least, fit, grid, make_loans
 
 MEANINGS = {
     rules.Action(
@@ -15,9 +18,9 @@ MEANINGS = {
     "It costs amount divided by 3.",
     rules.Mutable("age", "job"): "Apart from any actions, only these may be changed: age and job.",
     rules.Require("age >= 21").named("Adult"): "Whatever the model says, nobody is accepted "
-    "unless age is at least 21.",
-    rules.Custom("age < before.age + 5"): "A change is offered only if age is below the original "
-    "age + 5.",
+    "unless age is at least 21. Where age is missing, a comparison with it fails.",
+    rules.Custom("age < before.age + 5"): "A change of these columns is offered only if age is "
+    "below the original age + 5.",
     rules.When(
         "age > 50", rules.Immutable("job")
     ): "Only where age is above 50: Never changed: job.",
@@ -44,3 +47,61 @@ def test_the_rule_book_shows_every_limit_and_cost():
         "Changing job from cook to clerk costs 3; any other way costs 1.",
     ]
     assert book.loc[2, ["name", "features"]].tolist() == ["Adult", ("age",)]
+
+
+HOMES = grid(home=["rent", "own/mortgage"], debt=range(20), cards=[1, 2], late=[np.nan, 3, 9])
+
+
+def meanings(*constraints, **params):
+    explainer = fit(
+        HOMES, at_least(lambda X: -X["debt"], -5), constraints=constraints, max_epochs=0, **params
+    )
+    book = explainer.rulebook()
+    return dict(zip(book["name"], book["meaning"], strict=True))
+
+
+def test_a_level_stays_as_it_is_and_a_slope_gets_no_false_direction():
+    book = meanings(
+        rules.Action("buy", sets={"home": "own/mortgage"}, cost=1, text="Buy a home"),
+        rules.Action("close", shifts={"debt": "-debt / cards"}, cost=1),
+        rules.Range("home", high="own/mortgage").named("top"),
+        ordinal_features={"home": ["rent", "own/mortgage"]},
+    )
+    assert book["buy"] == (
+        'An action that sets home to own/mortgage. It costs 1. The person is told: "Buy a home".'
+    )
+    assert book["close"] == "An action that changes debt by -debt divided by cards. It costs 1."
+    assert book["top"] == "If home changes, it becomes at most own/mortgage."
+
+
+def test_the_settings_of_the_policy_are_in_the_book():
+    settings = {
+        "threshold": 0.72,
+        "robustness": 0.75,
+        "retrained": [at_least(lambda X: -X["debt"], -5)] * 4,
+    }
+    assert meanings(
+        feature_weights={"debt": 2.5}, feature_ranges={"debt": (None, 40)}, **settings
+    ) == {
+        "Weight of debt": "The cost of changing debt counts 2.5 times.",
+        "Range of debt": "In place of its training range, debt may change to between 0 and 40.",
+        "Cut-off": "The model accepts a row if the probability of 1 is at least 0.72.",
+        "Robustness": "Where they can, answers are chosen so that about 75% of retrained models "
+        "accept them.",
+    }
+
+
+@pytest.mark.parametrize(("condition", "n_rows"), [(True, 80), ("cards == 1", 40)])
+def test_a_knock_out_that_fails_missing_cells_says_so(condition, n_rows):
+    with pytest.warns(UserWarning, match=f"declines {n_rows} of the 240 training rows only"):
+        [meaning] = meanings(rules.When(condition, rules.Require("late >= 6"))).values()
+    assert meaning.endswith("Where late is missing, a comparison with it fails.")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "text", ["missing(late) or late >= 6", "not missing(late) and late >= 6", "not late < 6"]
+)
+def test_a_knock_out_that_sees_to_missing_cells_gets_no_note(text):
+    [meaning] = meanings(rules.Require(text)).values()
+    assert "comparison" not in meaning
