@@ -497,7 +497,8 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted explainer to one file, without pickle and without the model.
 
-        The file holds a sample of the training rows, so guard it as you guard them.
+        The file holds a sample of the training rows, without their identifiers, free text and
+        dates. Guard it as you guard the rows.
 
         Parameters
         ----------

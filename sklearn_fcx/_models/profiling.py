@@ -63,13 +63,18 @@ def recognise_model(model: Any, profile: ModelProfile, probe: Table) -> Model:
             f"The model has the classes {list(classes)}, and the explainer was fitted for "
             f"{list(profile.classes)}. Pass a model with the same classes, or fit a new explainer."
         )
-    asked = _with_own_names(Model(estimator, profile, probe.schema), probe.frame)
+    asked = Model(estimator, profile, probe.schema)
+    if not len(probe):  # the file holds no row that this model takes
+        return asked
+    asked = _with_own_names(asked, probe.frame)
     asked = _with_repeatability(asked, probe.frame)
     return with_own_cutoff(asked, probe.frame) if asked.has_own_predict else asked
 
 
 def profile_like(other: Any, model: Model, probe: Table, where: str) -> Model:
     """Set up another model for the same table and classes, which may be of another kind."""
+    if not len(probe):
+        return recognise_model(other, model.profile, probe)
     classes = model.profile.classes
     labels = np.array(classes, object) if classes else None
     target = None if classes else (None, None)

@@ -8,12 +8,15 @@ import numpy as np
 import pandas as pd
 
 from .._core.arrays import rank_within
-from .._core.features import changed_cells
+from .._core.features import Feature, changed_cells
 from .._explaining.outcome import Outcome
 from .._explaining.task import Task
 from .._tables.dtypes import in_dtypes_of
+from .._tables.schema import Schema
 from .._version import __version__
+from ..constraints._facts import RuleFacts
 from .explanation import Explanation
+from .privacy import pared
 from .record import Context
 from .taken import taken_by_answer
 
@@ -35,11 +38,14 @@ def assemble(task: Task, outcome: Outcome) -> Explanation:
         condition=task.request.goal.for_aims(outcome.aims),
         conditions=list(map(task.request.goal.for_aim, outcome.aims)),
         robustness=task.request.robustness,
-        features={names[c]: feature for feature in schema.features for c in feature.columns},
+        features=_features_by_name(schema, names, cells, changes),
         follows=~cells.acted[cells.answer, cells.feature],
         change_costs=cells.costs(outcome.cell_costs),
         steps={names[f.columns[0]]: float(facts.exact_step(j)) for j, f in stepped},
-        listed={names[f.columns[0]]: facts.listed(j) for j, f in enumerate(schema.features)},
+        listed={
+            names[f.columns[0]]: _listed_in_ranges(facts, j, outcome)
+            for j, f in enumerate(schema.features)
+        },
         terms=_terms(task),
         own_values=cells.own_values(names),
         columns=names,
@@ -61,6 +67,26 @@ def assemble(task: Task, outcome: Outcome) -> Explanation:
         ),
         _context=context,
     )
+
+
+def _features_by_name(
+    schema: Schema, names: list[Any], cells: _ChangedCells, changes: pd.DataFrame
+) -> dict[Any, Feature]:
+    ends = changes[["before", "after"]].to_numpy()
+    by_name: dict[Any, Feature] = {}
+    for j, feature in enumerate(schema.features):
+        values = ends[cells.feature == j].ravel() if feature.kind == "category" else np.zeros(0)
+        own = pared(feature, set(values[pd.notna(values)]))
+        by_name |= {names[c]: own for c in feature.columns}
+    return {name: by_name[name] for name in names}
+
+
+def _listed_in_ranges(facts: RuleFacts, j: int, outcome: Outcome) -> tuple[float, ...]:
+    """Of the only values of a number that has few, those that some annotation offers."""
+    if outcome.annotations is None or not facts.listed(j):
+        return ()
+    own = outcome.annotations[outcome.annotations["feature"] == j]
+    return tuple(v for v in facts.listed(j) if ((own["low"] <= v) & (v <= own["high"])).any())
 
 
 def _terms(task: Task) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from . import html, tables, text
 from .as_json import as_json
+from .privacy import without_unused_labels
 from .record import Record
 from .wording import Wording
 
@@ -20,7 +21,8 @@ class Explanation(Record):
     """Counterfactuals for some rows, as returned by ``explain``.
 
     ``position`` counts the rows asked about from 0, and ``rank`` counts a row's options.
-    All tables are pandas, whatever the input was.
+    All tables are pandas, whatever the input was. A pickled explanation holds nothing of other
+    rows, so its categorical columns keep only the categories that they use.
 
     Attributes
     ----------
@@ -166,6 +168,9 @@ class Explanation(Record):
         str
         """
         return as_json(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: without_unused_labels(value) for name, value in vars(self).items()}
 
     def __repr__(self) -> str:
         return f"Explanation({text.headline(self)})"

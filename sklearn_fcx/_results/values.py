@@ -70,7 +70,7 @@ def rise(change: Change, feature: Feature) -> float:
     if feature.kind != "category":
         return as_float(change.after) - as_float(change.before)
     known = not pd.isna(change.before) and {change.before, change.after} <= set(feature.levels)
-    if feature.tiers is None or not known:
+    if not feature.tiers or not known:
         return np.nan
     codes = np.array([feature.levels.index(change.before), feature.levels.index(change.after)])
     return float(np.diff(LevelTable(feature.tiers).read(codes))[0])

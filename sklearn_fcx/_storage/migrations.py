@@ -20,6 +20,8 @@ def upgrade(document: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
     if "invariants" not in document:  # format 2 had none, and its answers stay as they were
         document["invariants"] = None
         document["params"]["invariants"] = None
+    # Up to format 3 the kept rows were real, so `load` can see for itself what the model uses.
+    document.setdefault("was_read", True)
 
 
 def _from_format_1(document: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:

@@ -72,6 +72,8 @@ def _shown(record: Record) -> str:
 
 def function_outputs(item: Specification, probe: Table, feature: Any = None) -> list[list[Any]]:
     """What each function of a rule or a feature's cost says of the probe, to recognise it by."""
+    if not len(probe):
+        return []
     sources = np.arange(len(probe))
     shifted = np.roll(probe.origin, 1, axis=0)
     per_row = PerRowReader(probe.frame, probe)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,19 +23,21 @@ from .._messages import brief, brief_error, warn
 from .._models.asking import Model
 from .._models.outputs import ModelProfile
 from .._models.profiling import recognise_model
-from .._models.readers.read import with_reading
+from .._models.readers.read import ReadModel, with_reading
 from .._models.retrained import set_up
 from .._tables.table import Table
 from .._training.calibration import UNCALIBRATED
 from .._training.fitting import FitResult, make_preprocessor
+from ..constraints._rule import Rule
 from ..constraints._ruleset import as_rule_list
+from .anonymous import anonymous
 from .codec import decode, encode
 from .files import write_atomically
 from .migrations import upgrade
 from .rules import as_record, built, cost_outputs, restore_costs, restore_rules, rule_outputs
 
 FORMAT = "sklearn_fcx.explainer"
-VERSION = 3
+VERSION = 4
 _PASSED_AGAIN = ("blackbox", "constraints", "costs")
 _A_LIST = "a list"  # in place of the models
 _CHECKED_ROWS = 2000
@@ -44,7 +48,12 @@ def save(path: str | os.PathLike[str], params: dict[str, Any], result: FitResult
     """`params` are the estimator's, which `load` gives back."""
     state = result.state
     rules = as_rule_list(params["constraints"])
-    probe = Table(state.schema, result.probe)
+    schema, form, made_up = anonymous(state.schema, state.model.profile.form, result.probe)
+    model = replace(state.model, schema=schema, profile=replace(state.model.profile, form=form))
+    probe = Table(schema, made_up)
+    probe_scores = result.probe_scores
+    if schema.passive_columns and len(probe):
+        probe, probe_scores = _usable_probe(probe, model, rules, params["costs"])
     network = None
     network_arrays: dict[str, Any] = {}
     if result.net is not None:
@@ -60,14 +69,15 @@ def save(path: str | os.PathLike[str], params: dict[str, Any], result: FitResult
         "cost_outputs": cost_outputs(params["costs"], probe),
         "slopes": state.slopes,
         "invariants": None if state.invariants is None else list(map(as_record, state.invariants)),
-        "schema": state.schema,
-        "protocol": state.model.profile,
+        "schema": schema,
+        "protocol": model.profile,
+        "was_read": isinstance(state.read, ReadModel),
         "immutable": result.preprocessor._encoding.immutable,
         "network": network,
         "seed": state.seed,
         "n_retrained": len(state.retrained.estimators) if state.retrained else 0,
         "history": result.history,
-        "probe": result.probe,
+        "probe": probe.frame,
     }
     arrays = {
         "document": np.frombuffer(_readable_json(document), np.uint8),
@@ -75,7 +85,7 @@ def save(path: str | os.PathLike[str], params: dict[str, Any], result: FitResult
         "reference_scores": state.reference_scores,
         "combinations": state.combinations,
         "causal_graph": result.causal_graph.to_numpy(),
-        "probe_scores": result.probe_scores,
+        "probe_scores": probe_scores,
         "calibration": state.retrained.calibration if state.retrained else UNCALIBRATED,
         **{f"shares.{j}": np.array([s.points, s.shares]) for j, s in enumerate(state.shares)},
         **{f"density.{name}": getattr(state.density, name) for name in _DENSITY},
@@ -83,6 +93,19 @@ def save(path: str | os.PathLike[str], params: dict[str, Any], result: FitResult
     arrays = {name: np.array(array, order="C") for name, array in arrays.items()}
     header = {"format": FORMAT, "version": str(VERSION), "sha256": _digest(arrays)}
     write_atomically(path, safetensors.numpy.save(arrays, header))
+
+
+def _usable_probe(
+    probe: Table, model: Model, rules: list[Rule], costs: Any
+) -> tuple[Table, np.ndarray]:
+    """The made-up rows and their scores; no rows if the user's code takes only real identifiers."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            rule_outputs(rules, probe)
+            cost_outputs(costs, probe)
+            return probe, model.scores(probe.frame)
+    except (RuntimeError, ValueError):
+        return probe.take(slice(0, 0)), np.zeros((0, 1))
 
 
 def _plain_params(params: dict[str, Any]) -> dict[str, Any]:
@@ -113,9 +136,12 @@ def load(
     given = as_rule_list(constraints)
     rules = restore_rules(document["rules"], document["rule_outputs"], given, probe)
     costs = restore_costs(document["costs"], document["cost_outputs"], costs, probe)
-    model = _recognise(blackbox, document["protocol"], probe, arrays["probe_scores"])
+    model, is_same = _recognise(blackbox, document["protocol"], probe, arrays["probe_scores"])
     sample = rebuilt_rows(probe, arrays["density.values"])
-    model, read = with_reading(model, sample)
+    # Made-up dates and identifiers cannot show whether a model uses the real ones. `fit` saw that.
+    read: ReadModel | str = "it may use a date or an identifier, and the file holds none to try"
+    if not schema.passive_columns or (is_same and document["was_read"]):
+        model, read = with_reading(model, sample)
     others = _retrained_again(retrained, document["n_retrained"])
     preprocessor = make_preprocessor(schema, document["protocol"].form, document["immutable"])
     net = proposer = None
@@ -173,9 +199,9 @@ def _retrained_again(given: Any, n_saved: int) -> list[Any]:
 
 def rebuilt_rows(probe: Table, kept: np.ndarray) -> Table:
     """The probe, and kept training rows as a table again, to check a reading on."""
-    kept = kept[:_CHECKED_ROWS]
+    kept = kept[: _CHECKED_ROWS if len(probe) else 0]
     kept = np.where((kept < 0) & [f.is_categorical for f in probe.schema.features], np.nan, kept)
-    rebuilt = probe.build(kept, np.arange(len(kept)) % len(probe))
+    rebuilt = probe.build(kept, np.arange(len(kept)) % max(len(probe), 1))
     return Table(probe.schema, pd.concat([probe.frame, rebuilt], ignore_index=True))
 
 
@@ -222,12 +248,19 @@ def _read(path: Path) -> dict[str, np.ndarray]:
     return arrays
 
 
-def _recognise(model: Any, profile: ModelProfile, probe: Table, scores: np.ndarray) -> Model:
+def _recognise(
+    model: Any, profile: ModelProfile, probe: Table, scores: np.ndarray
+) -> tuple[Model, bool]:
+    """The model, set up to be asked, and whether it is known to be the one that was fitted."""
     asked = recognise_model(model, profile, probe)
-    same_scores = np.allclose(asked.scores(probe.frame), scores, 1e-4, 1e-5)
-    if asked.profile.repeatable and not (same_scores and asked.profile == profile):
+    if not len(probe):
+        return asked, False
+    is_same = (
+        np.allclose(asked.scores(probe.frame), scores, 1e-4, 1e-5) and asked.profile == profile
+    )
+    if asked.profile.repeatable and not is_same:
         warn(
             "This model disagrees with the one that the explainer was fitted on. Answers are "
             "still verified against it, but may cost more or be missed. Fit again for the best."
         )
-    return asked
+    return asked, is_same

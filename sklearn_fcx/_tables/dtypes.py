@@ -132,7 +132,9 @@ def _as_decimal(cell: Any) -> Decimal:
 
 def _conform_other(column: pd.Series, training: Any, feature: Feature) -> pd.Series:
     if isinstance(training, pd.CategoricalDtype):
-        return _as_category(column, training)
+        # A `save` file lists no identifiers, so the query's own categories then stay.
+        has_categories = len(training.categories) > 0
+        return _as_category(column, training) if has_categories else column.astype("category")
     if feature.kind == "group" and not is_numeric_dtype(column.dtype):
         column = _parse_numbers(column.astype(object))
     if (cast := _cast_exactly(column, training)) is not None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,18 @@ class Form:
         if np.dtype(self.array_dtype).kind in "US":
             return frame.to_numpy(object).astype(np.dtype(self.array_dtype).kind)
         return frame.to_numpy(object if self.array_dtype == "object" else None, copy=True)
+
+    def without_enums(self, columns: list[int]) -> Form:
+        """The same form, but any polars enum among these columns lists no values."""
+        if self.polars_header is None or not columns:
+            return self
+        import polars as pl
+
+        header = pl.read_ipc(self.polars_header).schema
+        for c, (name, dtype) in enumerate(list(header.items())):
+            if c in columns and dtype in (pl.Enum, pl.Categorical):
+                header[name] = pl.Categorical()
+        return replace(self, polars_header=pl.DataFrame(schema=header).write_ipc(None).getvalue())
 
     def _to_polars(self, frame: pd.DataFrame) -> Any:
         import polars as pl

@@ -32,6 +32,11 @@ class Schema:
     def _feature_of(self) -> dict[Any, int]:
         return {self.columns[c]: j for j, f in enumerate(self.features) for c in f.columns}
 
+    @property
+    def passive_columns(self) -> list[int]:
+        """The positions of the dates, identifiers and free text."""
+        return [feature.columns[0] for feature in self.features if feature.kind == "passive"]
+
     def with_codes(self, codes: Mapping[int, Sequence[float]]) -> Schema:
         """The same table with these codes, by feature, in place of those that `fit` knew."""
         features = list(self.features)
@@ -111,6 +116,8 @@ def _learn_column(
     if content in _DATES and not declared:
         return Feature(name, (position,), "passive")
     levels = _distinct_levels(column, name)
+    if not declared and len(levels) > max(_FEW_LEVELS, column.count() / 2):
+        return Feature(name, (position,), "passive")
     if is_category and column.cat.ordered and order is None:
         order = column.cat.categories.tolist()
     if content == "boolean" and order is None:
@@ -119,8 +126,6 @@ def _learn_column(
         order = levels  # a flag keeps its order, as a bool does
     if order is not None:
         return _learn_ordinal(position, name, levels, order)
-    if not declared and len(levels) > max(_FEW_LEVELS, column.count() / 2):
-        return Feature(name, (position,), "passive")
     return Feature(name, (position,), "category", tuple(levels), (True,) * len(levels))
 
 

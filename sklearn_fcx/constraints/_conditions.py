@@ -215,7 +215,7 @@ def shortfall(evaluator: Evaluator, node: ast.expr) -> np.ndarray:
 
 
 def failing_if_missing(text: str) -> list[str]:
-    """The columns whose being missing counts against a condition, unless it asks `missing` itself."""
+    """The columns that fail a condition when they are missing, unless it asks `missing` itself."""
     expression = parse(text)
     asked = [
         expression.name_of(name)
