@@ -158,3 +158,65 @@ def test_a_number_with_few_values_lists_those_that_work():
 )
 def test_a_format_never_rounds_what_a_person_must_reach(style, value, text):
     assert exactly(style, value, 1 if isinstance(value, int) else 0.001) == text
+
+
+TEXTS = {
+    "amount": "Add ${{amount:{spec}}} to {name}",
+    "column": "Bring {name} to ${{{name}:{spec}}}, from ${{before.{name}:{spec}}}",
+}
+AMOUNTS = {
+    "n0": [range(500, 6001, 500), [333.3, 1000.5, 2499.99, 5000]],
+    "n1": [np.arange(1, 30) / 40, [0.0625, 0.25, 1 / 3, 0.7]],
+}
+
+
+def values_offered(line):
+    """The column that an action's line is about, and each value that its words allow."""
+    advice, note = re.search(r"(\$[^(]*)(.*)", line).groups()
+    name = re.search(r"n\d", line)[0]
+    values = numbers_in(advice)[:1]
+    if "in steps of" in note:
+        low, high, step = numbers_in(note)
+        values += [low + step * k for k in range(int((high - low) / step) + 1)]
+    elif "works" in note:
+        values += numbers_in(note)
+    return name, values
+
+
+@drawn(30)
+@given(
+    seed=st.integers(0, 99),
+    kind=st.sampled_from(["linear", "trees"]),
+    terms=st.sampled_from(list(TEXTS)),
+    spec=st.sampled_from(["", ",.0f", ".1f", "d", ".0%"]),
+    is_even=st.booleans(),
+    fraction=st.sampled_from([0, 0.6]),
+)
+def test_any_values_that_the_sentences_of_actions_allow_work(
+    seed, kind, terms, spec, is_even, fraction
+):
+    X, model = table_and_model(seed, kind)
+    X = X.astype(float)
+    rows = X[model.predict(X) == 0][:5].assign(n0=lambda rows: rows["n0"] + fraction)
+    actions = [
+        c.Action(
+            f"more {name}",
+            shifts={name: 1},
+            amounts=amounts[not is_even],
+            cost=f"(amount / {X[name].max()}) ** 2",
+            text=TEXTS[terms].format(name=name, spec=spec),
+        )
+        for name, amounts in AMOUNTS.items()
+    ]
+    explanation = fit(X, model, constraints=actions, max_epochs=0).explain(rows, annotate=True)
+    assert len(explanation.details)
+    for position, _ in explanation.details.index:
+        row = rows.iloc[position]
+        lines = explanation.describe(position=position).splitlines()[1:]
+        offered = dict(values_offered(line) for line in lines if "$" in line)
+        after = grid(**offered).astype(float)
+        after = after + row[list(offered)] if terms == "amount" else after
+        assert model.predict(pd.DataFrame(dict(row) | dict(after)).round(12)).all(), lines
+        for line in (line for line in lines if ", from" in line):
+            present = row[re.search(r"n\d", line)[0]]
+            assert float(numbers_in(line.partition(", from")[2])[0]) == pytest.approx(present)
