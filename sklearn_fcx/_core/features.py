@@ -62,6 +62,7 @@ class LevelTable:
         # The two negative codes index this table from its end.
         self._table = np.array([*of_levels, missing, unseen])
         self.of_levels = self._table[:MISSING]
+        self.of_unseen = unseen
 
     def read(self, cells: np.ndarray) -> np.ndarray:
         return self._table[as_codes(cells)]

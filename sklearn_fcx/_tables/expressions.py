@@ -22,7 +22,7 @@ import pandas as pd
 
 from .._core.features import Feature, changed_cells
 from .._messages import did_you_mean, listing
-from .parsing import Expression, as_chain, names_in, parse
+from .parsing import Expression, as_chain, as_pairs, names_in, parse
 from .table import Table
 
 NUMBER = "a number"
@@ -119,9 +119,7 @@ class Evaluator:
                 first = self._may_be(True, node.test) & self._may_be(wanted, node.body)
                 return first | self._may_be(False, node.test) & self._may_be(wanted, node.orelse)
             case ast.Compare(ops=[_, _, *_]):
-                sides = zip(node.ops, pairwise([node.left, *node.comparators]), strict=True)
-                pairs: Any = [ast.Compare(left, [op], [right]) for op, (left, right) in sides]
-                return self._may_be(wanted, ast.BoolOp(ast.And(), pairs))
+                return self._may_be(wanted, ast.BoolOp(ast.And(), list(as_pairs(node))))
         is_so = self._as(CONDITION, node) == wanted
         return is_so if is_so.all() else is_so | self._lacks_a_cell(node)
 
@@ -260,7 +258,9 @@ class Evaluator:
         is_order = op in _ORDERS
         sides = [side.cells if is_order else side.with_codes for side in (left, right)]
         feature = left.feature or right.feature
-        is_by_tier = is_order and _compares_by_tier(left, right)
+        is_by_tier = is_order and (
+            left.kind == LEVEL or compares_by_tier(left.feature, right.feature)
+        )
         if feature is not None and (left.kind == LEVEL or is_by_tier):
             for written in (side for side in (left, right) if side.feature is None):
                 self._require_levels(feature, written.cells, place)
@@ -303,15 +303,13 @@ class Evaluator:
         return _number(np.array([round(x, int(digits)) for x in numbers[0].tolist()], float))
 
 
-def _compares_by_tier(left: Value, right: Value) -> bool:
-    """Levels do. So do an ordinal's numbers, unless their values give the very same order."""
-    ordinals = [side.feature for side in (left, right) if side.feature and side.feature.tiers]
-    if left.kind == LEVEL or len(ordinals) == 2:
-        return True
-    for feature in ordinals:
-        tiers = np.array(feature.tiers)[np.argsort(feature.levels)]
-        return bool((np.diff(tiers) <= 0).any())
-    return False
+def compares_by_tier(*features: Feature | None) -> bool:
+    """Whether the numbers of these categories do, because their values give another order."""
+    ordinals = [f for f in features if f and f.tiers and set(map(type, f.levels)) != {bool}]
+    if len(ordinals) != 1:
+        return len(ordinals) == 2
+    tiers = np.array(ordinals[0].tiers)[np.argsort(ordinals[0].levels)]
+    return bool((np.diff(tiers) <= 0).any())
 
 
 def literal_of(node: ast.expr) -> float | None:

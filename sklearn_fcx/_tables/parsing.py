@@ -11,6 +11,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
 from .._messages import brief, did_you_mean
 
@@ -153,3 +154,9 @@ def names_in(node: ast.AST) -> list[ast.Name | ast.Attribute]:
     else:
         parts = node.args if isinstance(node, ast.Call) else ast.iter_child_nodes(node)
     return [name for part in parts for name in names_in(part)]
+
+
+def as_pairs(node: ast.Compare) -> list[ast.Compare]:
+    """`a < b <= c` as `a < b` and `b <= c`."""
+    sides = zip(node.ops, pairwise([node.left, *node.comparators]), strict=True)
+    return [ast.Compare(left, [op], [right]) for op, (left, right) in sides]

@@ -1,0 +1,162 @@
+"""Lower the rules of a chunk to one program of choices, definitions and conditions.
+
+Each rule's `_lower` is given a `Lowering`. It reads the cells as nodes, and says what it `require`s
+of them. The definitions are made first (`_definitions.py`), so a rule sees the final cells.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._core import program as core
+from .._core.limits import Limits
+from .._core.linear import Term
+from .._tables.table import Table
+from ._columns import RuleColumn
+from ._facts import RuleFacts
+from ._nodes import Graph, Node, any_of
+
+
+@dataclass(frozen=True)
+class Condition:
+    """`holds` must be 1 wherever `trigger` is, in the `rows` that it applies to."""
+
+    holds: Node
+    trigger: Node
+    rows: np.ndarray | None  # None for all rows
+    sides: tuple[Node, Node] | None = None  # if it says that the first is at most the second
+    is_equality: bool = False  # then they must be equal
+    rise: Term | None = None  # `sides` are in force only once this term has risen
+    is_knock_out: bool = False
+    scales_back: bool = False
+
+
+class Lowering:
+    def __init__(self, facts: RuleFacts, table: Table, n_results: int = 0) -> None:
+        """`n_results` is how many results of users' functions the definitions will need."""
+        n_features = table.origin.shape[1]
+        self.facts = facts
+        self.table = table
+        self.graph = Graph(np.pad(table.origin, ((0, 0), (0, len(facts.action_names)))))
+        inputs = list(map(self.graph.input, range(self.graph.n_choices + n_results)))
+        self.choices = inputs[: self.graph.n_choices]  # an action's is its amount
+        self.results = inputs[self.graph.n_choices :]
+        self.cells = self.choices[:n_features]  # of the changed row
+        self.conditions: list[Condition] = []
+        # The rules that only the user's code can judge, each with the rows that it applies to.
+        self.at_points: list[tuple[Any, np.ndarray | None]] = []
+        self.max_changes = np.full(len(table), np.inf)
+        self.rows: np.ndarray | None = None  # to which the present rule applies
+
+    def cell(self, j: int, is_before: bool = False) -> Node:
+        """A number with any codes in it, or the code of a level."""
+        node = self.graph.own_value(j) if is_before else self.cells[j]
+        return node.weighing({Term(j, None, is_before): 1.0})
+
+    def read(self, column: RuleColumn, is_before: bool = False) -> Node:
+        """A column as rules see it: a quantity, a tier, or a one-hot column's 0 or 1."""
+        j = column.index
+        node = self.cell(j, is_before)
+        if column.readings is None:
+            # No change leads to or from a code, so the original row tells where there is one.
+            return node.unless(self.facts.is_code(self.table.origin, j), np.nan)
+        node = node.looked_up(column.readings.of_levels, column.readings.of_unseen)
+        return node.weighing({Term(j, column.readings, is_before): 1.0})
+
+    def touched(self, features: Iterable[int]) -> Node:
+        """Whether any of these features has changed."""
+        return any_of(
+            self.graph,
+            (self.cell(j).differs_from(self.cell(j, True)) for j in sorted(set(features))),
+        )
+
+    def require(self, holds: Node, once: Node | None = None, **details: Any) -> None:
+        """Add a condition that is in force `once` that node is 1. `details` are its fields."""
+        trigger = self.graph.node(1) if once is None else once
+        self.conditions.append(Condition(holds, trigger, self.rows, **details))
+
+    @contextmanager
+    def only_for(self, rows: np.ndarray) -> Iterator[None]:
+        """Whatever is required inside applies only to these rows."""
+        outer = self.rows
+        self.rows = rows if outer is None else outer & rows
+        yield
+        self.rows = outer
+
+    def program(
+        self, limits: Limits, scales: list[float], amounts: list[np.ndarray], shown: list[Node]
+    ) -> core.Program:
+        """The flat arrays. `limits` and `scales` are by choice, and `amounts` by action.
+
+        `shown` are the nodes that the users' functions are given, which count as definitions.
+        """
+        graph = self.graph
+        conditions = np.zeros(len(self.conditions), core.CONDITION)
+        parts = [graph.needed_for([*self.cells, *shown])]
+        reads: list[int] = []
+        for at, condition in enumerate(self.conditions):
+            verdict = condition.holds | ~condition.trigger
+            left, right = condition.sides or (verdict, verdict)
+            own = sorted(k for k in verdict.inputs if k < graph.n_choices)
+            is_unsure = condition.is_knock_out or len(own) < len(verdict.inputs)
+            conditions[at] = (
+                verdict.index,
+                condition.trigger.index,
+                left.index,
+                right.index,
+                len(reads),
+                len(reads) + len(own),
+                condition.is_knock_out,
+                is_unsure,
+                condition.scales_back,
+            )
+            parts.append(graph.needed_for([verdict, left, right]))
+            reads += own
+        parts.insert(0, [at for at, inputs in enumerate(graph.inputs_of) if not inputs])
+        choices, ends = self._choices(limits, scales, amounts)
+        applies = np.ones((graph.n_rows, len(conditions)), bool)
+        for at, condition in enumerate(self.conditions):
+            applies[:, at] = True if condition.rows is None else condition.rows
+        return core.Program(
+            nodes=np.array(graph.records, core.NODE),
+            tables=np.array(graph.tables, float),
+            part_start=np.cumsum([0, *map(len, parts)], dtype=np.int64),
+            parts=np.array([at for part in parts for at in part], np.uint32),
+            cells=np.array([node.index for node in self.cells], np.int64),
+            conditions=conditions,
+            reads=np.array(reads, np.int64),
+            choices=choices,
+            by_row=np.array(np.transpose(graph.by_row), float, order="C"),
+            applies=applies,
+            ends=ends,
+            allowed=np.array(limits.allowed, order="C"),
+            max_changes=self.max_changes,
+        )
+
+    def _choices(
+        self, limits: Limits, scales: list[float], amounts: list[np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The records of the choices, and each row's lowest and highest index."""
+        grid = limits.grid
+        choices = np.zeros(self.graph.n_choices, core.CHOICE)
+        choices["numerator"] = grid.numerator
+        choices["denominator"] = grid.denominator
+        choices["level_start"] = limits.level_start[:-1]
+        choices["scale"] = scales
+        choices["count"] = np.r_[self.facts.counts, np.ones(len(amounts))]
+        choices["is_number"] = limits.is_number
+        lists = dict(enumerate(amounts, start=len(self.cells)))
+        for j in np.flatnonzero(grid.is_listed).tolist():
+            lists[j] = grid.value(np.arange(len(self.facts.listed(j))), np.array(j))
+        for k, values in lists.items():
+            choices["first"][k] = len(self.graph.tables)
+            self.graph.tables += values.tolist()
+            choices["stop"][k] = len(self.graph.tables)
+        every = np.arange(len(choices))
+        ends = np.stack([grid.index(limits.low, every), grid.index(limits.high, every)], axis=-1)
+        return choices, np.ascontiguousarray(np.where(limits.free[..., None], ends, [1.0, 0.0]))
