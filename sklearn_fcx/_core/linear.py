@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -31,3 +32,19 @@ class WeightedChange:
 
     weights: dict[Term, Any]
     margin: Any
+
+
+def in_choices(
+    weights: dict[Term, Any], definitions: Mapping[int, WeightedChange | None]
+) -> WeightedChange | None:
+    """A weighted change of cells as one of choices; None if a definition is not linear."""
+    by_choice: dict[Term, Any] = {}
+    error = 0.0
+    for term, weight in weights.items():
+        definition = definitions.get(term.feature, WeightedChange({term: 1.0}, 0.0))
+        if definition is None:
+            return None
+        for choice, slope in definition.weights.items():
+            by_choice[choice] = by_choice.get(choice, 0) + weight * slope
+        error = error + np.abs(weight) * definition.margin
+    return WeightedChange(by_choice, error)

@@ -13,12 +13,14 @@ A *part* is the list of nodes that one result needs, so that no more than those 
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .compiled import compiled, helper
 from .intervals import FLOOR, LARGEST, LESS, compare, of_one, of_two
+from .linear import WeightedChange
 
 # The operations besides those of `intervals.py`.
 INPUT = 22
@@ -105,6 +107,40 @@ class Program(NamedTuple):
     max_changes: np.ndarray  # by row
 
 
+@dataclass(frozen=True, kw_only=True)
+class LoweredRules:
+    """A program, and what is known of it besides. Arrays have a line for each row."""
+
+    program: Program
+    without_invariants: np.ndarray  # either can stand for `program.applies`
+    with_invariants: np.ndarray
+    definitions: dict[int, WeightedChange | None]  # by defined feature; None if it is not linear
+    feeds: dict[int, list[int]]  # by defined feature: the choices that it depends on
+    sums: list[tuple[int, WeightedChange]]  # the linear conditions, each with its place
+    extent: np.ndarray  # (2, n_rows, n_features): the lowest and highest value of each cell
+    calls: list[tuple[Any, np.ndarray]]  # each function of a definition, and the nodes it is given
+    at_points: list[tuple[Any, np.ndarray | None]]  # each function of a condition, and its rows
+
+    @property
+    def has_invariants(self) -> np.ndarray:
+        """The rows for which some invariant is in force."""
+        return (self.program.applies != self.without_invariants).any(1)
+
+    def keeping_invariants(self, rows: np.ndarray) -> LoweredRules:
+        applies = np.where(rows[:, None], self.with_invariants, self.without_invariants)
+        return replace(self, program=self.program._replace(applies=applies))
+
+    def cells_at(self, inputs: np.ndarray, sources: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+        """The cells that these nodes give, one for each feature."""
+        cells = inputs[:, : len(nodes)].copy()
+        if defined := list(self.definitions):
+            sources = np.array(sources, np.int64)
+            cells[:, defined] = intervals_of(
+                self.program, inputs, inputs, sources, nodes[defined], CONDITIONS
+            )[..., 0]
+        return cells
+
+
 @helper
 def evaluate(program: Program, row: int, part: int, values: np.ndarray) -> None:
     """Work out the nodes of one part, from the inputs and the row's constants in `values`."""
@@ -183,7 +219,7 @@ def first_at_least(table: np.ndarray, first: int, stop: int, number: float) -> i
     while at < end:
         middle = (at + end) >> 1
         at, end = (middle + 1, end) if table[middle] < number else (at, middle)
-    return at
+    return int(at)
 
 
 @helper(inline=True)

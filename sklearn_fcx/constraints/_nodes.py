@@ -101,11 +101,14 @@ class Node:
         """The result of any operation, with its weights if it is linear."""
         nodes = list(map(self.graph.node, others))
         result = self.graph.add(op, self, *nodes, **arguments)
-        weights = None
-        if len(nodes) == 1 and self.weights is not None and nodes[0].weights is not None:
-            weights = _weights_of(op, self.weights, nodes[0].weights)
+        weights = self.weights_after(op, nodes[0]) if len(nodes) == 1 else None
         is_constant = weights is None and not result.inputs
         return result.weighing({None: np.nan} if is_constant else weights)
+
+    def weights_after(self, op: int, other: Node) -> Weights | None:
+        if self.weights is None or other.weights is None:
+            return None
+        return _weights_of(op, self.weights, other.weights)
 
     def __add__(self, other: Any) -> Node:
         return self.apply(ops.ADD, other)
@@ -159,7 +162,7 @@ class Node:
             self.graph.node(rows).where(value, self).weighing(self.weights) if rows.any() else self
         )
 
-    def looked_up(self, by_level: Sequence[float], unseen: Any = np.nan) -> Node:
+    def looked_up(self, by_level: Any, unseen: Any = np.nan) -> Node:
         return self.apply(core.LOOK_UP, self, unseen, table=by_level)
 
     def rounded(self, decimals: int) -> Node:
