@@ -79,7 +79,7 @@ def problem_of(explainer, rows, reads=False):
     task = explainer._task(rows)
     chunk = task.bind()
     scorer = make_scorer(task.fitted, chunk, reads, None)
-    return make_problem(task.fitted, task.request, chunk, scorer)
+    return make_problem(task.fitted, task.request, chunk, scorer, chunk.rules)
 
 
 def grid(**levels):

@@ -77,6 +77,11 @@ def changed_cells(values: np.ndarray, origin: np.ndarray) -> np.ndarray:
     return (values != origin) & (values == values)
 
 
+def same_cells(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """True where two cells are equal, or both missing."""
+    return (a == b) | (np.isnan(a) & np.isnan(b))
+
+
 def as_typed(numbers: np.ndarray, decimals: Any, storage: np.dtype) -> np.ndarray:
     """Read a float32 0.1 as 0.1, so that it meets a limit of 0.1 and steps of 0.1 add up."""
     if storage.kind != "f" or storage.itemsize == 8:

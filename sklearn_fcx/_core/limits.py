@@ -38,7 +38,9 @@ class Limits:
     def extent(self) -> tuple[np.ndarray, np.ndarray]:
         """The lowest and the highest value that each cell can have, its own included."""
         low = np.where(self.free, np.fmin(self.low, self.origin), self.origin)
-        return low, np.where(self.free, np.fmax(self.high, self.origin), self.origin)
+        high = np.where(self.free, np.fmax(self.high, self.origin), self.origin)
+        # A missing cell that can be filled has two states, even with a single value on offer.
+        return low, np.where(np.isnan(self.origin), np.nextafter(high, np.inf), high)
 
     def levels(self, j: int) -> np.ndarray:
         """For each row, which levels of feature `j` are allowed."""

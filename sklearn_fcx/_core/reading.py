@@ -82,8 +82,7 @@ def with_terms(reading: Reading, knots: list[np.ndarray], terms: list[np.ndarray
 class Cuts:
     """Each number's distinct thresholds or inner knots, rising. `cuts[j]` gives feature `j`'s."""
 
-    def __init__(self, reading: Reading, most: int | None = None) -> None:
-        """With `most`, a number keeps only about that many, and `of_node` means nothing."""
+    def __init__(self, reading: Reading) -> None:
         nodes = reading.nodes
         is_test = (nodes["feature"] != LEAF) & (nodes["levels"] == NUMBER)
         is_cut = is_test & np.isfinite(nodes["threshold"])
@@ -95,7 +94,7 @@ class Cuts:
             own, places = np.unique(nodes["threshold"][at], return_inverse=True)
             if reading.is_number[j] and not len(nodes):
                 own = knots_of(reading, j)[1:-1]
-            by_feature.append(own[:: 1 + len(own) // most] if most else own)
+            by_feature.append(own)
             self.of_node[at] = n_so_far + places
             n_so_far += len(own)
         # The last two values serve the tests that all numbers pass, or none.

@@ -24,6 +24,7 @@ class OpenModel:
     goals: RawGoals
     slack: np.ndarray  # by row: the model may still accept a raw margin this far below 0
     leaf_slack: np.ndarray  # by leaf: what it adds to that
+    domain: np.ndarray  # (n_features, 2): the range of each number in which the reading holds
 
     @property
     def has_trees(self) -> bool:
@@ -35,7 +36,10 @@ class OpenModel:
         return self.goals.low.shape[1] > 1
 
     def raw_of(self, values: np.ndarray) -> np.ndarray:
-        return raw_scores(self.reading, np.ascontiguousarray(values))
+        """The raw scores of outcomes. Any columns for actions are ignored."""
+        return raw_scores(
+            self.reading, np.array(values[:, : len(self.reading.is_number)], order="C")
+        )
 
 
 class Scorer:
@@ -51,10 +55,6 @@ class Scorer:
     def decide(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
         """Which candidates the model's own decision accepts. It takes one model row each."""
         return self.score(outcomes, sources).valid
-
-    def stricter(self) -> Scorer | None:
-        """A scorer to try again with, where verification has refused this one's answers."""
-        return None
 
     def opened(self) -> OpenModel | None:
         """The model's trees or weights, for a solver that can use them."""

@@ -19,14 +19,14 @@ from .ranges import working_ranges
 
 def annotate(chunk: Chunk, answers: Candidates) -> pd.DataFrame:
     """A line for each feature or action of an answer. `answers` are plans, in rank order."""
-    outcomes = chunk.space.as_shown(answers.values, answers.sources)
-    origin = chunk.space.limits.origin[answers.sources]
+    outcomes = chunk.rules.as_shown(answers.values, answers.sources)
+    origin = chunk.rules.limits.origin[answers.sources]
     at, features = np.nonzero(changed_cells(outcomes, origin))
     is_action = changed_cells(answers.values, origin)[at, features]
     role, probability = _without_each(chunk, answers[at], outcomes[at], features, is_action)
 
     # With the rest fixed, a consequence can be nothing but what it is.
-    is_number = chunk.space.limits.is_number[features]
+    is_number = chunk.rules.limits.is_number[features]
     low = np.where(is_number, outcomes[at, features], np.nan)
     high = low.copy()
     ranged = np.flatnonzero(is_number & is_action)
@@ -56,7 +56,7 @@ def _working_values(
     then not hold together.
     """
     schema = chunk.table.schema
-    actions = chunk.rules.actions_given
+    actions = chunk.rules.actions.actions
     action = actions[choice - len(schema.features)]
     amounts = action._choices[(action._choices >= low) & (action._choices <= high)]
     amounts = amounts[amounts > 0]
@@ -69,18 +69,18 @@ def _working_values(
     if c is None:
         return tuple(amounts.tolist())
     j = schema.locate(schema.columns[c], "text")
-    origin = chunk.space.limits.origin[answer.sources]
+    origin = chunk.rules.limits.origin[answer.sources]
     rest = answer.values.copy()
     rest[:, choice] = 0
     if (
-        changed_cells(chunk.space.cells(rest, answer.sources)[:, j], origin[:, j]).any()
+        changed_cells(chunk.rules.cells(rest, answer.sources)[:, j], origin[:, j]).any()
         or j in chunk.rules.facts.links
     ):
         return ()
     plans = np.repeat(origin, len(amounts), axis=0)
     plans[:, choice] = np.searchsorted(action._choices, amounts)
     return tuple(
-        np.unique(chunk.space.cells(plans, answer.sources.repeat(len(plans)))[:, j]).tolist()
+        np.unique(chunk.rules.cells(plans, answer.sources.repeat(len(plans)))[:, j]).tolist()
     )
 
 
@@ -94,10 +94,10 @@ def _without_each(
     """Undo `features[i]` in answer `i`. Returns the change's role, and the probability then."""
     sources = answers.sources
     each = np.arange(len(sources))
-    was = chunk.space.limits.origin[sources, features]
+    was = chunk.rules.limits.origin[sources, features]
     actions = answers.values.copy()
     actions[each, features] = was
-    without, feasible = chunk.space.complete(actions, sources)
+    without, feasible = chunk.rules.complete(actions, sources)
     without[each[~is_action], features[~is_action]] = was[~is_action]
 
     verdict = chunk.verify(chunk.table.build(without, sources), sources)

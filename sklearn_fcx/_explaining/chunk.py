@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +15,7 @@ from .._models.readers.read import ReadModel
 from .._models.scoring import ask, price_of_asking
 from .._tables.table import Table
 from ..constraints._bound_rules import BoundRules
-from ..constraints._plans import Plans
+from ..constraints._invariant import broken_invariants
 from .request import FittedState, Request
 
 _LARGEST_SHORTFALL = 20.0
@@ -86,13 +85,16 @@ class Chunk:
         # Headroom is asked of answers, and does not make an accepted row need one.
         as_is = goal.judge(scores, labels, self.aims, 0.0) if goal.headroom else self.before
         self.is_declined = ~as_is.valid  # by the model, whatever the knock-out rules say
-        self.needs_change = self.is_declined | (self.knock_out_shortfall > 0)
+        self.needs_change = self.is_declined | self.is_knocked_out
 
     @cached_property
-    def knock_out_shortfall(self) -> np.ndarray:
-        if not any(rule._is_knock_out for rule in self._request.rules.rules):
-            return np.zeros(len(self.table))  # without binding the rules, which takes time
-        return self.rules.shortfall(self.table.origin, np.arange(len(self.table)))
+    def is_knocked_out(self) -> np.ndarray:
+        each = np.arange(len(self.table))
+        fails = np.zeros(len(each), bool)
+        for rule in self._request.rules.rules:
+            if rule._is_knock_out:
+                fails |= ~rule._check(self.rules.rows, self.table.origin, each)
+        return fails
 
     @cached_property
     def cost(self) -> Cost:
@@ -108,16 +110,9 @@ class Chunk:
 
     @cached_property
     def rules(self) -> BoundRules:
-        return BoundRules(self._request.rules, self.table, self.cost)
-
-    @cached_property
-    def space(self) -> BoundRules | Plans:
-        """What the solvers search: the cells or, if there are actions, the plans."""
-        return Plans(self.rules, self.cost) if self._request.rules.has_actions else self.rules
-
-    @property
-    def space_cost(self) -> Cost:
-        return self.space.cost if isinstance(self.space, Plans) else self.cost
+        request = self._request
+        invariants = request.invariants if request.plausibility is not None else []
+        return BoundRules(request.rules, self.table, self.cost, invariants)
 
     @cached_property
     def inliers(self) -> Plausibility:
@@ -127,23 +122,11 @@ class Chunk:
 
     def unusual(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
         """(n_outcomes, n_invariants): true where an outcome breaks one that its own row keeps."""
-        invariants = self._request.invariants
-        breaks = np.zeros((len(sources), len(invariants)), bool)
-        for place, invariant in enumerate(invariants):
-            breaks[:, place] = ~invariant._check(self.rules.rows, outcomes, sources)
-        return breaks
+        return broken_invariants(self._request.invariants, self.rules.rows, outcomes, sources)
 
     def plausibility(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
         """Which outcomes are inliers and break no invariant, whatever the call asked for."""
         return self.inliers(outcomes, sources) & ~self.unusual(outcomes, sources).any(1)
-
-    def under(self, request: Request) -> Chunk:
-        """A chunk with the same rows, budget and costs, and the rules of `request`."""
-        other = copy.copy(self)
-        other._request = request
-        for cached in ("rules", "space"):
-            vars(other).pop(cached, None)
-        return other
 
     @property
     def shortfall(self) -> np.ndarray:

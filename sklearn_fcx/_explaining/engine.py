@@ -5,20 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import partial
 
-import numpy as np
 from tqdm.auto import tqdm
 
 from .._tables.table import Table
 from .chunk import Chunk
 from .outcome import Outcome, joined
+from .problems import rows_at_once
 from .request import NO_DRAWS, FittedState, Request
 from .solving import solve_chunk
 from .verification import finished
 from .workers import run_parts
 
-_CHUNK_CELLS = 16_000_000  # rows x features x candidates
 _MOST_CHUNK_ROWS = 1000
-_DRAWS_PER_ASKED = 8  # with `refine=False`
 
 
 def explain_table(fitted: FittedState, request: Request, table: Table) -> Outcome:
@@ -42,11 +40,9 @@ def explain_table(fitted: FittedState, request: Request, table: Table) -> Outcom
 
 
 def _chunk_size(fitted: FittedState, request: Request) -> int:
-    n_candidates = request.first_budget * request.n_options
-    if not request.refine:
-        n_candidates = max(n_candidates, _DRAWS_PER_ASKED * fitted.proposer.n_draws)
-    size = _CHUNK_CELLS // (len(fitted.schema.features) * n_candidates)
-    return int(np.clip(size, 1, _MOST_CHUNK_ROWS))
+    n_candidates = request.first_budget if request.solver == "search" else request.effort
+    n_prices = sum(len(action._choices) for action in request.rules.actions)
+    return min(rows_at_once(fitted, request, n_candidates + n_prices), _MOST_CHUNK_ROWS)
 
 
 def _explain_chunk(fitted: FittedState, request: Request, table: Table) -> Outcome:

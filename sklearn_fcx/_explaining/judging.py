@@ -17,7 +17,6 @@ from .._tables.dtypes import conform
 from .._tables.forms import read_query
 from .._tables.table import Table, warn_of_unseen
 from ..constraints._breaches import breaches
-from ..constraints._plans import Plans
 from ..constraints._recognising import plans_behind
 from .outcome import answer_index, inferred
 from .task import Task
@@ -85,19 +84,18 @@ class Trial:
 
         given = trial.after.origin
         rules = trial.chunk.rules
-        space = trial.chunk.space
-        if isinstance(space, Plans) and changes.keys() & set(action_names):
+        if changes.keys() & set(action_names):
             trial._plans = np.hstack([np.where(rules.facts.derived, rules.origin, given), amounts])
-            given = space.bound.applied(given, amounts, positions)
+            given = rules.actions.applied(given, amounts, positions)
         actions = np.where(rules.facts.derived, rules.origin, given)
-        outcomes, _ = rules.outcomes(actions, positions)
+        outcomes = rules.outcomes(actions, positions)
         outcomes = np.where(changed_cells(outcomes, actions), outcomes, given)
         trial._set_after(trial.after.build(outcomes, positions))
         return trial
 
     @property
     def actions(self) -> np.ndarray:
-        return self.chunk.rules.actions(self.after.origin, self._each)
+        return self.chunk.rules.own_cells(self.after.origin, self._each)
 
     @property
     def differs(self) -> np.ndarray:
@@ -112,15 +110,11 @@ class Trial:
         verdict = goal.judge(*ask(model, goal, self.after.frame), chunk.aims, 0.0)
 
         plans = self._own_changes_and_amounts()
-        own, amounts = np.hsplit(plans, [self.after.origin.shape[1]])
-        cost, n_changes = chunk.cost.measure(own, self._each)
+        cost, n_changes = chunk.rules.measure(plans, self._each)
         broken = breaches(self._ruleset, chunk.rules, self.after.origin, plans)
-        if isinstance(chunk.space, Plans):
-            bound = chunk.space.bound
-            cost += sum(bound.price(k, amount, self._each) for k, amount in enumerate(amounts.T))
-            n_changes += (amounts > 0).sum(1)
-            for name, is_misused in bound.misused(amounts, self._each).items():
-                broken[name] |= is_misused
+        amounts = plans[:, self.after.origin.shape[1] :]
+        for name, is_misused in chunk.rules.actions.misused(amounts, self._each).items():
+            broken[name] |= is_misused
         broken |= self._passive_changes()
         broken["an infinite cost"] = np.isinf(cost)
         texts = np.array(list(broken), object)
@@ -137,19 +131,16 @@ class Trial:
         }
         if self._fitted.retrained is not None:
             columns["survival"] = chunk.survival(self.after.frame, self._each)
-        names = np.array([invariant.rule._label for invariant in self._invariants], object)
+        names = np.array([rule._label for rule, _ in self._invariants], object)
         unusual = [tuple(names[line]) for line in chunk.unusual(self.after.origin, self._each)]
         columns["unusual"] = pd.Series(unusual, dtype=object).array
         return pd.DataFrame(columns, self.index)
 
     def _own_changes_and_amounts(self) -> np.ndarray:
-        space = self.chunk.space
-        if not isinstance(space, Plans):
-            return self.actions
-        if self._plans is not None:
-            return self._plans
-        plans = plans_behind(self.actions, self.chunk.rules, space)
-        return np.hstack([plans[:, : self.after.origin.shape[1]], space.amounts(plans)])
+        rules = self.chunk.rules
+        if self._plans is not None or not rules.actions.amounts:
+            return self.actions if self._plans is None else self._plans
+        return rules.amounts(plans_behind(self.actions, rules, self.chunk.cost.change_cost))
 
     def _passive_changes(self) -> dict[str, np.ndarray]:
         """Which rows change a date or an identifier. The candidate matrix cannot show it."""
@@ -167,7 +158,7 @@ class Trial:
         rules = self.chunk.rules
         if not rules.facts.derived.any():
             return
-        expected, _ = rules.outcomes(self.actions, self._each)
+        expected = rules.outcomes(self.actions, self._each)
         is_fresh = np.isclose(self.after.origin, expected, 1e-6, 0, equal_nan=True)
         stale = ~is_fresh & rules.facts.derived
         if stale.any():

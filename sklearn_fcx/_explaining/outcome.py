@@ -35,6 +35,10 @@ class Outcome:
     def planned(self) -> Candidates:
         return Candidates(self.actions.sources, self.plans)
 
+    @property
+    def n_options(self) -> np.ndarray:
+        return np.bincount(self.actions.sources, minlength=len(self.status))
+
     @cached_property
     def details(self) -> pd.DataFrame:
         """The `measures` as a frame. It is made on demand, as `transform` does not need it."""
@@ -53,16 +57,16 @@ class Outcome:
             cell_costs=self.cell_costs[at],
         )
 
-    def without(self, positions: np.ndarray) -> Outcome:
-        """A copy without the answers of these rows, whose best one becomes their nearest miss."""
+    def without(self, is_withdrawn: np.ndarray) -> Outcome:
+        """A copy without some answers. A row left with none keeps its best as a near miss."""
         sources = self.actions.sources
-        is_withdrawn = np.isin(sources, positions)
+        kept = self.take(np.flatnonzero(~is_withdrawn))
+        is_lost = first_within(sources) & (kept.n_options == 0)[sources]
         status = self.status.copy()
-        status[positions] = "not_found"
+        status[sources[is_lost]] = "not_found"
         closest = self.closest.copy()
-        is_best = is_withdrawn & first_within(sources)
-        closest[sources[is_best]] = self.values[is_best]
-        return replace(self.take(np.flatnonzero(~is_withdrawn)), status=status, closest=closest)
+        closest[sources[is_lost]] = self.values[is_lost]
+        return replace(kept, status=status, closest=closest)
 
     def updated(self, later: Outcome, tried: np.ndarray) -> Outcome:
         """Merge in a `later` attempt on the rows `tried`.

@@ -18,13 +18,14 @@ from .._models.robust_scoring import RobustScorer
 from .._models.scoring import AskingScorer
 from .._solvers.boxes.step import EXACT_WORK, QUICK_WORK, USUAL_WORK, branch
 from .._solvers.direct.solver import climb, search_rest
-from .._solvers.problem import Problem, less_shortfall
+from .._solvers.problem import Problem, Rules, less_shortfall
 from .._solvers.proofs import try_cheapest_first
 from .._solvers.search.rounds import search
 from .._solvers.sifting import Sifter
 from .._solvers.solver import Step, try_draws
+from ..constraints._bound_rules import BoundRules
 from .chunk import Chunk
-from .request import USUAL_BUDGET, FittedState, Request
+from .request import MOST_PLANS, FittedState, Request, n_plans
 
 _QUICK = partial(branch, work=QUICK_WORK)
 SOLVERS: dict[str, Sequence[Step]] = {
@@ -33,48 +34,88 @@ SOLVERS: dict[str, Sequence[Step]] = {
     "exact": (_QUICK, try_draws, climb, partial(branch, work=EXACT_WORK), search_rest),
 }
 _FOR_ACTIONS = (try_cheapest_first, try_draws, search)
+_CELLS_AT_ONCE = 16_000_000  # rows x features x candidates
+_DRAWS_PER_ASKED = 8  # with `refine=False`
 _MOST_ACCEPTED = 1000
 _NEAREST_IF_NONE_ACCEPTED = 20
 
 
-def make_scorer(fitted: FittedState, chunk: Chunk, reads: bool, caution: float | None) -> Scorer:
+def rows_at_once(fitted: FittedState, request: Request, n_candidates: int) -> int:
+    """How many rows can be searched together, with this many candidates for each option."""
+    n_candidates *= request.n_options
+    if not request.refine:
+        n_candidates = max(n_candidates, _DRAWS_PER_ASKED * fitted.proposer.n_draws)
+    return max(_CELLS_AT_ONCE // (len(fitted.schema.features) * n_candidates), 1)
+
+
+def make_scorer(
+    fitted: FittedState,
+    chunk: Chunk,
+    reads: bool,
+    caution: float | None,
+    asks_predict: bool = False,
+) -> Scorer:
     """Make the scorer of candidates: by the reading if `reads`, or else by asking the model.
 
     If `caution` is set, a candidate must also pass the retrained models that guide the search, by
     that many standard deviations.
     """
     model = fitted.model
-    scorer: Scorer = AskingScorer(
-        model, chunk.goal, chunk.table, chunk.aims, asks_predict=model.profile.ask_predict
-    )
+    asks_predict |= reads or model.profile.ask_predict
+    scorer: Scorer = AskingScorer(model, chunk.goal, chunk.table, chunk.aims, asks_predict)
     if reads and isinstance(fitted.read, ReadModel):
-        scorer = ReadingScorer(fitted.read, chunk.goal, chunk.aims, chunk.rules.limits, scorer)
+        scorer = ReadingScorer(
+            fitted.read, chunk.goal, chunk.aims, chunk.rules.lowered.extent, scorer
+        )
     if caution is None or fitted.retrained is None:
         return scorer
     return RobustScorer(scorer, fitted.retrained, chunk.goal, chunk.table, chunk.aims, caution)
 
 
-def make_problem(fitted: FittedState, request: Request, chunk: Chunk, scorer: Scorer) -> Problem:
+def n_candidates(request: Request, scorer: Scorer, rules: BoundRules) -> int:
+    """The most candidates for a row's first option. Few enough plans can all be tried."""
+    if scorer.takes_model_rows:
+        return request.first_budget
+    if _lacks_boxes(scorer, rules):
+        return max(request.first_budget, request.effort)
+    if isinstance(scorer, RobustScorer):
+        return request.effort // 2  # each takes many models, and more would only overfit them
+    return request.effort + n_plans(request.rules) * (n_plans(request.rules) <= MOST_PLANS)
+
+
+def _lacks_boxes(scorer: Scorer, rules: Rules) -> bool:
+    return scorer.opened() is None or bool(rules.lowered.calls)
+
+
+def make_problem(
+    fitted: FittedState, request: Request, chunk: Chunk, scorer: Scorer, rules: BoundRules
+) -> Problem:
+    """`rules` are the chunk's own, or a copy that keeps the invariants."""
     budget = chunk.budget
-    margin = chunk.margin
+    effort = n_candidates(request, scorer, rules)
     if not scorer.takes_model_rows:
-        effort = max(budget.first_option, USUAL_BUDGET)
-        if isinstance(scorer, RobustScorer):
-            effort //= 2  # each candidate takes many models, and more would only overfit them
         budget = Budget(len(chunk.table), effort, effort, reserve=0)
+        effort = min(effort, request.effort)
+    each = np.arange(len(chunk.table))
+    margin = chunk.margin
     if isinstance(scorer, FloorScorer):
         margin = scorer.margin_without_support(margin)
     if isinstance(scorer, RobustScorer) and len(margin):
-        each = np.arange(len(margin))
         margin = np.minimum(margin, scorer.cautious_margin(chunk.table.origin, each))
+    if chunk.is_knocked_out.any():
+        margin = less_shortfall(margin, rules.finish(rules.limits.origin, each)[2])
+    # A number given as `max_evaluations` must also pay for an answer that breaks an invariant.
+    may_need_more = request.max_evaluations and scorer.takes_model_rows and rules is not chunk.rules
     return Problem(
-        features=chunk.space.features,
-        rules=chunk.space,
-        cost=chunk.space_cost,
+        features=rules.features,
+        rules=rules,
+        cost=rules.cost,
         scorer=scorer,
         budget=budget,
+        effort=effort,
+        held_back=budget.first_option // 3 if may_need_more else 0,
         plausibility=None if request.plausibility is None else chunk.inliers,
-        margin=less_shortfall(margin, chunk.knock_out_shortfall),
+        margin=margin,
         accepted=_accepted_rows(fitted, chunk),
         draws=partial(_draws, fitted, request, chunk),
         seed=fitted.seed,
@@ -86,7 +127,7 @@ def choose_steps(
 ) -> Sequence[Step]:
     if not request.refine:
         return [Sifter(problem, problem.draws(positions), fitted.proposer.n_draws)]
-    if request.rules.has_actions:
+    if request.rules.has_actions and _lacks_boxes(problem.scorer, problem.rules):
         return _FOR_ACTIONS
     return SOLVERS["search" if problem.scorer.opened() is None else request.solver]
 
@@ -96,12 +137,12 @@ def _draws(
 ) -> Candidates:
     proposer = fitted.proposer
     if proposer is None or not len(positions):
-        return Candidates(positions[:0], chunk.space.limits.origin[:0])
+        return Candidates(positions[:0], chunk.rules.limits.origin[:0])
     if not request.refine:  # more draws pay only where no solver goes on from them
         proposer = proposer.widened(fitted.seed)
     goals = chunk.goal.for_generator(chunk.scores, chunk.aims).goal[positions]
-    draws = proposer.propose(chunk.rules.limits, positions, goals, chunk.shortfall[positions])
-    return Candidates(draws.sources, chunk.space.nearest(draws.values, draws.sources))
+    draws = proposer.propose(chunk.rules.cell_limits, positions, goals, chunk.shortfall[positions])
+    return Candidates(draws.sources, chunk.rules.nearest(draws.values, draws.sources))
 
 
 def _accepted_rows(fitted: FittedState, chunk: Chunk) -> Callable[[int], np.ndarray]:
@@ -124,6 +165,6 @@ def _accepted_rows(fitted: FittedState, chunk: Chunk) -> Callable[[int], np.ndar
             is_outlier = density.factors[chosen] > density.limit(USUAL_QUANTILE)
             by_aim[key] = chosen[np.argsort(is_outlier, kind="stable")][:_MOST_ACCEPTED]
         rows = density.values[by_aim[key]]
-        return chunk.space.nearest(rows, np.full(len(rows), position))
+        return chunk.rules.nearest(rows, np.full(len(rows), position))
 
     return accepted

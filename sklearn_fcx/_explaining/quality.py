@@ -35,7 +35,7 @@ def _row_scores(task: Task, outcome: Outcome) -> np.ndarray:
     counts = rules.facts.counts
     sources = outcome.actions.sources
     outcomes = outcome.values
-    actions = BoundRules(rules, table).actions(outcomes, sources)
+    actions = BoundRules(rules, table).own_cells(outcomes, sources)
 
     unweighted = np.ones(len(features))
     cost = Cost(features, table.origin, CellCosts(counts)(table), unweighted, counts, _CHANGE_COST)

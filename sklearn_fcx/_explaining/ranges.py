@@ -45,9 +45,9 @@ class _Box:
     def __init__(self, chunk: Chunk, answer: Candidates, features: np.ndarray) -> None:
         self.answer = answer
         self.ends = np.zeros((2, len(features)))
-        self._rules = chunk.space
+        self._rules = chunk.rules
         self._features = features
-        limits = chunk.space.limits
+        limits = chunk.rules.limits
         self._grid = grid = limits.grid
         self._start = grid.index(answer.values[0, features], features)
         bounds = np.array([limits.low, limits.high])[:, answer.sources[0], features]
@@ -136,7 +136,7 @@ class _Judge:
         self._least_survival = np.full(len(boxes), chunk.min_survival)
         if chunk.robustness is not None:
             answers = Candidates.join([box.answer for box in boxes])
-            outcomes, _ = chunk.space.outcomes(answers.values, answers.sources)
+            outcomes = chunk.rules.outcomes(answers.values, answers.sources)
             own = chunk.survival_of_outcomes(outcomes, answers.sources)
             # An answer that falls short of the share must at least get no worse.
             self._least_survival = np.minimum(own, chunk.robustness).clip(min=chunk.min_survival)
@@ -146,7 +146,7 @@ class _Judge:
         chunk = self._chunk
         sizes = list(map(len, points))
         tried = Candidates.join(list(map(_Box.candidates, self._boxes, points)))
-        outcomes, works = chunk.space.complete(tried.values, tried.sources)
+        outcomes, works = chunk.rules.complete(tried.values, tried.sources)
         sources = tried.sources[works]
         frame = chunk.table.build(outcomes[works], sources)
         passes = chunk.verify(frame, sources).valid

@@ -7,7 +7,6 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -26,14 +25,14 @@ from .._tables.schema import Schema
 from .._tables.table import Table
 from ..constraints import Derived, Follows
 from ..constraints._facts import RuleFacts
-from ..constraints._invariant import WhereKept
+from ..constraints._invariant import Invariant
 from ..constraints._rule import Rule
 from ..constraints._ruleset import RuleSet
 from ..costs import _Cost
 from .pricing import read_weights, resolve_costs
 
 USUAL_BUDGET = 1500  # model rows for each option
-_MOST_PLANS = 20_000
+MOST_PLANS = 20_000
 _ROWS_PER_PLAN = (
     4  # a model may be asked for its scores and its decision, in a wave and in the proof
 )
@@ -103,11 +102,12 @@ class Request(CallOptions):
 
     goal: Goal
     rules: RuleSet
-    invariants: list[WhereKept]
+    invariants: list[Invariant]
     cell_costs: Callable[[Table], list[CellCost]]  # one for each feature, for some rows
     weights: np.ndarray
     solver: str  # never "auto"
     first_budget: int  # a row's model rows for its first option
+    effort: int  # the same for a model that is read, in candidates for the general search
 
 
 def make_rules(fitted: FittedState, settings: ExplainSettings) -> RuleSet:
@@ -144,11 +144,12 @@ def make_request(
         **{name: getattr(settings, name) for name in CallOptions.__dataclass_fields__},
         goal=goal,
         rules=rules.resolved(per_row),
-        invariants=list(starmap(WhereKept, invariants_of(fitted, settings).with_features)),
+        invariants=invariants_of(fitted, settings).with_features,
         cell_costs=resolve_costs(settings.costs, rules.facts, fitted.shares, per_row),
         weights=read_weights(settings.feature_weights, fitted.schema),
         solver=solver,
         first_budget=settings.max_evaluations or _usual_budget(rules),
+        effort=max(settings.max_evaluations or _usual_effort(rules), USUAL_BUDGET),
     )
 
 
@@ -167,6 +168,7 @@ def for_training(fitted: FittedState, request: Request) -> Request:
         solver=solver_name(fitted, "auto"),
         refine=True,
         first_budget=_usual_budget(request.rules),
+        effort=_usual_effort(request.rules),
         reports_survival=False,
         verbose=0,
     )
@@ -189,21 +191,31 @@ def solver_name(fitted: FittedState, given: Any) -> str:
 
 def _require_exact_rules(rules: RuleSet) -> None:
     for rule in rules.rules:
-        if isinstance(rule, Derived):
+        if isinstance(rule, Derived) and not rule._is_text:
             raise ValueError(
-                f"solver='exact' cannot state {rule!r} for a proof. Use solver='direct'."
+                f"solver='exact' cannot state {rule!r} for a proof. Write it as text, or "
+                "use solver='direct'."
             )
 
 
-def _usual_budget(rules: RuleSet) -> int:
-    """Enough, on a wide table, to try each number both ways and each level, and to go on.
+def n_plans(rules: RuleSet) -> int:
+    """How many plans a row can have, if there are only actions; otherwise 0."""
+    has_only_actions = rules.has_actions and len(rules.facts.unlisted) == len(
+        rules.facts.schema.columns
+    )
+    return math.prod(len(action._choices) for action in rules.actions) if has_only_actions else 0
 
-    Where there are only actions, it is enough to try all their plans, if those are few.
-    """
+
+def _usual_budget(rules: RuleSet) -> int:
+    """With only actions, it is enough to try all their plans, if those are few."""
+    if n_plans(rules):
+        return USUAL_BUDGET + _ROWS_PER_PLAN * min(n_plans(rules), MOST_PLANS)
+    return _usual_effort(rules)
+
+
+def _usual_effort(rules: RuleSet) -> int:
+    """Enough, on a wide table, to try each number both ways and each level, and to go on."""
     facts = rules.facts
-    if rules.has_actions and len(facts.unlisted) == len(facts.schema.columns):
-        n_plans = math.prod(len(action._choices) for action in rules.actions)
-        return USUAL_BUDGET + _ROWS_PER_PLAN * min(n_plans, _MOST_PLANS)
     frozen = set(facts.without_action())
     features = [feature for j, feature in enumerate(facts.schema.features) if j not in frozen]
     n_single_changes = sum(len(feature.levels) + 2 * feature.is_number for feature in features)

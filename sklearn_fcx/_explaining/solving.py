@@ -1,124 +1,120 @@
-"""Solve a chunk's rows, by the quickest way that each allows, until their answers pass."""
+"""Solve a chunk's rows, by going down one list of attempts.
+
+Rules must hold. Invariants and robustness are *wishes*: conditions that are given up for a row that
+cannot meet them. Each attempt states one set of wishes, and is made for the rows that still want
+it. An answer that it finds replaces the row's earlier one.
+"""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .._core.arrays import Candidates, first_within
-from .._core.features import changed_cells
-from .._core.scoring import Scorer
 from .._models.floor_scoring import FloorScorer
 from .._models.readers.read import ReadModel
+from .._solvers.problem import Solution
 from .._solvers.solver import solve
+from ..constraints._bound_rules import BoundRules
 from .chunk import Chunk
+from .floor import above_floor, without_needless_steps
 from .outcome import Outcome
-from .problems import choose_steps, make_problem, make_scorer
+from .problems import choose_steps, make_problem, make_scorer, n_candidates, rows_at_once
 from .request import FittedState, Request
-from .verification import verify
+from .verification import verify, verify_plans
 
-# Rows that cannot meet the calibrated caution step down by these many deviations.
-_CLIMB_DOWN = (0.0, 0.5, 1.0, 1.6, 2.4)
+# A row that cannot meet the calibrated number of deviations steps down from it by these many.
+_STEPS_DOWN = (0.5, 1.0, 1.6, 2.4)
+_STEPS_UP = (0.5, 1.2)  # likewise upwards, for a row with an option under `min_survival`
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """`is_for` says which rows want it, from what the attempts before it have found."""
+
+    is_for: Callable[[Progress], np.ndarray]
+    caution: float | None = None  # by how many standard deviations the guides must accept
+    gives_up_invariants: bool = False
+    asks_judges: bool = False  # they too steer the search, as the last resort under a floor
+
+    @property
+    def is_plain(self) -> bool:
+        return self.caution is None and not self.asks_judges
+
+
+@dataclass
+class Progress:
+    """By row, what the attempts so far have found."""
+
+    needs_change: np.ndarray
+    keeps_invariants: np.ndarray
+    has_plain: np.ndarray  # it has an answer, robust or not
+    is_served: np.ndarray  # it has an answer that is as robust as any attempt will find
+    fell_short: np.ndarray  # the last attempt found it an option under the floor
+
+
+def _attempts(fitted: FittedState, request: Request) -> Iterator[Attempt]:
+    yield Attempt(lambda rows: rows.needs_change)
+    yield Attempt(lambda rows: rows.keeps_invariants & ~rows.has_plain, gives_up_invariants=True)
+    share = max(request.robustness or 0, request.min_survival or 0)
+    if share and fitted.retrained is not None and fitted.retrained.guides:
+        caution = fitted.retrained.caution_for(share)
+        yield Attempt(lambda rows: rows.has_plain & ~rows.is_served | rows.fell_short, caution)
+        for step in _STEPS_UP:
+            yield Attempt(lambda rows: rows.fell_short, caution + step)
+        for step in _STEPS_DOWN:
+            yield Attempt(lambda rows: rows.has_plain & ~rows.is_served, caution - step)
+    if request.min_survival:
+        yield Attempt(lambda rows: rows.has_plain & ~rows.is_served, asks_judges=True)
 
 
 def solve_chunk(fitted: FittedState, request: Request, chunk: Chunk) -> Outcome:
-    """Rows whose answers break an invariant are solved again, with the invariants as rules.
-
-    So the invariants cost nobody an answer, and cost no time where they do not bind.
-    """
-    outcome = _solve_above_floor(fitted, request, chunk, np.flatnonzero(chunk.needs_change))
-    if request.plausibility is None or not request.invariants or chunk.was_misread:
-        return outcome
-    if outcome.measures["plausible"].all():  # verification has judged the invariants already
-        return outcome
-    sources = outcome.actions.sources
-    is_unusual = chunk.unusual(outcome.values, sources).any(1)
-    again = _with_budget_left(request, chunk, np.unique(sources[is_unusual]))
-    if not len(again):
-        return outcome
-
-    is_best = first_within(sources)
-    strict = replace(request, rules=request.rules.with_invariants(request.invariants))
-    starts = outcome.planned[is_best]
-    coherent = _solve_above_floor(fitted, strict, chunk.under(strict), again, starts)
-    # An outlier is optimal only if nothing at all is cheaper, which this solve cannot know.
-    optimal = coherent.measures["optimal"] & coherent.measures["plausible"]
-    coherent = replace(coherent, measures=coherent.measures | {"optimal": optimal})
-    # A best answer that was coherent must not change because further options were asked for.
-    displaced = _displaced(outcome.planned[is_best & ~is_unusual], coherent.planned)
-    return _with_bounds_of(outcome, outcome.updated(coherent.without(displaced), again))
-
-
-def _displaced(best: Candidates, later: Candidates) -> np.ndarray:
-    """The rows whose answer in `best` is not their first answer in `later`."""
-    later = later[first_within(later.sources)]
-    both, here, there = np.intersect1d(best.sources, later.sources, return_indices=True)
-    return both[changed_cells(later.values[there], best.values[here]).any(1)]
+    """The plain attempts settle each row's status and lower bound, and give the others a start."""
+    lowered = chunk.rules.lowered
+    has_invariants = lowered.keeping_invariants(chunk.needs_change).has_invariants
+    progress = Progress(chunk.needs_change, has_invariants, *np.zeros((3, len(chunk.table)), bool))
+    plain: Outcome | None = None
+    outcome: Outcome | None = None
+    for attempt in _attempts(fitted, request):
+        rows = np.flatnonzero(attempt.is_for(progress))
+        if plain is not None and (
+            chunk.was_misread or not len(rows := _with_budget_left(request, chunk, rows))
+        ):
+            continue
+        progress.keeps_invariants[rows] &= not attempt.gives_up_invariants
+        starts = None if plain is None else plain.planned
+        found = solve_rows(fitted, request, chunk, rows, attempt, progress.keeps_invariants, starts)
+        if attempt.is_plain:
+            plain = found if plain is None else plain.updated(found, rows)
+            progress.has_plain = plain.status == "found"
+        progress.fell_short[rows] = False
+        if request.min_survival:
+            found, has_lost = above_floor(request, chunk, found, is_guided=not attempt.is_plain)
+            progress.fell_short |= has_lost
+            if outcome is not None:  # a further attempt is worth taking only for further options
+                is_no_gain = progress.is_served & (found.n_options <= outcome.n_options)
+                found = found.without(is_no_gain[found.actions.sources])
+        outcome = found if outcome is None else outcome.updated(found, rows)
+        if not attempt.is_plain or request.robustness is None:
+            progress.is_served |= found.status == "found"
+    assert plain is not None
+    assert outcome is not None
+    if request.min_survival and not chunk.was_misread:
+        outcome = without_needless_steps(fitted, request, chunk, outcome)
+    return outcome if outcome is plain else _with_bounds_of(plain, outcome)
 
 
 def _with_budget_left(request: Request, chunk: Chunk, positions: np.ndarray) -> np.ndarray:
-    """The rows that can afford another solve.
+    """The rows that can afford another attempt.
 
-    A number given as `max_evaluations` covers all solves together. Otherwise each solve gets a
-    fresh budget.
+    A number given as `max_evaluations` covers all attempts together. Otherwise each gets a fresh
+    budget.
     """
     if request.max_evaluations is None:
         chunk.budget.renew()
     return positions[chunk.budget.spent[positions] < chunk.budget.limit(rank=0)]
-
-
-def _solve_above_floor(
-    fitted: FittedState,
-    request: Request,
-    chunk: Chunk,
-    positions: np.ndarray,
-    starts: Candidates | None = None,
-) -> Outcome:
-    """Rows with an option under `min_survival` are solved again, with the floor as their goal.
-
-    That asks every retrained model about many candidates, so it is kept for those who need it.
-    """
-    outcome = _solve_robustly(fitted, request, chunk, positions, starts)
-    if not request.min_survival or chunk.was_misread:
-        return outcome
-    sources = outcome.actions.sources
-    is_under = chunk.survival(outcome.answers, sources) < request.min_survival
-    left = np.unique(sources[is_under])
-    first = outcome
-    outcome = outcome.without(left)
-    # The guides steer first, as the judges are then a fairer measure. They bar nobody in the end.
-    for caution in dict.fromkeys([chunk.caution, None]):
-        left = _with_budget_left(request, chunk, left)
-        if len(left):
-            above = solve_rows(fitted, request, chunk, left, caution, first.planned, has_floor=True)
-            outcome = outcome.updated(above, left)
-            left = left[above.status[left] != "found"]
-    return _with_bounds_of(first, outcome)
-
-
-def _solve_robustly(
-    fitted: FittedState,
-    request: Request,
-    chunk: Chunk,
-    positions: np.ndarray,
-    starts: Candidates | None = None,
-) -> Outcome:
-    """Solve without `robustness`, and then with it. A row keeps its first answer if that fails."""
-    outcome = solve_rows(fitted, request, chunk, positions, None, starts)
-    if chunk.caution is None or chunk.was_misread:
-        return outcome
-
-    left = np.flatnonzero(outcome.status == "found")
-    plain = outcome
-    for step in _CLIMB_DOWN:
-        left = _with_budget_left(request, chunk, left)
-        if not len(left):
-            break
-        robust = solve_rows(fitted, request, chunk, left, chunk.caution - step, plain.planned)
-        outcome = outcome.updated(robust, left)
-        left = left[robust.status[left] != "found"]
-    return _with_bounds_of(plain, outcome)
 
 
 def _with_bounds_of(plain: Outcome, strict: Outcome) -> Outcome:
@@ -136,48 +132,62 @@ def solve_rows(
     request: Request,
     chunk: Chunk,
     positions: np.ndarray,
-    caution: float | None,
+    attempt: Attempt,
+    keeps_invariants: np.ndarray,
     starts: Candidates | None = None,
-    has_floor: bool = False,
 ) -> Outcome:
-    """Solve the rows that are read by the reading, and the others by asking the model."""
-    if starts is None:
-        starts = Candidates(positions[:0], chunk.space.limits.origin[:0])
+    """Make one attempt, and verify it: by the reading where it holds, and else by asking the model.
 
-    has_actions = request.rules.has_actions
-
-    def scorer_for(reads: bool) -> Scorer:
-        scorer = make_scorer(fitted, chunk, reads, caution)
-        if not has_floor or request.min_survival is None:
-            return scorer
-        return FloorScorer(scorer, chunk.survival_of_outcomes, request.min_survival)
-
-    def attempt(scorer: Scorer, rows: np.ndarray) -> Outcome:
-        """Solve and verify. If a row's best answer is refused, retry with a stricter scorer."""
-        problem = make_problem(fitted, request, chunk, scorer)
-        steps = choose_steps(fitted, request, problem, rows)
-        own_starts = starts[np.isin(starts.sources, rows)]
-        solution = solve(problem, steps, rows, own_starts, request.n_options, has_actions)
-        if caution is not None or has_floor:
-            # What was proved holds only among the points that the retrained models accept.
-            nothing = np.zeros_like(solution.impossible)
-            solution = replace(solution, answers=solution.answers.unproved(), impossible=nothing)
-        outcome = verify(fitted, request, chunk, solution)
-
-        refused = np.setdiff1d(solution.answers.sources, outcome.actions.sources)
-        refused = refused[chunk.budget.spent[refused] < chunk.budget.limit(rank=0)]
-        stricter = scorer.stricter() if len(refused) and not chunk.was_misread else None
-        return outcome if stricter is None else outcome.updated(attempt(stricter, refused), refused)
-
+    A row whose best answer the model then refuses is solved again, with its `predict` asked too.
+    """
+    rules = (
+        chunk.rules.keeping_invariants(keeps_invariants) if keeps_invariants.any() else chunk.rules
+    )
+    starts = starts or Candidates(positions[:0], rules.limits.origin[:0])
     is_read = chunk.is_read
-    if isinstance(fitted.read, ReadModel):  # beyond where it was checked, a reading misleads
-        is_read = is_read & fitted.read.holds_between(*chunk.rules.limits.extent)
-    read = positions[is_read[positions]]
-    asked = positions[~is_read[positions]]
-    if not len(read):
-        # Even with no rows there is one verification: it gives the columns, and asks the model.
-        return attempt(scorer_for(reads=False), asked)
-    outcome = attempt(scorer_for(reads=True), read)
-    if len(asked):
-        outcome = outcome.updated(attempt(scorer_for(reads=False), asked), asked)
-    return outcome
+    if isinstance(fitted.read, ReadModel):  # a derived number beyond the domain is asked about
+        low, high = np.where(rules.facts.derived, np.nan, rules.lowered.extent)
+        is_read = is_read & fitted.read.holds_between(low, high)
+    outcome = None
+    refused = positions[:0]
+    for reads, asks_predict in ((True, True), (False, False), (False, True)):
+        rows = positions[is_read[positions] == reads] if reads == asks_predict else refused
+        if not len(rows) or chunk.was_misread:
+            continue
+        scorer = make_scorer(fitted, chunk, reads, attempt.caution, asks_predict)
+        if attempt.asks_judges:
+            scorer = FloorScorer(scorer, chunk.survival_of_outcomes, chunk.min_survival)
+        problem = make_problem(fitted, request, chunk, scorer, rules)
+        size = rows_at_once(fitted, request, n_candidates(request, scorer, rules))
+        for part in np.split(rows, range(size, len(rows), size)):
+            steps = choose_steps(fitted, request, problem, part)
+            own_starts = starts[np.isin(starts.sources, part)]
+            solution = solve(
+                problem, steps, part, own_starts, request.n_options, request.rules.has_actions
+            )
+            found = verify(fitted, request, chunk, _as_proved(solution, attempt, rules))
+            outcome = found if outcome is None else outcome.updated(found, part)
+            if reads or not scorer.is_decisive:
+                failed = np.setdiff1d(solution.answers.sources, found.actions.sources)
+                refused = np.union1d(
+                    refused, failed[chunk.budget.spent[failed] < chunk.budget.limit(rank=0)]
+                )
+    # Even with no rows there is one verification: it gives the columns, and asks the model.
+    return outcome or verify_plans(fitted, request, chunk, starts[:0])
+
+
+def _as_proved(solution: Solution, attempt: Attempt, rules: BoundRules) -> Solution:
+    """What a solver has proved holds only among the plans that meet the attempt's wishes."""
+    answers = solution.answers
+    if not attempt.is_plain:
+        return replace(
+            solution, answers=answers.unproved(), impossible=np.zeros_like(solution.impossible)
+        )
+    has_invariants = rules.lowered.has_invariants
+    # An outlier is optimal only if nothing at all is cheaper.
+    optimal = answers.optimal & (answers.plausible | ~has_invariants[answers.sources])
+    return replace(
+        solution,
+        answers=replace(answers, optimal=optimal),
+        impossible=solution.impossible & ~has_invariants,
+    )

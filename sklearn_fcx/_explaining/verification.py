@@ -8,7 +8,7 @@ import numpy as np
 
 from .._core.arrays import Candidates, first_within
 from .._core.features import changed_cells
-from .._solvers.problem import Solution
+from .._solvers.problem import Answers, Solution
 from .._tables.table import read_matrix
 from .annotation import annotate
 from .chunk import Chunk
@@ -21,17 +21,17 @@ def verify(fitted: FittedState, request: Request, chunk: Chunk, solution: Soluti
     table = chunk.table
     found = solution.answers
     sources = found.sources
-    space = chunk.space
-    frame = table.build(space.outcomes(found.values, sources)[0], sources)
+    rules = chunk.rules
+    plans = found.values
+    frame = table.build(rules.outcomes(plans, sources), sources)
     outcomes = read_matrix(table.schema, frame)
     verdict = chunk.verify(frame, sources)
-    plans, feasible = space.confirmed(outcomes, found.values, sources)
-    kept = verdict.valid & feasible
+    kept = verdict.valid & rules.confirms(outcomes, plans, sources)
     kept &= changed_cells(outcomes, table.origin[sources]).any(1)
     # Options are chosen around the best answer, so they fall with it.
     kept &= ~np.isin(sources, sources[~kept & first_within(sources)])
 
-    cost, n_changes = chunk.space_cost.measure(plans, sources)
+    cost, n_changes = chunk.rules.cost.measure(plans, sources)
     lower_bound = np.minimum(found.lower_bound, cost + request.change_cost * n_changes)
     was_heeded = request.plausibility is not None
     is_inlier = found.plausible if was_heeded else chunk.inliers(outcomes, sources)
@@ -57,21 +57,36 @@ def verify(fitted: FittedState, request: Request, chunk: Chunk, solution: Soluti
     outcome = Outcome(
         status=status,
         aims=chunk.aims,
-        closest=space.outcomes(solution.closest, np.arange(len(table)))[0],
+        closest=rules.outcomes(solution.closest, np.arange(len(table))),
         model_rows=chunk.budget.total,
         answers=frame,
         values=outcomes,
-        actions=Candidates(sources, space.cells(plans, sources)),
+        actions=Candidates(sources, rules.cells(plans, sources)),
         plans=plans,
         measures=measures,
-        cell_costs=chunk.space_cost.by_cell(plans, sources),
+        cell_costs=chunk.rules.cost.by_cell(plans, sources),
     )
     return outcome if kept.all() else outcome.take(np.flatnonzero(kept))
 
 
+def verify_plans(fitted: FittedState, request: Request, chunk: Chunk, plans: Candidates) -> Outcome:
+    """Verify plans that no solver has judged. They must be sorted by source, and then by rank."""
+    rules = chunk.rules
+    sources = plans.sources
+    plausible = np.zeros(len(plans), bool)
+    if request.plausibility is not None and len(plans):  # otherwise `verify` measures it
+        plausible = chunk.inliers(rules.outcomes(plans.values, sources), sources)
+    unknown = np.full(len(plans), np.nan)
+    answers = Answers(
+        sources, plans.values, unknown, plausible, np.zeros(len(plans), bool), unknown
+    )
+    solution = Solution(answers, np.zeros(len(chunk.table), bool), rules.limits.origin)
+    return verify(fitted, request, chunk, solution)
+
+
 def finished(request: Request, chunk: Chunk, outcome: Outcome) -> Outcome:
     """Add survival and annotations. They take more model calls, so they are measured last."""
-    if request.reports_survival:
+    if request.reports_survival and not request.min_survival:  # a floor has measured it already
         survival = chunk.survival(outcome.answers, outcome.actions.sources)
         outcome = replace(outcome, measures=outcome.measures | {"survival": survival})
     if request.annotate:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -40,10 +40,6 @@ class FloorScorer(Scorer):
 
     def margin_without_support(self, own_margin: np.ndarray) -> np.ndarray:
         return np.minimum(own_margin, 0) - _LOGITS_PER_SHARE * self.floor
-
-    def stricter(self) -> Scorer | None:
-        own = self.own.stricter()
-        return None if own is None else replace(self, own=own)
 
     def _lack(self, outcomes: np.ndarray, sources: np.ndarray, valid: np.ndarray) -> np.ndarray:
         """`floor` less each candidate's survival. To save calls, an invalid one has survival 0."""

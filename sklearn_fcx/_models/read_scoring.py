@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._core.limits import Limits
 from .._core.margins import TIE, margins_of
 from .._core.reading import RawGoals
 from .._core.scoring import OpenModel, Scorer, Scores
@@ -20,15 +19,15 @@ class ReadingScorer(Scorer):
     takes_model_rows = False
 
     def __init__(
-        self, read: ReadModel, goal: Goal, aims: np.ndarray, limits: Limits, asking: Scorer
+        self, read: ReadModel, goal: Goal, aims: np.ndarray, extent: np.ndarray, asking: Scorer
     ) -> None:
         self._read = read
         self._goal = goal
         self._aims = aims
-        self._asking = asking.stricter() or asking
+        self._asking = asking
         goals = raw_goals([read], [goal], aims)
-        slack = _slack(read, goal, aims, limits)
-        self._model = OpenModel(read.reading, read.cuts, goals, slack, read.leaf_slack)
+        slack = _slack(read, goal, aims, extent)
+        self._model = OpenModel(read.reading, read.cuts, goals, slack, read.leaf_slack, read.domain)
 
     def score(self, outcomes: np.ndarray, sources: np.ndarray) -> Scores:
         goal = self._goal
@@ -48,16 +47,13 @@ class ReadingScorer(Scorer):
             verdict.margin[is_outside] = real.margin[is_outside[asked]]
         return Scores(verdict.valid, verdict.margin)
 
-    def stricter(self) -> Scorer:
-        return self._asking
-
     def opened(self) -> OpenModel:
         return self._model
 
 
-def _slack(read: ReadModel, goal: Goal, aims: np.ndarray, limits: Limits) -> np.ndarray:
+def _slack(read: ReadModel, goal: Goal, aims: np.ndarray, extent: np.ndarray) -> np.ndarray:
     """For each row, the most that rounding can add to a raw margin: in the sum, and after it."""
-    error = read.error(limits)
+    error = read.error(*extent)
     tie = 0.0 if read.link.loses_exact_ties and not read.has_cutoff else 2 * TIE
     if len(read.reading.bias) > 1:
         to_spare = 1 - (goal.threshold or 0) - goal.headroom

@@ -24,7 +24,6 @@ from .scoring import ask
 # A *caution* is the number of standard deviations by which the guides' mean must pass.
 TRIED_CAUTIONS = np.array([0.5, 1.2, 1.9, 2.6])
 _MOST_GUIDES = 12
-_MOST_CUTS = 64  # of a number; the mean of many models is smooth, so more would only take time
 _MOST_CAUTION = 5.0
 _SUREST = 0.995
 _SPARE = 0.05  # of the allowed failures, since calibration rests on few rows and models
@@ -115,7 +114,7 @@ def _joint_reading(
             return None
         parts.append(part)
     reading = side_by_side([part.reading for part in parts])
-    return JointReading(parts, reading, Cuts(reading, _MOST_CUTS))
+    return JointReading(parts, reading, Cuts(reading))
 
 
 def _kind(read: ReadModel) -> tuple[Any, ...]:

@@ -45,10 +45,6 @@ class RobustScorer(Scorer):
     def decide(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
         return self.own.decide(outcomes, sources) & (self.cautious_margin(outcomes, sources) >= 0)
 
-    def stricter(self) -> Scorer | None:
-        own = self.own.stricter()
-        return None if own is None else replace(self, own=own)
-
     def opened(self) -> OpenModel | None:
         return self._open_model
 
@@ -78,12 +74,14 @@ class RobustScorer(Scorer):
     @cached_property
     def _open_model(self) -> OpenModel | None:
         joint = self.retrained.joint
-        if joint is None or self.own.opened() is None:
+        own = self.own.opened()
+        if joint is None or own is None:
             return None
         others = [self.goal.for_model(guide) for guide in self.retrained.guides]
         goals = raw_goals(joint.parts, [self.goal, *others], self.aims)
         # No proof rests on the guides, so they need no slack.
-        model = OpenModel(joint.reading, joint.cuts, goals, np.zeros(0), np.zeros(0))
+        no_slack = np.zeros(len(self.aims)), np.zeros(len(joint.reading.leaves))
+        model = OpenModel(joint.reading, joint.cuts, goals, *no_slack, own.domain)
         cautious = goals._replace(
             caution=np.full(len(self.aims), self.caution),
             least_deviation=deviations_of(model.raw_of(self.table.origin), goals),

@@ -55,8 +55,3 @@ class AskingScorer(Scorer):
     def decide(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
         labels = self._model.labels(self._table.build(outcomes, sources))
         return self._aims[sources, labels]
-
-    def stricter(self) -> AskingScorer | None:
-        if self.is_decisive:
-            return None
-        return AskingScorer(self._model, self._goal, self._table, self._aims, asks_predict=True)

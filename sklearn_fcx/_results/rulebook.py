@@ -16,8 +16,8 @@ from .. import constraints as rules
 from .. import costs
 from .._explaining.request import ExplainSettings, FittedState, invariants_of, make_rules
 from .._models.outputs import ModelProfile
+from .._tables.parsing import failing_if_missing
 from .._tables.per_row import shown_argument
-from ..constraints._conditions import failing_if_missing
 from ..constraints._facts import RuleFacts
 from ..constraints._rule import Rule
 from .values import shown

@@ -33,6 +33,7 @@ class Moves:
     def towards(self, values: np.ndarray) -> np.ndarray:
         """For one candidate a row, the move of each cell that comes nearest without passing it."""
         origin = self.value[self.own]
+        values = values[:, : origin.shape[1]]
         wanted = values[self.line, self.feature]
         start = self.start[:-1].reshape(self.own.shape)
         cell = self.line * self.own.shape[1] + self.feature
@@ -57,8 +58,9 @@ def list_moves(
     """
     limits = problem.limits
     cost = problem.cost
-    n_features = len(problem.features)
-    lines, features = true_cells(limits.free[positions])
+    n_features = len(model.reading.is_number)  # an action is no move, as the model does not see it
+    origin = limits.origin[:, :n_features]
+    lines, features = true_cells(limits.free[positions, :n_features])
     is_number = limits.is_number[features]
     cells = lines * n_features + features
     room = bound[lines] + _SLACK - cost.change_cost * cost.counts[features]
@@ -78,11 +80,11 @@ def list_moves(
     slots = np.where(is_level, limits.level_start[feature] + value, -1).astype(np.intp)
     price[~limits.allowed[positions[line], slots] | (price > bound[line] + _SLACK)] = np.inf
     kept = np.isfinite(price) | is_level
-    kept &= value != limits.origin[positions[line], feature]
+    kept &= value != origin[positions[line], feature]
 
     every_cell = np.arange(len(positions) * n_features)
     cell = np.concatenate([every_cell, cell[kept]])
-    value = np.concatenate([limits.origin[positions].ravel(), value[kept]])
+    value = np.concatenate([origin[positions].ravel(), value[kept]])
     price = np.concatenate([np.zeros(len(every_cell)), price[kept]])
     order = np.lexsort((value, cell))  # a missing cell's own move comes last
     is_repeat = (np.diff(cell[order]) == 0) & (np.diff(value[order]) == 0)

@@ -10,15 +10,16 @@ from .problem import Answers
 
 
 class DiffersFrom:
-    """Admits the candidates that spare some change of each earlier option.
+    """Admits the candidates that differ from some change of each earlier option.
 
-    Strictly, to spare a change is to leave that feature alone. Otherwise another level, the other
+    Strictly, that is to leave the changed feature alone. Otherwise another level, the other
     direction, or at most half the amount will do. Dropping a change never makes a candidate fail.
     """
 
     def __init__(self, limits: Limits, earlier: list[Answers], strictly: bool) -> None:
         self.strictly = strictly
         self._limits = limits
+        self.is_number = limits.is_number
         # (n_options, n_rows, n_features); a row that lacks an option holds its origin.
         self.earlier = np.tile(limits.origin, (len(earlier), 1, 1))
         for option, answers in zip(self.earlier, earlier, strict=True):
@@ -30,14 +31,14 @@ class DiffersFrom:
         for option in self.earlier:
             theirs = option[sources]
             changed = changed_cells(theirs, origin)
-            spared = self.spares(values, theirs, origin, self._limits.is_number) & changed
-            admitted &= spared.any(1) | ~changed.any(1)
+            differs = self.differs(values, theirs, origin, self.is_number) & changed
+            admitted &= differs.any(1) | ~changed.any(1)
         return admitted
 
-    def spares(
+    def differs(
         self, values: np.ndarray, theirs: np.ndarray, origin: np.ndarray, is_number: np.ndarray
     ) -> np.ndarray:
-        """Cell by cell, whether `values` spare the change that `theirs` make."""
+        """Cell by cell, whether `values` differ enough from the change that `theirs` make."""
         untouched = ~changed_cells(values, origin)
         if self.strictly:
             return untouched

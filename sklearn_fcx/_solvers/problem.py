@@ -1,7 +1,7 @@
 """What a solver is given, and what it gives back.
 
-A solver works on *actions*: the source row with the person's own changes. The rules turn those
-into *outcomes*, in which other features have followed. Cost is on the actions; the model and
+A solver works on *plans*: the person's own changes, and the amounts of any actions. The rules turn
+those into *outcomes*, in which all else has followed. Cost is on the plans; the model and
 plausibility see the outcomes.
 """
 
@@ -19,36 +19,35 @@ from .._core.cost import Cost
 from .._core.density import Plausibility
 from .._core.features import Feature
 from .._core.limits import Limits
-from .._core.relations import Equation, Relation
+from .._core.program import LoweredRules, Program
 from .._core.scoring import Scorer
 
 
 class Rules(Protocol):
     """What a solver needs of the rules. Methods that take candidates also say which obey them."""
 
-    limits: Limits
-    max_changes: float
-    has_consequences: bool  # outcomes can differ from actions
+    @property
+    def limits(self) -> Limits: ...
 
-    def relations(self) -> tuple[list[Relation], bool]:
-        """The rules that are sums of changes in the outcomes, and whether that is all of them."""
+    @property
+    def lowered(self) -> LoweredRules: ...
 
-    def equations(self) -> list[Equation] | None:
-        """How outcomes follow from actions; None if that cannot be stated."""
+    def amounts(self, plans: np.ndarray) -> np.ndarray:
+        """The plans as the program takes them, with an amount for each action."""
 
-    def repair(self, actions: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Bring actions within the limits and mend them, without running the user's functions."""
+    def repair(self, plans: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Bring plans within the limits and mend them, without running the user's functions."""
 
     def finish(
-        self, actions: np.ndarray, sources: np.ndarray
+        self, plans: np.ndarray, sources: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Run the user's functions on repaired actions. Returns actions, outcomes, verdicts."""
+        """Run the user's functions on repaired plans. Returns plans, outcomes and shortfalls.
 
-    def shortfall(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """How far each outcome is from passing the knock-out rules, which `finish` ignores."""
+        A shortfall says how far the knock-outs are from passing, and is infinite if a rule breaks.
+        """
 
-    def complete(self, actions: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The outcomes of actions within the limits, and which obey. Nothing is mended."""
+    def complete(self, plans: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The outcomes of plans within the limits, and which obey. Nothing is mended."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +59,8 @@ class Problem:
     cost: Cost
     scorer: Scorer
     budget: Budget
+    effort: int  # how many candidates a row's general search is laid out for
+    held_back: int  # of the budget, for a later attempt, while a row has no answer
     plausibility: Plausibility | None
     margin: np.ndarray  # of each row as it is
     accepted: Callable[[int], np.ndarray]  # training rows that reach the goal of this position
@@ -72,6 +73,10 @@ class Problem:
         return self.rules.limits
 
     @property
+    def program(self) -> Program:
+        return self.rules.lowered.program
+
+    @property
     def origin(self) -> np.ndarray:
         return self.rules.limits.origin
 
@@ -82,7 +87,7 @@ class Problem:
 
 @dataclass(frozen=True)
 class Answers(Candidates):
-    """The answers that a solver found. `values` holds actions, before anything follows."""
+    """The answers that a solver found. `values` holds plans."""
 
     objective: np.ndarray
     plausible: np.ndarray
@@ -99,7 +104,7 @@ class Answers(Candidates):
 class Solution:
     answers: Answers  # sorted by source, then rank
     impossible: np.ndarray  # by row
-    closest: np.ndarray  # by row: the actions that came nearest to the goal
+    closest: np.ndarray  # by row: the plan that came nearest to the goal
 
 
 def less_shortfall(margin: np.ndarray, shortfall: np.ndarray) -> np.ndarray:

@@ -102,7 +102,7 @@ def _room_for(problem: Problem, points: _Partial, j: int) -> np.ndarray:
     """What a change of feature `j` may cost; negative where none is possible."""
     count = problem.cost.counts[j]
     may_change = problem.limits.free[points.sources, j]
-    may_change &= points.n_changes + count <= problem.rules.max_changes
+    may_change &= points.n_changes + count <= problem.program.max_changes[points.sources]
     return np.where(may_change, points.room - problem.cost.change_cost * count, -1)
 
 

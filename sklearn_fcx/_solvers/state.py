@@ -8,16 +8,14 @@ of a search read it and offer candidates.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .._core.arrays import Candidates, best_within, fingerprints, first_within, rank_within
+from .options import DiffersFrom
 from .problem import Answers, Problem, less_shortfall
-
-Admit = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 # LOF costs more than the model, so it sees a row's valid candidates in batches, cheapest first.
 _LOF_BATCHES = (1, 8, 32, 128)
@@ -54,7 +52,9 @@ class Best:
 class SearchState:
     """What is known of each row so far. For a further option, `admit` filters the candidates."""
 
-    def __init__(self, problem: Problem, spending_limit: Any, admit: Admit | None = None) -> None:
+    def __init__(
+        self, problem: Problem, spending_limit: Any, admit: DiffersFrom | None = None
+    ) -> None:
         origin = problem.origin
         self.problem = problem
         self.admit = admit
@@ -65,6 +65,7 @@ class SearchState:
         self.bound = np.full(len(origin), np.inf)  # the best's objective, once it is plausible
         self.proved = np.zeros(len(origin), bool)  # nothing under the bound is an answer
         self.lower_bound = np.full(len(origin), np.nan)  # on the objective, plausible or not
+        self._bound_without_invariants = self.lower_bound.copy()
         self.history: list[Scored] = []
         self.n_asks = 0
 
@@ -78,6 +79,7 @@ class SearchState:
     def left(self) -> np.ndarray:
         """How many more candidates each row can afford."""
         unspent = self._spending_limit - self.problem.budget.spent
+        unspent = unspent - self.problem.held_back * ~self.has_answer
         return np.maximum(unspent // self.problem.scorer.price - self._n_queued, 0)
 
     @property
@@ -95,13 +97,16 @@ class SearchState:
 
     def answers(self) -> Answers:
         cheapest = self.cheapest.objective
+        lower_bound = np.where(self.proved, cheapest, self.lower_bound)
+        has_invariants = self.problem.rules.lowered.has_invariants
+        lower_bound = np.where(has_invariants, self._bound_without_invariants, lower_bound)
         every = Answers(
             sources=np.arange(len(self.bound)),
             values=self.best.values,
             objective=self.best.objective,
             plausible=np.isfinite(self.bound),
             optimal=self.proved,
-            lower_bound=np.where(self.proved, cheapest, np.minimum(self.lower_bound, cheapest)),
+            lower_bound=np.minimum(lower_bound, cheapest),
         )
         return every[self.has_answer]
 
@@ -136,8 +141,12 @@ class SearchState:
         else:
             self._prove_by_deciding(fresh, listed)
 
-    def accept_lower_bounds(self, positions: np.ndarray, lower_bound: np.ndarray) -> None:
+    def accept_lower_bounds(
+        self, positions: np.ndarray, lower_bound: np.ndarray, heeds_invariants: bool
+    ) -> None:
         """Record bounds that a solver has proved. Infinity means that there is no answer."""
+        if not heeds_invariants:
+            self._bound_without_invariants[positions] = lower_bound
         self.lower_bound[positions] = np.fmax(self.lower_bound[positions], lower_bound)
         self.proved |= self._meets_lower_bound(self.bound)
 
@@ -212,7 +221,8 @@ class SearchState:
     def _score(self, queued: Queued) -> tuple[Scored, np.ndarray]:
         problem = self.problem
         sources = queued.sources
-        values, outcomes, kept = problem.rules.finish(queued.values, sources)
+        values, outcomes, shortfall = problem.rules.finish(queued.values, sources)
+        kept = shortfall < np.inf
         objective = queued.objective
         if values is not queued.values:
             objective = problem.cost.objective(values, sources)
@@ -223,9 +233,8 @@ class SearchState:
         if kept.any():
             scores = problem.scorer.score(outcomes[kept], sources[kept])
             problem.budget.charge(sources[kept], problem.scorer.price)
-            shortfall = problem.rules.shortfall(outcomes[kept], sources[kept])
-            valid[kept] = scores.valid & (shortfall == 0)
-            margin[kept] = less_shortfall(scores.margin, shortfall)
+            valid[kept] = scores.valid & (shortfall[kept] == 0)
+            margin[kept] = less_shortfall(scores.margin, shortfall[kept])
         excess = np.full(len(queued), np.nan)
         return Scored(sources, values, objective, margin, valid, excess), outcomes
 

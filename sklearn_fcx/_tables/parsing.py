@@ -160,3 +160,26 @@ def as_pairs(node: ast.Compare) -> list[ast.Compare]:
     """`a < b <= c` as `a < b` and `b <= c`."""
     sides = zip(node.ops, pairwise([node.left, *node.comparators]), strict=True)
     return [ast.Compare(left, [op], [right]) for op, (left, right) in sides]
+
+
+def failing_if_missing(text: str) -> list[str]:
+    """The columns that fail a condition when they are missing, unless it asks `missing` itself."""
+    expression = parse(text)
+    asked = [
+        expression.name_of(name)
+        for node in ast.walk(expression.tree)
+        if isinstance(node, ast.Call) and getattr(node.func, "id", None) == "missing"
+        for name in names_in(node)
+    ]
+    names = map(expression.name_of, _names_to_hold(expression.tree, wanted=True))
+    return [name for name in dict.fromkeys(names) if name not in asked]
+
+
+def _names_to_hold(node: ast.expr, wanted: bool) -> list[ast.Name | ast.Attribute]:
+    """The names in the comparisons that must be true. Under a `not`, a missing cell helps."""
+    match node:
+        case ast.UnaryOp(op=ast.Not()):
+            return _names_to_hold(node.operand, not wanted)
+        case ast.BoolOp():
+            return [name for part in node.values for name in _names_to_hold(part, wanted)]
+    return names_in(node) if wanted else []

@@ -7,7 +7,7 @@ from scipy.special import ndtr
 
 from .._explaining.chunk import Chunk
 from .._explaining.request import FittedState, Request, for_training
-from .._explaining.solving import solve_rows
+from .._explaining.solving import Attempt, solve_rows
 from .._models.retrained import TRIED_CAUTIONS
 from .._models.retraining import FEWEST_TO_SPLIT
 from .._tables.table import Table
@@ -29,7 +29,14 @@ def calibrate(fitted: FittedState, request: Request, sample: Table) -> np.ndarra
     calibration = UNCALIBRATED.copy()
     for place, caution in enumerate(TRIED_CAUTIONS):
         chunk = Chunk(fitted, request, sample.take(needy))
-        found = solve_rows(fitted, request, chunk, np.flatnonzero(chunk.needs_change), caution)
+        found = solve_rows(
+            fitted,
+            request,
+            chunk,
+            np.flatnonzero(chunk.needs_change),
+            Attempt(np.ones_like, caution),
+            ~chunk.needs_change,
+        )
         if len(found.actions) >= _FEWEST_ANSWERS:
             survival = chunk.survival(found.answers, found.actions.sources, were_guided=True)
             calibration[place] = survival.mean()

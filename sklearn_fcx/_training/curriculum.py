@@ -88,7 +88,7 @@ def make_curriculum(
 
 def _as_batch(rows: Chunk, examples: Examples, menu: Menu, encoding: Encoding) -> SolvedBatch:
     sources = examples.sources
-    limits = rows.rules.limits
+    limits = rows.rules.cell_limits
     goals = rows.goal.for_generator(rows.scores, rows.aims)
     pairs = Pairs(sources, goals.goal[sources], goals.lead[sources], rows.shortfall[sources])
     batch = make_examples(encoding, limits, rows.cost, pairs)

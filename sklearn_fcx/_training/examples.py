@@ -55,7 +55,7 @@ def rows_in_need(
     n_rows = max(n_rows, n_solved)
     chunk = Chunk(fitted, request, table)
     needy = rng.permutation(np.flatnonzero(chunk.needs_change))[:n_rows]
-    if len(needy) in (0, n_rows) or chunk.rules.has_consequences:
+    if len(needy) in (0, n_rows) or chunk.rules.defined:
         return table.take(needy)
     sources = np.r_[needy, rng.choice(needy, n_rows - len(needy))]
     values = table.origin[sources]
@@ -73,13 +73,14 @@ def solve_examples(
     """Solve the first rows of `chunk`, and make examples for all of them."""
     table = chunk.table
     goals = chunk.goal.for_generator(chunk.scores, chunk.aims).goal
-    solved = Candidates(np.zeros(0, int), table.origin[:0])
+    rules = chunk.rules
+    solved = Candidates(np.zeros(0, int), rules.limits.origin[:0])
 
     def replayer(n_neighbors: int) -> Replayer:
         return Replayer(
             encoding=encoding,
             origin=table.origin[solved.sources],
-            actions=solved.values,
+            actions=rules.cells(solved.values, solved.sources),
             goals=goals[solved.sources],
             shortfall=chunk.shortfall[solved.sources],
             n_neighbors=n_neighbors,
@@ -88,12 +89,13 @@ def solve_examples(
     stops = np.ceil(np.array(_WAVES) * min(n_solved, len(table))).astype(int)
     for start, stop in zip([0, *stops], stops, strict=False):
         so_far = replace(fitted, proposer=replayer(_STARTS) if len(solved) else None)
-        found = explain_table(so_far, request, table.take(slice(start, stop))).actions
+        found = explain_table(so_far, request, table.take(slice(start, stop))).planned
         solved = Candidates.join([solved, Candidates(start + found.sources, found.values)])
     if not len(solved):
-        return _taught(solved, _CHEAPEST)
+        return _taught(Candidates(solved.sources, table.origin[:0]), _CHEAPEST)
     every_row = np.arange(len(table))
-    replays = replayer(_REPLAYS).propose(chunk.rules.limits, every_row, goals, chunk.shortfall)
+    replays = replayer(_REPLAYS).propose(chunk.rules.cell_limits, every_row, goals, chunk.shortfall)
+    replays = Candidates(replays.sources, rules.nearest(replays.values, replays.sources))
     return _choose(chunk, *_working(fitted, request, chunk, Candidates.join([solved, replays])))
 
 
@@ -134,11 +136,11 @@ def _working(
     distinct = np.unique(fingerprints(actions, candidates.sources), return_index=True)[1]
     distinct = np.sort(distinct[feasible[distinct]])
     sources = candidates.sources[distinct]
-    actions, outcome_values, feasible = chunk.rules.finish(actions[distinct], sources)
-    objective = chunk.cost.objective(actions, sources)
+    actions, outcome_values, shortfall = chunk.rules.finish(actions[distinct], sources)
+    objective = chunk.rules.cost.objective(actions, sources)
 
     outcomes = Candidates(sources, outcome_values)
-    is_change = feasible & (objective > 0)
+    is_change = (shortfall == 0) & (objective > 0) & (objective < np.inf)
     scores = _scored(fitted, chunk, outcomes, is_change, chunk.caution)
     if chunk.caution is not None:
         # The hardest rows have no robust answer, and the generator must not forget them.
@@ -153,7 +155,8 @@ def _working(
         has_plausible = np.bincount(sources[at], is_plausible)[sources[at]] > 0
         at = at[is_plausible | ~has_plausible]
     at = at[rank_within(sources[at]) < _SHORTLIST]
-    return Candidates(sources[at], actions[at]), scores.margin[at], objective[at]
+    cells = chunk.rules.cells(actions[at], sources[at])
+    return Candidates(sources[at], cells), scores.margin[at], objective[at]
 
 
 def _scored(

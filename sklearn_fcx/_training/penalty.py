@@ -1,53 +1,84 @@
-"""The rules between features, as they act on the network's encoded draws."""
+"""The linear conditions and definitions, as they act on the network's encoded draws."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from torch import Tensor
 
 from .._core.encoding import Encoding
-from ..constraints._columns import RuleColumn
+from .._core.linear import Term
 from ..constraints._facts import RuleFacts
+from ..constraints._lowering import Lowering
+from ..constraints._rule import Rule
 from ..constraints._ruleset import RuleSet
 
 
-@dataclass(frozen=True)
 class RulePenalty:
-    """`unit` names the attribute of a feature that counts as 1: "scale" or "span"."""
+    """How much further than its row a draw is from keeping each linear condition.
 
-    rules: RuleSet
-    encoding: Encoding
+    A draw does not know its row's own values, so a condition that needs one is left out. Limits on
+    single cells reach the loss as bounds.
+    """
+
+    def __init__(self, rules: RuleSet, encoding: Encoding, invariants: Sequence[Rule] = ()) -> None:
+        lowering = Lowering(rules.facts, rules.facts.no_rows)
+        for rule in (*rules.rules, *invariants):
+            rule._lower(lowering)
+        self._facts = rules.facts
+        self._encoding = encoding
+        self._conditions: list[tuple[dict[Term, float], float, bool, Term | None]] = []
+        for condition in lowering.conditions:
+            weights = condition.weights or {}
+            terms = {term: weight for term, weight in weights.items() if term and weight}
+            constant = weights.get(None, 0.0)
+            if terms and condition.rows is None and abs(constant) < np.finfo(np.float32).max:
+                self._conditions.append((terms, constant, condition.is_equality, condition.rise))
 
     def __call__(self, before: Tensor, after: Tensor, unit: str) -> Any:
-        return self.rules.penalty(_EncodedDraws(self.encoding, before, after, unit))
+        """`unit` names the attribute of a feature that counts as 1: "scale" or "span"."""
+        penalty: Any = 0
+        for terms, constant, is_equality, rise in self._conditions:
+            was: Any
+            now: Any
+            was, now = (
+                sum(
+                    w * self._read(term, before if term.is_before else row)
+                    for term, w in terms.items()
+                )
+                for row in (before, after)
+            )
+            if rise is not None:
+                excess = self._lack_of_effect(
+                    terms, now, constant, self._read(rise, after) - self._read(rise, before), rise
+                )
+            elif is_equality:
+                excess = abs(now + constant) - abs(was + constant)
+            else:
+                excess = now + constant - (was + constant).clamp(min=0)
+            features = self._encoding.features
+            size = max(abs(w) * getattr(features[term.feature], unit) for term, w in terms.items())
+            penalty = penalty + excess.clamp(min=0) / size
+        return penalty
 
+    def _lack_of_effect(
+        self, terms: dict[Term, float], fall: Any, least: float, rise: Tensor, cause: Term
+    ) -> Tensor:
+        """What an effect lacks of its `least` rise, which counts as far as its cause has risen."""
+        has_risen = (rise / float(self._facts.exact_step(cause.feature))).clamp(0, 1)
+        step = float(self._facts.exact_step(next(iter(terms)).feature))
+        return (fall + max(least, step) * has_risen) * (has_risen > 0)
 
-@dataclass(frozen=True)
-class _EncodedDraws:
-    encoding: Encoding
-    encoded_before: Tensor
-    encoded_after: Tensor
-    unit_name: str
-
-    def before(self, column: RuleColumn) -> Tensor:
-        return self._read(column, self.encoded_before)
-
-    def after(self, column: RuleColumn) -> Tensor:
-        return self._read(column, self.encoded_after)
-
-    def unit(self, column: RuleColumn) -> float:
-        return getattr(column.feature, self.unit_name)
-
-    def _read(self, column: RuleColumn, encoded: Tensor) -> Tensor:
-        if column.index not in self.encoding.slices:
+    def _read(self, term: Term, encoded: Tensor) -> Any:
+        if term.feature not in self._encoding.slices:
             return encoded.new_zeros(encoded.shape[:-1])
-        block = encoded[..., self.encoding.slices[column.index]]
-        if column.readings is None:
-            return block[..., 0] * column.feature.span + column.feature.minimum
-        return block @ block.new_tensor(column.readings.of_levels.tolist())
+        block = encoded[..., self._encoding.slices[term.feature]]
+        if term.readings is None:
+            feature = self._encoding.features[term.feature]
+            return block[..., 0] * feature.span + feature.minimum
+        return block @ block.new_tensor(term.readings.of_levels.tolist())
 
 
 class EncodedFollows:
@@ -58,11 +89,11 @@ class EncodedFollows:
         self._responses: list[tuple[int, np.ndarray]] = []
         for j in facts.effects_in_order():
             response = np.zeros(encoding.width)
-            for link in facts.links[j]:
-                span = encoding.features[link.cause].span
-                if link.cause in encoding.slices:
-                    gain = link.slope * span if link.offsets is None else link.offsets
-                    response[encoding.slices[link.cause]] += gain / encoding.features[j].span
+            for cause, slope in facts.links[j].items():
+                span = encoding.features[cause.feature].span
+                if cause.feature in encoding.slices:
+                    gain = slope * span if cause.readings is None else cause.readings.of_levels
+                    response[encoding.slices[cause.feature]] += gain / encoding.features[j].span
             self._responses.append((encoding.slices[j].start, response))
 
     def __call__(self, change: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from .._core.features import changed_cells
+from .._core.features import changed_cells, same_cells
 from .._explaining.task import Task
 from ..nn._proposer import Proposals, Proposer
 
@@ -31,7 +31,7 @@ def raw_draws(task: Task, n_draws: int, most_rows: int) -> RawDraws:
     module._generator = torch.Generator().manual_seed(task.fitted.seed)
     noise, gumbel = module._noise(n_draws, len(positions))
     goals = chunk.goal.for_generator(chunk.scores, chunk.aims).goal[positions]
-    limits = chunk.rules.limits
+    limits = chunk.rules.cell_limits
     proposer = Proposer(module, noise.numpy(), gumbel.numpy())
     draws = proposer.propose(limits, positions, goals, chunk.shortfall[positions])
 
@@ -41,13 +41,14 @@ def raw_draws(task: Task, n_draws: int, most_rows: int) -> RawDraws:
     n_seen_levels = [sum(f.seen) or np.inf for f in chunk.table.schema.features]
     can_be_stored = changed_cells(draws.values, origin) & (rounded < n_seen_levels)
     actions = np.where(can_be_stored, rounded, origin)
-    outcomes, _ = chunk.rules.outcomes(actions, sources)
+    outcomes = chunk.rules.outcomes(actions, sources)
+    is_permitted = same_cells(limits.snap(actions, sources), actions).all(1)
     cost, n_changes = chunk.cost.measure(actions, sources)
     return RawDraws(
         sources=sources,
         values=outcomes,
         codes=draws.codes,
-        feasible=chunk.rules.check(outcomes, sources),
+        feasible=is_permitted & chunk.rules.obeys(outcomes, actions, sources),
         valid=chunk.verify(chunk.table.build(outcomes, sources), sources).valid,
         cost=cost,
         n_changes=n_changes,

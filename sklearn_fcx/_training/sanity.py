@@ -12,10 +12,10 @@ from .._messages import listing, warn
 from .._models.adapters import is_torch_wrapper
 from .._models.asking import Model
 from .._tables.expressions import CONDITION, Evaluator
+from .._tables.parsing import failing_if_missing
 from .._tables.schema import Schema
 from .._tables.table import Table
 from ..constraints import Require
-from ..constraints._conditions import failing_if_missing
 from ..constraints._ruleset import RuleSet
 from ..constraints._when import _Conditional
 

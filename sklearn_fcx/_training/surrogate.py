@@ -23,7 +23,7 @@ def through_module(
     """Possible when the module's input is an affine function of our encoding."""
     wrapper = model.estimator
     table = chunk.table
-    if not isinstance(wrapper, TorchBlackBox) or chunk.rules.has_consequences:
+    if not isinstance(wrapper, TorchBlackBox) or chunk.rules.defined:
         return None
     # Mixed rows cover combinations that the data lacks.
     sources = np.resize(np.arange(len(table)), max(len(table), _ROWS_PER_COLUMN * encoding.width))
@@ -75,7 +75,7 @@ class Distiller:
         # learns their effect as part of their causes'.
         model = self._model
         rules = self._chunk.rules
-        outcomes, _ = rules.outcomes(actions, sources)
+        outcomes = rules.outcomes(actions, sources)
         scores = model.scores(self._chunk.table.build(outcomes, sources))
         x = torch.tensor(
             self._encoding.encode(np.where(rules.facts.derived, actions, outcomes))

@@ -110,7 +110,7 @@ class Trainer:
         self._rng = settings.rng
         self.generator = torch.Generator().manual_seed(int(self._rng.integers(2**62)))
         self._pairs = pair_with_goals(chunk, self._rng)
-        self._examples = make_examples(encoding, chunk.rules.limits, chunk.cost, self._pairs)
+        self._examples = make_examples(encoding, chunk.rules.cell_limits, chunk.cost, self._pairs)
 
         steps_per_epoch = math.ceil(len(self._examples) / settings.batch_size)
         self._n_epochs = settings.max_epochs or math.ceil(self._recipe.n_steps / steps_per_epoch)
@@ -146,7 +146,7 @@ class Trainer:
         self._module = module
         rules = self._request.rules
         invariants = self._request.invariants if self._request.plausibility is not None else []
-        penalty = RulePenalty(rules.with_invariants(invariants), self._encoding)
+        penalty = RulePenalty(rules, self._encoding, [rule for rule, _ in invariants])
         follow = EncodedFollows(rules.facts, self._encoding)
         inputs = LossInputs(
             encoding=self._encoding,
@@ -210,7 +210,7 @@ class Trainer:
         sources = self._pairs.sources[picks]
         encoded = self._one_draw_each(torch.from_numpy(picks))
         actions = decode_draws(self._encoding, encoded, self._chunk.table.origin[sources])
-        actions = self._chunk.rules.limits.snap(actions, sources)
+        actions = self._chunk.rules.cell_limits.snap(actions, sources)
         self._distiller.teach(actions, sources, self._surrogate_steps // 3)
 
     @torch.no_grad()

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 
-from .._core.cost import Cost
+from .._core.arrays import true_cells
+from .._core.cost import CellCost, Cost
 from .._core.features import changed_cells
 from .._tables.expressions import NUMBER, Evaluator
 from ._action import Action
@@ -19,11 +22,40 @@ _ROUNDING = (
 _LIMIT_SLACK = 1 + 1e-12  # 0.15 * 10_000 is meant to allow 1,500
 
 
+@dataclass(frozen=True)
+class AmountPrices(CellCost):
+    """The cost of one action, whose cells are places among its amounts."""
+
+    table: np.ndarray  # (n_rows, n_places); infinite where an amount is not open
+
+    def price(self, before: np.ndarray, after: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        return self.table[sources, np.ceil(after).astype(int).clip(0, self.table.shape[1] - 1)]
+
+    def reach(
+        self, before: np.ndarray, end: np.ndarray, amount: np.ndarray, sources: np.ndarray
+    ) -> np.ndarray:
+        """The last place that is affordable, even if one before it is not."""
+        low, high = np.zeros(len(sources), int), np.full(len(sources), self.table.shape[1] - 1)
+        while (low < high).any():
+            middle = (low + high + 1) // 2
+            is_affordable = self._least_from[sources, middle] <= amount
+            low, high = (
+                np.where(is_affordable, middle, low),
+                np.where(is_affordable, high, np.maximum(middle - 1, low)),
+            )
+        return np.minimum(low, end)
+
+    @cached_property
+    def _least_from(self) -> np.ndarray:
+        return np.minimum.accumulate(self.table[:, ::-1], axis=1)[:, ::-1]
+
+
 class BoundActions:
     """The actions, for some rows. `amounts` are (n_candidates, n_actions); 0 is not taken."""
 
-    def __init__(self, actions: list[Action], rows: RuleRows, cost: Cost) -> None:
+    def __init__(self, actions: list[Action], rows: RuleRows, cost: Cost | None) -> None:
         self.actions = actions
+        self.amounts = [action._choices for action in actions]  # by place; the first is 0
         self._rows = rows
         self._cost = cost
         self.slopes = [self._of_rows(action._per_row.slopes) for action in actions]
@@ -83,8 +115,8 @@ class BoundActions:
         """One feature's cells after this action and nothing else."""
         return self._moved(j, self._rows.origin[sources, j], {k: amount}, sources)
 
-    def is_open(self, k: int, amount: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """Whether each row may take this action at this amount, whatever that leads to."""
+    def n_open(self, k: int) -> np.ndarray:
+        """By row, how many of this action's amounts are open, whatever they lead to."""
         per_row = self.actions[k]._per_row
         of_rows = self._rows.table.of_rows
         is_open = of_rows(per_row.is_open).copy()
@@ -94,8 +126,19 @@ class BoundActions:
             # Nobody knows whether there is enough to take.
             if self._rows.facts.is_never_negative(j):
                 is_open &= ~(self._stays[:, j] & (slopes < 0))
-        is_within = amount <= of_rows(per_row.limit)[sources] * _LIMIT_SLACK
-        return is_open[sources] & is_within & np.isin(amount, self.actions[k]._choices)
+        limit = np.nan_to_num(of_rows(per_row.limit), nan=0, posinf=np.inf) * _LIMIT_SLACK
+        return np.searchsorted(self.amounts[k][1:], limit, "right") * is_open
+
+    def is_open(self, k: int, amount: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        largest = self.amounts[k][self.n_open(k)]
+        return (amount <= largest[sources]) & np.isin(amount, self.amounts[k])
+
+    def prices(self, k: int) -> AmountPrices:
+        n_rows, n_places = len(self._rows.origin), len(self.amounts[k])
+        table = np.full((n_rows, n_places), np.inf)
+        sources, places = true_cells(np.arange(n_places) <= self.n_open(k)[:, None])
+        table[sources, places] = self.price(k, self.amounts[k][places], sources)
+        return AmountPrices(table)
 
     def misused(self, amounts: np.ndarray, sources: np.ndarray) -> dict[str, np.ndarray]:
         """By action, who takes it though it is not open, or together with one that excludes it."""
@@ -118,9 +161,8 @@ class BoundActions:
             prices = Evaluator(action.cost, self._rows.table, None, sources, extra).result(NUMBER)
         else:
             prices = np.full(len(amount), float(action.cost))
-        for at in np.flatnonzero((prices < 0) & (amount > 0) & self.is_open(k, amount, sources))[
-            :1
-        ]:
+        negative = np.flatnonzero((prices < 0) & (amount > 0))
+        for at in negative[self.is_open(k, amount[negative], sources[negative])][:1]:
             raise ValueError(
                 f"The action {action.name!r} has the cost {action.cost!r}, which is {prices[at]:g} "
                 f"for the amount {amount[at]:g}. A cost is never negative."
@@ -128,6 +170,7 @@ class BoundActions:
         return np.where(amount == 0, 0, np.where(np.isnan(prices), np.inf, prices))
 
     def _usual_price(self, k: int, amount: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        assert self._cost is not None
         prices = np.zeros(len(amount))
         for j in self.features_of(k):
             cells = self.alone(k, j, amount, sources)

@@ -1,270 +1,306 @@
-"""Rules bound to particular rows: what a solver repairs and checks its candidates with.
+"""The rules for some rows, as one problem of choices, definitions and conditions.
 
-The user's own functions need frames, which are slow to build. So repair comes in two steps.
-`repair` does all that works on the matrix alone, for every candidate that a search thinks of.
-`finish` does the rest, only for those that are about to be scored.
+A solver works on *plans*. A plan has a column for each feature, with the person's own change of it,
+and then one for each action, with the place of an amount among that action's amounts. So to a
+solver an action is one more whole number, with a cost of its own. The *outcome* of a plan is the
+changed row, once the actions are taken and all else has followed.
+
+The user's own functions need frames, which are slow to build. So a candidate passes in two steps.
+`repair` runs only the compiled program, for every candidate that a search thinks of. `finish` calls
+the functions too, only for those that are about to be scored.
 """
 
 from __future__ import annotations
 
-from dataclasses import replace
+import copy
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from .._core.cost import Cost
-from .._core.features import changed_cells
-from .._core.relations import Equation, Relation
+from .._core.features import Feature, same_cells
+from .._core.limits import Limits
+from .._core.program import UNKNOWN, LoweredRules
+from .._core.repair import repair
 from .._tables.table import Table
 from ._action import bound_by_reach
-from ._cell_limits import LimitsBuilder
+from ._bound_actions import BoundActions
+from ._cell_limits import LimitsBuilder, storable_range
 from ._equations import Equations
-from ._functions import Derived
+from ._functions import Derived, FunctionRule
+from ._invariant import Invariant
+from ._lowered import lower
 from ._rows import RuleRows
-from ._rule import Rule
 from ._ruleset import RuleSet
 
-_PASSES = 4  # one repair can undo another
-_PASSES_WITH_CODE = 2  # each calls the user's functions again
+_REPAIRS = 8  # for one candidate; one repair can undo another
+_PASSES_WITH_FUNCTIONS = 2  # each calls the user's functions again
 _TRIAL_CANDIDATES = 200
 
 
 class BoundRules:
-    def __init__(self, ruleset: RuleSet, table: Table, cost: Cost | None = None) -> None:
-        """With `cost`, the limits also leave out the moves that it forbids."""
-        builder = LimitsBuilder(ruleset.facts, table)
-        self.actions_given = ruleset.actions
-        bound_by_reach(builder, self.actions_given)
+    def __init__(
+        self,
+        ruleset: RuleSet,
+        table: Table,
+        cell_cost: Cost | None = None,
+        invariants: Sequence[Invariant] = (),
+    ) -> None:
+        """With `cell_cost`, the limits also leave out the moves that it forbids."""
+        bounds = LimitsBuilder(ruleset.facts, table)
+        bound_by_reach(bounds, ruleset.actions)
         for rule in sorted(ruleset.rules, key=lambda rule: rule._narrows_last):
-            rule._narrow(builder)
-        self.facts = ruleset.facts
-        self.features = table.schema.features
+            rule._narrow(bounds)
+        self.facts = facts = ruleset.facts
         self.table = table
         self.origin = table.origin
-        self.max_changes = self.facts.max_changes
-        self.may_act = builder.may_act
-        self.rows = RuleRows(builder)
+        self.rows = RuleRows(bounds)
+        self.actions = BoundActions(ruleset.actions, self.rows, cell_cost)
+        self.features = facts.schema.features + tuple(
+            Feature(action.name, (), "number", maximum=len(amounts) - 1, scale=len(amounts) / 2)
+            for action, amounts in zip(ruleset.actions, self.actions.amounts, strict=True)
+        )
+        self.defined = [j for j in range(table.origin.shape[1]) if facts.can_follow(j)]
+        self._rules = ruleset.rules
+        self._invariants = invariants
+        self._cell_cost = cell_cost
         self._equations = Equations(self.rows)
-        self.limits = self._equations.action_limits(builder.may_act)
-        if cost is not None:
-            self.limits = cost.without_forbidden(self.limits)
+        # What a cell may become, by the person's own change or by an action.
+        self.cell_limits = self._equations.own_limits()
+        if cell_cost is not None:
+            self.cell_limits = cell_cost.without_forbidden(self.cell_limits)
 
-        self._derived = [rule for rule in ruleset.rules if isinstance(rule, Derived)]
-        self._knock_outs = [rule for rule in ruleset.rules if rule._is_knock_out]
-        self._with_code = [rule for rule in ruleset.rules if rule._runs_code]
-        apart = [*self._derived, *self._knock_outs]
-        self._custom = [rule for rule in self._with_code if not any(rule is r for r in apart)]
-        self.has_consequences = bool(self._derived or self.facts.links)
-        causes = [link.cause for links in self.facts.links.values() for link in links]
-        self._has_derived_cause = bool(self.facts.derived[causes].any())
-        if self._has_derived_cause:  # then no bound on an effect's own action is sure
-            self.limits = replace(self.limits, exact=np.zeros(len(table), bool))
-
-        self._between: list[Rule] = []
-        self._on_matrix: list[Rule] = []  # those of `_between` that read nothing derived
-        for rule, reads_derived in zip(ruleset.rules, ruleset.reads_derived, strict=True):
-            if rule._has_check and not rule._runs_code and not rule._is_knock_out:
-                self._between.append(rule)
-                if not reads_derived and not self._has_derived_cause:
-                    self._on_matrix.append(rule)
-
-    def relations(self) -> tuple[list[Relation], bool]:
-        """The rules that can be stated as sums of changes, and whether no other rule is left.
-
-        Limits on single cells and `max_changes` do not count, as every solver knows them.
-        """
-        if self._derived:
-            return [], False
-        rules = [rule for rule in self._between if not rule._is_in_facts(self.facts)]
-        stated = [rule._relations(self.rows) for rule in [*rules, *self._knock_outs]]
-        relations = [relation for some in stated for relation in some or []]
-        return relations, None not in stated and not self._custom
-
-    def equations(self) -> list[Equation] | None:
-        """The `Follows` rules; None if something is `Derived`, which no solver can read."""
-        if self._derived:
-            return None
-        return [
-            Equation(
-                j,
-                tuple(link.term() for link in links),
-                *self.rows.bounds(j),
-                applies=~self.facts.is_unknown(self.origin, j),
+    @cached_property
+    def limits(self) -> Limits:
+        """The limits on plans. Unlike actions, own changes keep a number in its training range."""
+        limits = self.cell_limits
+        if not self.actions.amounts:
+            return limits
+        low, high = limits.low.copy(), limits.high.copy()
+        acted: Any = np.flatnonzero(self.facts.acted & limits.is_number)
+        for j in acted:
+            least, most = self.facts.ranges[j]
+            low[:, j] = np.fmax(
+                low[:, j], limits.grid.at_least(np.fmin(least, self.origin[:, j]), j)
             )
-            for j, links in self.facts.links.items()
-        ]
+            high[:, j] = np.fmin(
+                high[:, j], limits.grid.at_most(np.fmax(most, self.origin[:, j]), j)
+            )
+        may_act = self.rows.bounds.may_act
+        n_open = [self.actions.n_open(k) for k in range(len(self.actions.amounts))]
+        more = ((0, 0), (0, len(n_open)))
+        return Limits(
+            origin=np.pad(limits.origin, more),
+            low=np.pad(np.where(may_act, low, 1), more),
+            high=np.column_stack([np.where(may_act, high, 0), *n_open]),
+            allowed=limits.allowed,
+            level_start=np.pad(limits.level_start, more[1], "edge"),
+            is_number=np.pad(limits.is_number, more[1], constant_values=True),
+            grid=limits.grid.widened(len(n_open)),
+            exact=limits.exact,
+        )
 
-    def repair(self, actions: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Mend actions, and say which then obey the rules that need none of the user's code."""
-        actions = self.limits.snap(actions, sources)
-        feasible = np.ones(len(actions), bool)
-        equations = self._equations
-        if self._has_derived_cause or not (self._on_matrix or equations.effects):
-            return actions, feasible
-        at = np.arange(len(actions))
-        for attempt in range(_PASSES + 1):
-            outcomes = equations.follow(actions[at], sources[at])
-            obeys = self._obeys(self._on_matrix, actions[at], outcomes, sources[at])
-            feasible[at] = obeys & equations.inside(outcomes, sources[at])
-            outcomes = outcomes[~feasible[at]]
-            at = at[~feasible[at]]
-            if not len(at) or attempt == _PASSES:
-                break
-            actions[at] = self._mended(self._on_matrix, actions[at], outcomes, sources[at])
-            if equations.effects:
-                pulled = equations.pulled_inside(actions[at], sources[at], self.limits, attempt > 0)
-                actions[at] = self.limits.snap(pulled, sources[at])
-        return actions, feasible
+    @cached_property
+    def cost(self) -> Cost:
+        """The cost of plans. With actions, that prices each open amount for each row."""
+        assert self._cell_cost is not None
+        prices = [self.actions.prices(k) for k in range(len(self.actions.amounts))]
+        return self._cell_cost.widened(self.features, prices) if prices else self._cell_cost
+
+    @cached_property
+    def lowered(self) -> LoweredRules:
+        return lower(self._rules, self._invariants, self.rows, self.actions, self.limits)
+
+    def keeping_invariants(self, rows: np.ndarray) -> BoundRules:
+        """A copy in which the invariants are conditions too, for the rows where `rows` is true."""
+        lowered, _ = self.lowered.keeping_invariants(rows), self.cost  # so that the copy shares it
+        keeping = copy.copy(self)
+        keeping.lowered = lowered
+        return keeping
+
+    def amounts(self, plans: np.ndarray) -> np.ndarray:
+        """The plans with the amount of each action in place of its place."""
+        plans = plans.copy()
+        for k, amounts in enumerate(self.actions.amounts, self.origin.shape[1]):
+            plans[:, k] = amounts[plans[:, k].astype(int)]
+        return plans
+
+    def measure(self, amounts: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The cost and the number of changes of plans that hold amounts, on offer or not."""
+        assert self._cell_cost is not None
+        own, amounts = np.hsplit(amounts, [self.origin.shape[1]])
+        cost, n_changes = self._cell_cost.measure(own, sources)
+        cost += sum(self.actions.price(k, amount, sources) for k, amount in enumerate(amounts.T))
+        return cost, n_changes + (amounts > 0).sum(1)
+
+    def repair(self, plans: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Mend plans, and say which then obey the rules that need none of the user's code."""
+        inputs = self._inputs(self.limits.snap(plans, sources))
+        feasible = self._shortfall(inputs, sources, _REPAIRS) < np.inf
+        return self._plans(inputs), feasible
 
     def finish(
-        self, actions: np.ndarray, sources: np.ndarray
+        self, plans: np.ndarray, sources: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Repaired actions, their outcomes, and which obey every rule but the knock-out ones."""
-        outcomes, storable = self.outcomes(actions, sources)
-        feasible = storable.copy()
-        if self._derived:
-            actions = actions.copy()
-            feasible &= self._obeys(self._between, actions, outcomes, sources)
-            for _ in range(_PASSES_WITH_CODE):
-                at = np.flatnonzero(~feasible)
-                if not len(at):
-                    break
-                mended = self._mended(self._between, actions[at], outcomes[at], sources[at])
-                actions[at] = self._halved(mended, sources[at], where=~storable[at])
-                outcomes[at], storable[at] = self.outcomes(actions[at], sources[at])
-                obeys = self._obeys(self._between, actions[at], outcomes[at], sources[at])
-                feasible[at] = storable[at] & obeys
-        return actions, outcomes, self._passes_custom(outcomes, sources, feasible)
-
-    def complete(self, actions: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The outcomes of actions that are within the limits, and which obey every rule."""
-        outcomes, feasible = self.judged(actions, actions, sources)
-        return outcomes, feasible & (self.shortfall(outcomes, sources) == 0)
-
-    def judged(
-        self, cells: np.ndarray, plans: np.ndarray, sources: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The outcomes of `cells`, and which obey all but the knock-out rules.
-
-        `plans` are the person's own changes and amounts of actions, which led to `cells`.
-        """
-        outcomes, feasible = self.outcomes(cells, sources)
-        for j in np.flatnonzero(self.facts.acted).tolist():
-            feasible &= self.rows.inside(outcomes[:, j], sources, j)
-        feasible &= self._obeys(self._between, plans, outcomes, sources)
-        return outcomes, self._passes_custom(outcomes, sources, feasible)
-
-    def shortfall(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """How far each outcome is from passing the knock-out rules; 0 if it does."""
-        parts = (rule._shortfall(self.rows, outcomes, sources) for rule in self._knock_outs)
-        return sum(parts, np.zeros(len(sources)))
-
-    def outcomes(self, actions: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Apply `Follows` and `Derived`. Returns the outcomes, and which are within the limits."""
-        if not self.has_consequences:
-            return actions, np.ones(len(actions), bool)
-        outcomes, inside = self._propagate(actions, sources)
-        if self._has_derived_cause:
-            first = outcomes
-            outcomes, inside = self._propagate(
-                np.where(self.facts.derived, first, actions), sources
+        """Repaired plans, their outcomes, and their shortfalls: 0 if they obey every rule."""
+        inputs = self._inputs(plans)
+        outcomes, shortfall = self._judged(inputs, sources)
+        for _ in range(_PASSES_WITH_FUNCTIONS if self.lowered.calls else 0):
+            at = np.flatnonzero(shortfall == np.inf)
+            # With the functions' results held still, another choice may give way. Or less may do.
+            mended = inputs[at]
+            is_too_far = self._shortfall(mended, sources[at], _REPAIRS) == np.inf
+            mended = self._plans(mended)
+            halfway = (mended + self.limits.origin[sources[at]]) / 2
+            plans = plans.copy()
+            plans[at] = self.limits.snap(
+                np.where(is_too_far[:, None] & self.limits.is_number, halfway, mended), sources[at]
             )
-            # If a derived cause has moved again, it depends on its own effect.
-            causes = [link.cause for links in self.facts.links.values() for link in links]
-            moved_again = changed_cells(outcomes, first) & self.facts.derived
-            inside &= ~moved_again[:, causes].any(1)
-        return outcomes, inside
+            mended = self._inputs(plans[at])
+            outcomes[at], shortfall[at] = self._judged(mended, sources[at])
+            inputs[at] = mended
+        return plans, outcomes, shortfall
 
-    def _propagate(self, actions: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        outcomes = self._equations.follow(actions, sources).copy()
-        inside = np.ones(len(sources), bool)
-        for j in self._equations.effects:
-            inside &= self.rows.keep_inside(outcomes, sources, j)
-        for rule in self._derived:
-            inside &= rule._recompute(self.rows, outcomes, sources)
-            inside &= self.rows.keep_inside(
-                outcomes, sources, self.facts.column(rule.feature).index
-            )
-        return outcomes, inside
+    def complete(self, plans: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The outcomes of plans that are within the limits, and which obey every rule."""
+        outcomes, shortfall = self._judged(self._inputs(plans), sources)
+        feasible = shortfall == 0
+        if self.actions.amounts:  # an amount whose cost cannot be worked out is closed
+            feasible &= np.isfinite(self.cost.objective(plans, sources))
+        return self._safe(outcomes, sources), feasible
 
-    def actions(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """Undo `Follows` and `Derived` in finished rows, which leaves the person's own changes."""
+    def outcomes(self, plans: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """The changed rows. Without the columns of the actions, `plans` take none."""
+        if not self.defined:
+            return plans
+        plans = np.pad(plans, ((0, 0), (0, len(self.features) - plans.shape[1])))
+        return self._safe(self._followed(self._inputs(plans), sources), sources)
+
+    def as_shown(self, plans: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """The outcomes, with a further column for the amount of each action."""
+        return np.hstack(
+            [self.outcomes(plans, sources), self.amounts(plans)[:, self.origin.shape[1] :]]
+        )
+
+    def cells(self, plans: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """What plans do to the row, before anything follows."""
+        own, amounts = np.hsplit(self.amounts(plans), [self.origin.shape[1]])
+        return self.actions.applied(own, amounts, sources)
+
+    def own_cells(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """The same, found from finished rows by undoing `Follows` and `Derived`."""
         own = self._equations.own_part(outcomes, sources)
         return np.where(self.facts.derived, self.origin[sources], own)
 
-    def check(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """Whether finished rows are on the grid and obey every rule."""
-        permitted = self.limits.snap(self.actions(outcomes, sources), sources)
-        expected, feasible = self.complete(permitted, sources)
-        return feasible & np.isclose(outcomes, expected, 0, 0, equal_nan=True).all(1)
-
-    def confirmed(
-        self, outcomes: np.ndarray, plans: np.ndarray, sources: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The actions behind finished rows, and which obey every rule. `plans` is for `Plans`."""
-        return self.actions(outcomes, sources), self.check(outcomes, sources)
-
-    def cells(self, plans: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        return plans
-
     def nearest(self, cells: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        return cells
+        """Plans that come near to given cells, such as the generator's draws."""
+        if not self.actions.amounts:
+            return cells
+        wanted = zip(
+            self.actions.nearest_amounts(cells, sources).T, self.actions.amounts, strict=True
+        )
+        places = [np.rint(np.interp(amount, own, np.arange(len(own)))) for amount, own in wanted]
+        own = np.where(self.facts.acted, self.origin[sources], cells)
+        return self.limits.snap(np.column_stack([own, *places]), sources)
 
-    def as_shown(self, plans: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        return self.outcomes(plans, sources)[0]
+    def confirms(self, outcomes: np.ndarray, plans: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """The last check: whether finished rows come from these plans, and obey every rule.
+
+        It uses each rule's own `_check`, and nothing of the program that found them.
+        """
+        obeys = same_cells(self.limits.snap(plans, sources), plans).all(1)
+        own, expected = self.own_cells(outcomes, sources), self.cells(plans, sources)
+        fits = same_cells(own, expected)
+        for j in self.facts.links:
+            fits[:, j] = self.rows.is_close(
+                outcomes[:, j], outcomes[:, j] + expected[:, j] - own[:, j], j
+            )
+        plans = self.amounts(plans)
+        for is_misused in self.actions.misused(plans[:, outcomes.shape[1] :], sources).values():
+            obeys &= ~is_misused
+        return obeys & fits.all(1) & self.obeys(outcomes, plans, sources)
+
+    def obeys(self, outcomes: np.ndarray, plans: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """Whether finished rows are within the bounds, and pass each rule's `_check`."""
+        obeys: Any = self.rows.bounds.contains(outcomes, sources)[:, self.defined].all(1)
+        for rule in self._rules:
+            obeys &= rule._check(self.rows, plans if rule._concerns_actions else outcomes, sources)
+        return obeys
 
     def refuse_positions(self) -> None:
         """Raise if a user's function gives other results when the candidates are reordered."""
-        if not self._with_code or not len(self.origin):
+        calls = [(rule, None) for rule, _ in self.lowered.calls]
+        functions = [
+            each for each in calls + self.lowered.at_points if isinstance(each[0], FunctionRule)
+        ]
+        if not functions or not len(self.origin):
             return
         rng = np.random.default_rng(0)
+        limits = self.cell_limits
         sources = np.arange(_TRIAL_CANDIDATES) % len(self.origin)
-        low = self.limits.low[sources]
-        anywhere = low + rng.random(low.shape) * (self.limits.high[sources] - low)
-        anywhere = np.where(self.limits.is_number, anywhere, np.rint(anywhere))
+        low = limits.low[sources]
+        anywhere = low + rng.random(low.shape) * (limits.high[sources] - low)
+        anywhere = np.where(limits.is_number, anywhere, np.rint(anywhere))
         # Some candidates move one cell and some move all, as a rule may fail most large moves.
         moved = rng.random(low.shape) < rng.random((len(sources), 1))
-        values = self.limits.snap(np.where(moved, anywhere, self.origin[sources]), sources)
-        for rule in self._with_code:
-            rule._refuse_positions(self.rows, values, sources)
+        values = limits.snap(np.where(moved, anywhere, self.origin[sources]), sources)
+        for rule, rows in functions:
+            if len(
+                at := np.arange(len(sources)) if rows is None else np.flatnonzero(rows[sources])
+            ):
+                rule._refuse_positions(self.rows, values[at], sources[at])
 
-    def _obeys(
-        self, rules: list[Rule], actions: np.ndarray, outcomes: np.ndarray, sources: np.ndarray
-    ) -> np.ndarray:
-        obeys = np.ones(len(sources), bool)
-        for rule in rules:
-            obeys &= rule._check(
-                self.rows, actions if rule._concerns_actions else outcomes, sources
-            )
-        return obeys
+    def _inputs(self, plans: np.ndarray) -> np.ndarray:
+        """The program's inputs for these plans, with no function called yet."""
+        results = np.full((len(plans), len(self.lowered.calls)), UNKNOWN)
+        return np.hstack([self.amounts(plans), results])
 
-    def _mended(
-        self, rules: list[Rule], actions: np.ndarray, outcomes: np.ndarray, sources: np.ndarray
-    ) -> np.ndarray:
-        """The actions after one pass of repairs."""
-        mended = outcomes.copy()
-        for rule in rules:
-            if not rule._concerns_actions:
-                rule._repair(self.rows, mended, sources)
-        # What a repair does to a final value, it does to the action behind it.
-        repaired = changed_cells(mended, outcomes) | (np.isnan(mended) != np.isnan(outcomes))
-        followed = np.nan_to_num(outcomes - actions)
-        actions = np.where(repaired & ~self.facts.derived, mended - followed, actions)
-        for rule in rules:
-            if rule._concerns_actions:
-                rule._repair(self.rows, actions, sources)
-        return self.limits.snap(actions, sources)
+    def _plans(self, inputs: np.ndarray) -> np.ndarray:
+        plans = inputs[:, : len(self.features)]
+        for k, amounts in enumerate(self.actions.amounts, self.origin.shape[1]):
+            plans[:, k] = np.searchsorted(amounts, plans[:, k])
+        return plans
 
-    def _halved(self, actions: np.ndarray, sources: np.ndarray, where: np.ndarray) -> np.ndarray:
-        """Halve the changes of numbers, where they push another feature out of its limits."""
-        halfway = (actions + self.origin[sources]) / 2
-        too_far = where[:, None] & self.limits.is_number
-        return self.limits.snap(np.where(too_far, halfway, actions), sources)
+    def _shortfall(self, inputs: np.ndarray, sources: np.ndarray, n_repairs: int = 0) -> np.ndarray:
+        return repair(self.lowered.program, inputs, np.array(sources, np.int64), n_repairs)
 
-    def _passes_custom(
-        self, outcomes: np.ndarray, sources: np.ndarray, feasible: np.ndarray
-    ) -> np.ndarray:
-        for rule in self._custom:
-            at = np.flatnonzero(feasible)
+    def _judged(self, inputs: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The outcomes, and their shortfalls on knock-outs: infinite where another rule breaks."""
+        outcomes = self._followed(inputs, sources)
+        shortfall = self._shortfall(inputs, sources)
+        for rule, rows in self.lowered.at_points:
+            at = np.flatnonzero((shortfall < np.inf) & (True if rows is None else rows[sources]))
             if len(at):
-                feasible[at] = rule._check(self.rows, outcomes[at], sources[at])
-        return feasible
+                fails = at[~rule._check(self.rows, outcomes[at], sources[at])]
+                shortfall[fails] += 1 if rule._is_knock_out else np.inf
+        return outcomes, shortfall
+
+    def _followed(self, inputs: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """Evaluate the definitions. The results of any functions are written into `inputs`."""
+        lowered = self.lowered
+        for k, (rule, nodes) in enumerate(
+            lowered.calls if len(sources) else (), len(self.features)
+        ):
+            so_far = self._safe(lowered.cells_at(inputs, sources, nodes), sources)
+            inputs[:, k] = rule._result(self.rows, so_far, sources)
+        outcomes = lowered.cells_at(inputs, sources, lowered.program.cells)
+        for rule in self._rules:
+            if isinstance(rule, Derived):
+                rule._refuse_fractions(self.rows, outcomes)
+        return outcomes
+
+    def _safe(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """Reset each defined cell that is out of bounds, as the user's code may be shown it.
+
+        Rows that the user gave are only clipped to what their columns can store.
+        """
+        given = self.rows.untouched_from
+        if self.defined and given is self.table:
+            is_inside = self.rows.bounds.contains(outcomes, sources)[:, self.defined]
+            cells: Any = outcomes[:, self.defined], self.origin[sources][:, self.defined]
+            outcomes[:, self.defined] = np.where(is_inside, *cells)
+        for j in self.defined if given is not self.table else ():
+            outcomes[:, j] = np.clip(outcomes[:, j], *storable_range(given.storage[j]))
+        return outcomes

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.features import UNSEEN, as_codes
+from .._core.features import UNSEEN, as_codes, same_cells
 from .._core.grid import Grid
 from .._core.limits import Limits
 from .._tables.table import Table
@@ -119,6 +119,15 @@ class LimitsBuilder:
         now = column.read(self.origin)
         self.narrow(column, now - _with_slack(down, now), now + _with_slack(up, now))
         self.freeze_unranked(column)
+
+    def contains(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """Which cells are unchanged or within the limits. A missing one passes only with none."""
+        low, high = self.low[sources], self.high[sources]
+        within = ((outcomes >= low) & (outcomes <= high)) | (np.isneginf(low) & np.isposinf(high))
+        for j in np.flatnonzero(np.diff(self._level_start)).tolist():
+            allowed = np.column_stack([self.levels(j), self.levels(j).all(1)])
+            within[:, j] = allowed[sources, as_codes(outcomes[:, j]).clip(min=-1)]
+        return within | same_cells(outcomes, self.origin[sources])
 
     def build(self) -> Limits:
         """The bounds on the grid. Derived features only follow, so here they cannot move."""

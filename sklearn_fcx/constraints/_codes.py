@@ -10,6 +10,7 @@ import numpy as np
 from .._core.features import changed_cells
 from ._cell_limits import LimitsBuilder
 from ._facts import RuleFacts
+from ._lowering import Lowering
 from ._rows import RuleRows
 from ._rule import Rule, is_number
 
@@ -50,21 +51,11 @@ class Codes(Rule):
         column = limits.facts.column(self.feature)
         limits.freeze(column, limits.facts.is_code(limits.origin, column.index))
 
-    def _is_in_facts(self, facts: RuleFacts) -> bool:
-        """True if the codes lie beyond the column's range, where no change can reach them."""
-        j = facts.column(self.feature).index
-        low, high = facts.ranges[j]
-        return not facts.can_follow(j) and not any(low <= code <= high for code in self.values)
+    def _lower(self, lowering: Lowering) -> None:
+        j = lowering.facts.column(self.feature).index
+        lowering.require(~lowering.cell(j).is_among(map(float, self.values)), lowering.touched([j]))
 
     def _check(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
         j = rows.facts.column(self.feature).index
         moved = changed_cells(values[:, j], rows.origin[sources, j])
         return ~(moved & rows.facts.is_code(values, j))
-
-    def _repair(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
-        """Move a number that has landed on a code one step further."""
-        j = rows.facts.column(self.feature).index
-        at = np.flatnonzero(~self._check(rows, values, sources))
-        way = np.nan_to_num(np.sign(values[at, j] - rows.origin[sources[at], j]), nan=1)
-        grid = rows.limits.grid
-        values[at, j] = grid.value(grid.index(values[at, j], np.array(j)) + way, np.array(j))

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from .._core.features import Feature, LevelTable
-from .._core.relations import Term
+from .._core.linear import Term
 from .._messages import unknown
 
 
@@ -40,8 +40,9 @@ class RuleColumn:
     def read_cells(self, cells: np.ndarray) -> np.ndarray:
         return cells if self.readings is None else self.readings.read(cells)
 
-    def term(self, weight: float) -> Term:
-        return Term(self.index, weight, self.readings)
+    @property
+    def term(self) -> Term:
+        return Term(self.index, self.readings)
 
     def code(self, level: Any, rule: object) -> int:
         if np.ndim(level) or level not in self.feature.levels:
@@ -71,14 +72,3 @@ class RuleColumn:
                 f"{rule!r} needs levels, but {self.name!r} is not categorical. "
                 f"Pass categorical_features=[{self.name!r}], or use Range and Step."
             )
-
-
-class Drawn(Protocol):
-    """The generator's draws in training, as a rule's penalty reads them. All are tensors."""
-
-    def before(self, column: RuleColumn) -> Any: ...
-
-    def after(self, column: RuleColumn) -> Any: ...
-
-    def unit(self, column: RuleColumn) -> float:
-        """The amount of this column that counts as 1 in the loss."""

@@ -1,8 +1,7 @@
-"""The `Follows` rules of a rule set, run on the candidate matrix.
+"""Take the `Follows` rules off a finished row, which leaves the person's own changes.
 
-An effect's final value is its own action plus a followed part, which depends on the final values of
-its causes. So actions give outcomes by going through the effects in causal order, and outcomes
-give actions by taking each followed part off again.
+An effect's final value is its own change plus a followed part, which depends on the final values of
+its causes. `check` needs this for rows from anywhere, and so does the last check of an answer.
 """
 
 from __future__ import annotations
@@ -27,14 +26,6 @@ class Equations:
         self._origin = rows.origin
         self.effects = rows.facts.effects_in_order()
 
-    def follow(self, actions: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        if not self.effects:
-            return actions
-        outcomes = actions.copy()
-        for j in self.effects:
-            outcomes[:, j] = self._added(actions[:, j], self._followed(outcomes, sources, j), j)
-        return outcomes
-
     def own_part(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
         actions = outcomes.copy()
         for j in self.effects:
@@ -46,46 +37,10 @@ class Equations:
             actions[:, j] = np.where(only_followed, origin, own)
         return actions
 
-    def inside(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """Whether every effect's final value is one that it may take."""
-        inside = np.ones(len(sources), bool)
-        for j in self.effects:
-            inside &= self._rows.inside(outcomes[:, j], sources, j)
-        return inside
-
-    def pulled_inside(
-        self, actions: np.ndarray, sources: np.ndarray, limits: Limits, last_resort: bool
-    ) -> np.ndarray:
-        """Mend the actions that push an effect out of its limits.
-
-        First scale back the numbers behind it. As a last resort, let the effect's own action make
-        up the difference where it may, and otherwise undo the causes.
-        """
-        actions = actions.copy()
-        for j in self.effects:
-            final = self.follow(actions, sources)[:, j]
-            at = np.flatnonzero(~self._rows.inside(final, sources, j))
-            origin = self._origin[sources[at], j]
-            permitted = self._rows.limits.snap_cells(sources[at], np.full(len(at), j), final[at])
-            causes = self._facts.ancestors(j)
-            if last_resort:
-                may_act = limits.free[sources[at], j]
-                actions[at[may_act], j] += (permitted - final[at])[may_act]
-                self._rows.revert(actions, sources, at[~may_act], causes)
-                continue
-            kept = np.clip((permitted - origin) / (final[at] - origin), 0, 1)
-            for cause in [j, *causes]:
-                if limits.is_number[cause]:
-                    start = self._origin[sources[at], cause]
-                    move = actions[at, cause] - start
-                    cells = limits.grid.inwards(start + kept * move, np.array(cause), np.sign(move))
-                    goes_on = (cells - start) * move > 0
-                    actions[at, cause] = np.where(goes_on, cells, start)
-        return actions
-
-    def action_limits(self, may_act: np.ndarray) -> Limits:
-        """The limits on actions. An effect's are wide enough to reach each of its final values."""
+    def own_limits(self) -> Limits:
+        """The limits on own changes. An effect's are wide enough to reach each final value."""
         final = self._rows.limits
+        may_act = self._rows.bounds.may_act
         if not self.effects:
             return final
         features = self._facts.schema.features
@@ -107,12 +62,14 @@ class Equations:
             highest = grid.inwards(highest - least, np.array(j), 1)
             low[:, j] = np.where(may_act[:, j], np.where(is_missing, low[:, j], lowest), 1)
             high[:, j] = np.where(may_act[:, j], np.where(is_missing, high[:, j], highest), 0)
-        return replace(final, low=low, high=high, grid=grid)
+        # With a derived cause, no bound on an effect's own change is sure.
+        exact = final.exact & (not self._facts.derived_causes)
+        return replace(final, low=low, high=high, grid=grid, exact=exact)
 
     def _final_range(self, j: int) -> tuple[np.ndarray, np.ndarray]:
         """The lowest and highest final value of a number, staying put included."""
         origin = self._origin[:, j]
-        low, high = self._rows.bounds(j)
+        low, high = self._rows.bounds.low[:, j], self._rows.bounds.high[:, j]
         # A derived cause has no bounds of its own, so its training range has to serve.
         low = np.where(np.isneginf(low), self._facts.ranges[j, 0], low)
         high = np.where(np.isposinf(high), self._facts.ranges[j, 1], high)
@@ -123,12 +80,12 @@ class Equations:
     def _followed_range(self, j: int) -> tuple[np.ndarray, np.ndarray]:
         least = np.zeros(len(self._origin))
         most = np.zeros(len(self._origin))
-        for link in self._facts.links[j]:
-            before = link.contribution(self._origin[:, link.cause])
-            if link.offsets is None:
-                afters = link.slope * np.array(self._final_range(link.cause))
+        for cause, slope in self._facts.links[j].items():
+            before = slope * cause.of(self._origin[:, cause.feature])
+            if cause.readings is None:
+                afters = slope * np.array(self._final_range(cause.feature))
             else:
-                afters = link.offsets[:, None]
+                afters = cause.readings.of_levels[:, None]
             least += np.fmin(afters.min(0) - before, 0)
             most += np.fmax(afters.max(0) - before, 0)
         return self._rounded(least, j), self._rounded(most, j)
@@ -136,10 +93,10 @@ class Equations:
     def _followed(self, outcomes: np.ndarray, sources: np.ndarray, j: int) -> np.ndarray:
         """Nothing follows from a cell that was missing, nor reaches one or a code."""
         total = np.zeros(len(sources))
-        for link in self._facts.links[j]:
-            before = self._origin[sources, link.cause]
-            after = outcomes[:, link.cause]
-            change = link.contribution(after) - link.contribution(before)
+        for cause, slope in self._facts.links[j].items():
+            before = self._origin[sources, cause.feature]
+            after = outcomes[:, cause.feature]
+            change = slope * cause.of(after) - slope * cause.of(before)
             total += np.where(changed_cells(after, before), np.nan_to_num(change), 0)
         stays = self._facts.is_unknown(self._origin, j)[sources]
         return np.where(stays, 0, self._rounded(total, j))

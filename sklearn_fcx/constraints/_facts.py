@@ -6,7 +6,6 @@ import copy
 import graphlib
 import math
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
@@ -16,8 +15,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._core.features import LevelTable, as_codes, as_typed
-from .._core.relations import Term
+from .._core.features import as_codes, as_typed
+from .._core.linear import Term
 from .._messages import brief
 from .._tables.dtypes import Reach
 from .._tables.numbers import storage_of
@@ -30,24 +29,6 @@ def distinct_combinations(schema: Schema, values: np.ndarray) -> np.ndarray:
     """The distinct rows of level codes, with a column for each categorical feature."""
     codes = as_codes(values[:, [f.is_categorical for f in schema.features]]).astype(np.int16)
     return pd.DataFrame(codes).drop_duplicates().to_numpy() if codes.size else codes[:0]
-
-
-@dataclass(frozen=True)
-class Link:
-    """One cause in a `Follows` rule."""
-
-    cause: int
-    slope: float  # for a number
-    offsets: np.ndarray | None  # for levels
-
-    def contribution(self, cells: np.ndarray) -> np.ndarray:
-        """What the cause adds to its effect. Only changes of this count."""
-        return self.slope * cells if self.offsets is None else LevelTable(self.offsets).read(cells)
-
-    def term(self) -> Term:
-        if self.offsets is None:
-            return Term(self.cause, self.slope, None)
-        return Term(self.cause, 1.0, LevelTable(self.offsets))
 
 
 class RuleFacts:
@@ -68,11 +49,11 @@ class RuleFacts:
         self.derived = np.zeros(n_features, bool)
         self.counts = np.ones(n_features)  # how many changes a change of each feature counts as
         self.steps: dict[int, list[Fraction]] = {}
-        self.links: dict[int, list[Link]] = {}  # by effect
+        self.links: dict[int, dict[Term, float]] = {}  # by effect: the slope of each cause
         self.codes: dict[int, list[float]] = {}
         self.acted = np.zeros(n_features, bool)  # an `Action` shifts or sets it
         self.action_names: list[str] = []
-        self.max_changes: float = math.inf
+        self.derived_in_order: list[int] = []
         self.named: set[int] = set()  # the features that were asked for by name
 
         self._combinations = combinations
@@ -105,8 +86,9 @@ class RuleFacts:
         scratch.steps = {}
         return scratch
 
-    def add_link(self, effect: int, link: Link, rule: object) -> None:
-        self.links.setdefault(effect, []).append(link)
+    def add_link(self, effect: int, cause: Term, slope: float, rule: object) -> None:
+        slopes = self.links.setdefault(effect, {})
+        slopes[cause] = slopes.get(cause, 0) + slope
         try:
             self.effects_in_order()
         except graphlib.CycleError as error:
@@ -115,12 +97,13 @@ class RuleFacts:
 
     def effects_in_order(self) -> list[int]:
         """The effects of `Follows` rules, ordered so that each comes after all its causes."""
-        graph = {effect: [link.cause for link in links] for effect, links in self.links.items()}
+        graph = {effect: [cause.feature for cause in links] for effect, links in self.links.items()}
         return [j for j in graphlib.TopologicalSorter(graph).static_order() if j in self.links]
 
-    def ancestors(self, j: int) -> list[int]:
-        causes = [link.cause for link in self.links.get(j, [])]
-        return sorted({*causes, *(earlier for c in causes for earlier in self.ancestors(c))})
+    @property
+    def derived_causes(self) -> list[int]:
+        causes = {cause.feature for links in self.links.values() for cause in links}
+        return sorted(j for j in causes if self.derived[j])
 
     def can_follow(self, j: int) -> bool:
         """Whether a feature can change though the person may not change it as such."""

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from .._core.features import LevelTable
+from .._core.linear import Term
 from .._messages import brief
 from ._columns import RuleColumn
-from ._facts import Link, RuleFacts
+from ._facts import RuleFacts
 from ._rule import Rule, is_number
 
 
@@ -69,16 +71,14 @@ class Follows(Rule):
         effect, causes = self._columns(facts)
         for cause in causes:
             slope = self.causes[cause.name]
-            link = Link(cause.index, self._slope(cause, slope), self._offsets(cause, slope))
-            facts.add_link(effect.index, link, self)
+            if cause.feature.is_number:
+                facts.add_link(effect.index, cause.term, self._finite(slope), self)
+            else:
+                offsets = LevelTable(self._offsets(cause, slope))
+                facts.add_link(effect.index, Term(cause.index, offsets), 1.0, self)
 
-    def _slope(self, cause: RuleColumn, slope: Any) -> float:
-        return self._finite(slope) if cause.feature.is_number else 0.0
-
-    def _offsets(self, cause: RuleColumn, slope: Any) -> np.ndarray | None:
+    def _offsets(self, cause: RuleColumn, slope: Any) -> np.ndarray:
         """For a categorical cause, what each level adds to the effect."""
-        if cause.feature.is_number:
-            return None
         if isinstance(slope, Mapping):
             offsets = np.zeros(len(cause.feature.levels))
             for level, offset in slope.items():

@@ -4,23 +4,22 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from .._core.features import UNSEEN, changed_cells
-from .._core.relations import Relation
+from .._core.features import UNSEEN, same_cells
 from .._messages import brief_error
 from .._tables.expressions import CONDITION, LEVEL, NUMBER, Evaluator
 from .._tables.parsing import names_in, parse
 from .._tables.per_row import PerRowReader
 from .._tables.table import Table, read_levels
-from ._conditions import leap, linear_relations, mend, shortfall
 from ._facts import RuleFacts
+from ._lowering import Lowering
 from ._rows import RuleRows
 from ._rule import Rule
+from ._text import Text
 
 _FRESH_INDEX = (
     "Their index counts candidates from 0, and is not the index of X. For values of each row's "
@@ -47,10 +46,6 @@ class FunctionRule(Rule):
     @property
     def _is_text(self) -> bool:
         return isinstance(self.function, str)
-
-    @property
-    def _runs_code(self) -> bool:  # type: ignore[override]
-        return not self._is_text
 
     def _kind(self, facts: RuleFacts) -> str:
         """The kind of result that the rule's expression must have."""
@@ -156,6 +151,7 @@ class Derived(FunctionRule):
                 "derived already. Derive a numeric or categorical column, once."
             )
         facts.derived[column.index] = True
+        facts.derived_in_order.append(column.index)
         facts.counts[column.index] = 0
         super()._declare(facts)
 
@@ -169,18 +165,27 @@ class Derived(FunctionRule):
                 "keep it fixed, freeze the features that it is derived from."
             )
 
-    def _recompute(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """Set the feature in place, and say where the result is a value at all."""
+    def _lower(self, lowering: Lowering) -> None:
+        """It is a definition, and no condition."""
+
+    def _check(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
         if not len(sources):
             return np.ones(0, bool)
-        j = rows.facts.column(self.feature).index
-        was = self._unchanged_result(rows)[sources]
-        now = self._read(rows, self._call_on(rows, values, sources))
-        differs = changed_cells(now, was) | (np.isnan(now) & ~np.isnan(was))
-        usable = np.isfinite(now) & (rows.limits.is_number[j] | (now != UNSEEN))
-        values[:, j] = rows.origin[sources, j]
-        values[differs & usable, j] = self._stored(rows, now[differs & usable])
-        return usable | ~differs
+        column = rows.facts.column(self.feature)
+        j, feature = column.index, column.feature
+        still_to_come = rows.facts.derived_in_order[rows.facts.derived_in_order.index(j) :]
+        so_far = values.copy()
+        so_far[:, still_to_come] = rows.origin[sources][:, still_to_come]
+        now = self._result(rows, so_far, sources)
+        differs = ~same_cells(now, self._unchanged_result(rows)[sources])
+        is_a_value = np.isfinite(now) & (feature.is_number | (now != UNSEEN))
+        if feature.decimal_places is not None:
+            now = np.round(now, feature.decimal_places)
+        expected = np.where(differs & is_a_value, now, rows.origin[sources, j])
+        return (is_a_value | ~differs) & rows.is_close(values[:, j], expected, j)
+
+    def _result(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        return self._read(rows, self._call_on(rows, values, sources))
 
     def _unchanged_result(self, rows: RuleRows) -> np.ndarray:
         if id(self) not in rows.memo:
@@ -195,49 +200,29 @@ class Derived(FunctionRule):
     def _read(self, rows: RuleRows, result: pd.Series) -> np.ndarray:
         feature = rows.facts.column(self.feature).feature
         if feature.is_number:
-            return result.to_numpy(float, na_value=np.nan)
+            numbers = result.to_numpy(float, na_value=np.nan)
+            return np.where(np.isfinite(numbers), numbers, np.nan)
         codes = read_levels(feature, result)
         return np.where(codes >= sum(feature.seen), UNSEEN, codes)
 
-    def _stored(self, rows: RuleRows, numbers: np.ndarray) -> np.ndarray:
-        feature = rows.facts.column(self.feature, self).feature
-        if not feature.is_number:
-            return numbers
-        j = rows.facts.column(self.feature, self).index
-        if feature.decimal_places is not None:
-            return np.round(numbers, feature.decimal_places)
-        if rows.untouched_from.storage[j].kind == "f":
-            return rows.limits.grid.stored(numbers, np.array(j))
-        if (fractional := np.abs(numbers - np.rint(numbers)) > 1e-9).any():
-            raise ValueError(
-                f"{self!r} returned {numbers[fractional][0]}, but the column holds integers. "
-                "Round in the function, or make the column float."
-            )
-        return np.rint(numbers)
+    def _refuse_fractions(self, rows: RuleRows, outcomes: np.ndarray) -> None:
+        j = rows.facts.column(self.feature).index
+        if rows.untouched_from.storage[j].kind != "f":
+            for number in outcomes[outcomes[:, j] % 1 > 0, j][:1]:
+                raise ValueError(
+                    f"{self!r} returned {number}, but the column holds integers. "
+                    "Round in the function, or make the column float."
+                )
 
 
 class _Condition(FunctionRule):
     """A rule whose expression or function says which candidates obey it."""
 
-    def _relations(self, rows: RuleRows) -> list[Relation] | None:
-        if id(self) not in rows.memo:
-            relations = linear_relations(self.function, rows) if self._is_text else None
-            rows.memo[id(self)] = relations and [
-                replace(each, is_always_in_force=self._is_knock_out) for each in relations
-            ]
-        return rows.memo[id(self)]
-
-    def _repair(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
-        at = np.flatnonzero(~self._check(rows, values, sources))
-        if not len(at):
-            return
-        mended = values[at]
-        relations = self._relations(rows)
-        for relation in relations or []:
-            mend(relation, rows, mended, sources[at])
-        if relations is None:
-            leap(self.function, rows, mended, sources[at])
-        values[at] = mended
+    def _lower(self, lowering: Lowering) -> None:
+        if self._is_text:
+            Text(self.function, lowering).require(self._is_knock_out)
+        else:
+            super()._lower(lowering)
 
     def _check(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
         if not len(sources):
@@ -251,7 +236,7 @@ class _Condition(FunctionRule):
 
 
 class Custom(_Condition):
-    """Any other condition. The solvers keep to linear text, and discard what fails the rest.
+    """Any other condition. The solvers keep to text, and discard what fails a function.
 
     Like :class:`LessEqual`, text binds a row only once one of its columns changes, and a comparison
     with a missing cell does not break it. A function is asked about every change.
@@ -291,7 +276,7 @@ class Custom(_Condition):
         return evaluator.may_hold() | ~rows.touched(values, sources, features)
 
     def _is_kept(self, rows: RuleRows) -> np.ndarray:
-        return Evaluator(self.function, rows.table).result(CONDITION)
+        return Evaluator(self.function, rows.table).may_hold()
 
 
 class Require(_Condition):
@@ -318,9 +303,3 @@ class Require(_Condition):
         self.condition = condition
         self.function = condition
         self._require_function()
-
-    def _shortfall(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        if not self._is_text:
-            return 1.0 * ~self._check(rows, values, sources)
-        evaluator = Evaluator(self.function, rows.table, values, sources)
-        return shortfall(evaluator, evaluator.expression.tree)

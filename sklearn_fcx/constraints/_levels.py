@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 
-from .._core.features import NONE_ON, as_codes
+from .._core.features import MISSING, NONE_ON, as_codes
 from ._cell_limits import LimitsBuilder
 from ._columns import RuleColumn
 from ._facts import RuleFacts
+from ._lowering import Lowering
 from ._rows import RuleRows
 from ._rule import FeatureListRule
 
-_CELLS_AT_ONCE = 1_000_000
+_EXACT_INTEGERS = 2**52
 
 
 class OneHot(FeatureListRule):
@@ -64,9 +66,6 @@ class OneHot(FeatureListRule):
                     "than 0 and 1. Name each 0/1 column of one category once."
                 )
 
-    def _is_in_facts(self, facts: RuleFacts) -> bool:
-        return not self._loose_columns(facts)
-
     def _narrow(self, limits: LimitsBuilder) -> None:
         column = limits.facts.column(self.features[0])
         is_merged = not self._loose_columns(limits.facts)
@@ -81,19 +80,11 @@ class OneHot(FeatureListRule):
         is_whole = (n_on == 1) | ((n_on == 0) & self.allow_none)
         return is_whole | ~rows.touched(values, sources, [column.index for column in columns])
 
-    def _repair(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
-        """Keep a column that came on, and switch the others off. Failing that, undo them all."""
-        columns = self._loose_columns(rows.facts)
-        if not columns:
-            return
-        at = np.flatnonzero(~self._check(rows, values, sources))
-        rises = np.array([c.read(values[at]) - c.read(rows.origin)[sources[at]] for c in columns])
-        came_on = rises.max(0) > 0
-        for place, column in enumerate(columns):
-            others = at[came_on & (rises.argmax(0) != place)]
-            rows.move(values, sources, others, column, np.zeros(len(others)), -1)
-        still_broken = ~self._check(rows, values, sources)
-        rows.revert(values, sources, still_broken, [column.index for column in columns])
+    def _lower(self, lowering: Lowering) -> None:
+        if columns := self._loose_columns(lowering.facts):
+            n_on = sum(map(lowering.read, columns), lowering.graph.node(0))
+            is_whole = n_on.is_among([0, 1] if self.allow_none else [1])
+            lowering.require(is_whole, lowering.touched(column.index for column in columns))
 
 
 class SeenTogether(FeatureListRule):
@@ -122,27 +113,28 @@ class SeenTogether(FeatureListRule):
 
     def _check(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
         features = self._indexes(rows.facts)
-        seen = rows.facts.seen_together(features)
-        is_seen = np.isin(_as_keys(as_codes(values[:, features])), _as_keys(seen))
-        return is_seen | ~rows.touched(values, sources, features)
+        return self._is_seen(rows.facts, values) | ~rows.touched(values, sources, features)
 
-    def _repair(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
-        """Take the permitted combination that keeps most of the change, and adds least."""
-        features = self._indexes(rows.facts)
-        seen = rows.facts.seen_together(features)
-        broken = np.flatnonzero(~self._check(rows, values, sources))
-        for at in np.array_split(broken, 1 + len(broken) * len(seen) // _CELLS_AT_ONCE):
-            distance = np.zeros((len(at), len(seen)))
-            for j, levels in zip(features, seen.T, strict=True):
-                wanted = as_codes(values[at, j, None])
-                was = as_codes(rows.origin[sources[at], j, None])
-                allowed = rows.limits.levels(j)[sources[at]][:, levels.clip(0)] & (levels >= 0)
-                distance += (levels != wanted) * np.where(wanted != was, len(features), 1)
-                distance[~allowed & (levels != was)] = np.inf
-            nearest = seen[distance.argmin(1)]
-            stays = (nearest < 0) | np.isinf(distance.min(1, keepdims=True))
-            origin = rows.origin[sources[at, None], features]
-            values[at[:, None], features] = np.where(stays, origin, nearest)
+    def _is_kept(self, rows: RuleRows) -> np.ndarray:
+        return self._is_seen(rows.facts, rows.origin)
+
+    def _is_seen(self, facts: RuleFacts, values: np.ndarray) -> np.ndarray:
+        features = self._indexes(facts)
+        seen = facts.seen_together(features)
+        return np.isin(_as_keys(as_codes(values[:, features])), _as_keys(seen))
+
+    def _lower(self, lowering: Lowering) -> None:
+        """A combination is one number, with a digit for each feature's code."""
+        features = self._indexes(lowering.facts)
+        bases = [len(lowering.facts.schema.features[j].levels) - MISSING for j in features]
+        if math.prod(bases) > _EXACT_INTEGERS:
+            return super()._lower(lowering)
+        places = np.cumprod([1, *bases[:-1]], dtype=float)
+        key = lowering.graph.node(0)
+        for j, place in zip(features, places, strict=True):
+            key += lowering.cell(j).is_missing().where(MISSING, lowering.cell(j)) * place
+        seen = lowering.facts.seen_together(features) @ places
+        return lowering.require(key.is_among(seen), lowering.touched(features))
 
 
 def _as_keys(codes: np.ndarray) -> np.ndarray:

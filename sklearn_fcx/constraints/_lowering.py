@@ -14,12 +14,13 @@ from typing import Any
 import numpy as np
 
 from .._core import program as core
+from .._core.intervals import SUBTRACT
 from .._core.limits import Limits
 from .._core.linear import Term
 from .._tables.table import Table
 from ._columns import RuleColumn
 from ._facts import RuleFacts
-from ._nodes import Graph, Node, any_of
+from ._nodes import Graph, Node, Weights, any_of
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,11 @@ class Condition:
     rise: Term | None = None  # `sides` are in force only once this term has risen
     is_knock_out: bool = False
     scales_back: bool = False
+
+    @property
+    def weights(self) -> Weights | None:
+        """Those of the first side less the second, if that is linear."""
+        return None if self.sides is None else self.sides[0].weights_after(SUBTRACT, self.sides[1])
 
 
 class Lowering:
@@ -60,13 +66,15 @@ class Lowering:
 
     def read(self, column: RuleColumn, is_before: bool = False) -> Node:
         """A column as rules see it: a quantity, a tier, or a one-hot column's 0 or 1."""
-        j = column.index
-        node = self.cell(j, is_before)
-        if column.readings is None:
-            # No change leads to or from a code, so the original row tells where there is one.
-            return node.unless(self.facts.is_code(self.table.origin, j), np.nan)
-        node = node.looked_up(column.readings.of_levels, column.readings.of_unseen)
-        return node.weighing({Term(j, column.readings, is_before): 1.0})
+        node = self.term(column.term._replace(is_before=is_before))
+        # No change leads to or from a code, so the original row tells where there is one.
+        return node.unless(self.facts.is_code(self.table.origin, column.index), np.nan)
+
+    def term(self, term: Term) -> Node:
+        node = self.cell(term.feature, term.is_before)
+        if term.readings is not None:
+            node = node.looked_up(term.readings.of_levels, term.readings.of_unseen)
+        return node.weighing({term: 1.0})
 
     def touched(self, features: Iterable[int]) -> Node:
         """Whether any of these features has changed."""

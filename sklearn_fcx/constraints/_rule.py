@@ -9,27 +9,25 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._core.relations import Relation
 from .._messages import brief
 from .._tables.per_row import PerRowReader, Specification
 from ._cell_limits import LimitsBuilder
-from ._columns import Drawn
 from ._facts import RuleFacts
+from ._lowering import Lowering
 from ._rows import RuleRows
 
 
 class Rule(Specification):
-    """A rule overrides the hooks that it needs.
+    """A rule holds its arguments, and overrides the hooks that it needs.
 
-    What it says of single cells goes into `_narrow`, and is then repaired, checked and penalised
-    for it. Anything else needs `_check`, and may add `_repair` and `_penalty`. `values` is a matrix
-    of candidates, and `sources` gives the position of each one's row in `rows`.
+    It is lowered twice over. `_narrow` says what it allows of single cells, and `_lower` states any
+    other condition. The solvers, the repair and the training penalty then need nothing more.
+    `_check` says the same in plain NumPy, for the last check of an answer and for `check`.
     """
 
     _concerns_actions = False  # it sees only the person's own changes, not what follows from them
     _describes_table = False  # so it cannot hold for some rows only
     _narrows_last = False  # its bounds are tighter for knowing those of the other rules
-    _runs_code = False  # the user's, on frames
     _is_knock_out = False  # a row that fails it needs a change, whatever the model says
     _name: str | None = None
 
@@ -79,35 +77,18 @@ class Rule(Specification):
     def _narrow(self, limits: LimitsBuilder) -> None:
         """Narrow the values that cells may move to."""
 
+    def _lower(self, lowering: Lowering) -> None:
+        """State the conditions. A rule that states none has its `_check` run on each candidate."""
+        if self._has_check:
+            lowering.at_points.append((self, lowering.rows))
+
     def _check(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> Any:
-        """Which candidates obey the rule."""
+        """Which candidates obey the rule. `sources` gives the position of each one's row."""
         return True
 
     def _is_kept(self, rows: RuleRows) -> np.ndarray:
-        """Which rows obey the rule as they are."""
+        """Which rows obey the rule as they are, whether or not it is in force for them."""
         return np.asarray(self._check(rows, rows.origin, np.arange(len(rows.origin))))
-
-    def _repair(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
-        """Mend candidates in place. They are checked again afterwards."""
-
-    def _is_in_facts(self, facts: RuleFacts) -> bool:
-        """True if `_declare` tells the solvers the whole rule, so they need no relation."""
-        return False
-
-    def _relations(self, rows: RuleRows) -> list[Relation] | None:
-        """The rule as sums of changes, which solvers can read; None if it cannot be put so."""
-        return None
-
-    def _shortfall(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """For a knock-out rule, how far each candidate is from obeying it; 0 if it does."""
-        raise NotImplementedError
-
-    def _penalty(self, facts: RuleFacts, drawn: Drawn) -> Any:
-        """How far the generator's draws are from obeying the rule, as a tensor."""
-        return 0
-
-    def _refuse_positions(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
-        """Raise if the user's code treats a candidate by its place among the others."""
 
 
 class FeatureListRule(Rule):

@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 
 from .._core.features import changed_cells
+from .._core.intervals import IS_MULTIPLE, MULTIPLE_TOLERANCE
 from .._messages import brief, warn
 from .._tables.per_row import PerRowReader, is_per_row
 from ._cell_limits import LimitsBuilder
 from ._columns import RuleColumn
 from ._facts import RuleFacts
-from ._rows import RuleRows, is_multiple
+from ._lowering import Lowering
+from ._rows import RuleRows
 from ._rule import FeatureListRule, Rule, check_amount, is_number
 
 
@@ -292,24 +294,17 @@ class Step(Rule):
         column.require_number(self)
         facts.steps.setdefault(column.index, []).append(Fraction(f"{self.size:.15g}"))
 
-    @property
-    def _has_check(self) -> bool:
-        return False  # the grid sees to it, except under `When` and for rows from elsewhere
-
     def _check(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
         j = rows.facts.column(self.feature).index
         moved = changed_cells(values[:, j], rows.origin[sources, j])
-        return is_multiple(values[:, j], float(self.size)) | ~moved
+        nearest = np.rint(values[:, j] / float(self.size)) * float(self.size)
+        return np.isclose(values[:, j], nearest, MULTIPLE_TOLERANCE, 0) | ~moved
 
-    def _repair(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
-        """Take the nearest multiple that is within the limits."""
-        j = rows.facts.column(self.feature).index
-        at = np.flatnonzero(~self._check(rows, values, sources))
-        size = float(self.size)
-        lowest = np.ceil(rows.limits.low[sources[at], j] / size)
-        highest = np.floor(rows.limits.high[sources[at], j] / size)
-        multiple = np.clip(np.rint(values[at, j] / size), lowest, highest) * size
-        values[at, j] = rows.limits.snap_cells(sources[at], np.full(len(at), j), multiple)
+    def _lower(self, lowering: Lowering) -> None:
+        j = lowering.facts.column(self.feature).index
+        if lowering.rows is not None or lowering.facts.can_follow(j):  # or else the grid sees to it
+            is_multiple = lowering.cell(j).apply(IS_MULTIPLE, constant=float(self.size))
+            lowering.require(is_multiple.equals(1), lowering.touched([j]))
 
 
 class Allowed(Rule):

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from .._core.relations import Relation
 from .._messages import brief
 from .._tables.per_row import PerRowReader, is_per_row
+from .._tables.table import Table
 from ._cell_limits import LimitsBuilder
-from ._columns import Drawn, RuleColumn
+from ._columns import RuleColumn
 from ._facts import RuleFacts
+from ._lowering import Lowering
+from ._nodes import any_of
 from ._rows import RuleRows
 from ._rule import Rule, is_number
 
@@ -63,8 +65,9 @@ class MaxTotal(Rule):
             column.require_changeable(self)
 
     def _resolved(self, facts: RuleFacts, per_row: PerRowReader) -> Rule:
-        limit = per_row.numbers(self.limit, f"The limit of {self!r}")
-        return self._with(limit=limit, _is_constant=not is_per_row(self.limit))
+        if not is_per_row(self.limit):
+            return self._with(limit=float(self.limit))
+        return self._with(limit=per_row.numbers(self.limit, f"The limit of {self!r}"))
 
     def _narrow(self, limits: LimitsBuilder) -> None:
         """Each column may spend the limit, and whatever the others could give back."""
@@ -80,52 +83,32 @@ class MaxTotal(Rule):
             else:
                 limits.limit_change(column, down=most)
 
-    def _allowance(self, rows: RuleRows) -> np.ndarray:
-        """Each row's limit, with room for rounding error."""
-        limit = rows.table.of_rows(self.limit)
-        sizes = [np.abs(w * column.read(rows.origin)) for column, w in self._terms(rows.facts)]
-        return limit + _SLACK * np.nan_to_num(np.nansum([*sizes, np.abs(limit)], 0), posinf=0)
-
-    def _spending(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """(n_terms, n_candidates): what each column's change takes from the limit."""
-        spending = np.zeros((len(self._terms(rows.facts)), len(values)))
-        for line, (column, weight) in zip(spending, self._terms(rows.facts), strict=True):
-            line[:] = weight * (column.read(values) - column.read(rows.origin)[sources])
-        return np.nan_to_num(spending)
+    def _slack(self, facts: RuleFacts, table: Table) -> np.ndarray:
+        """By row, how far rounding error may take the sum past the limit."""
+        size = np.abs(np.nan_to_num(table.of_rows(self.limit), posinf=0)) + np.zeros(len(table))
+        for column, weight in self._terms(facts):
+            size += np.abs(np.nan_to_num(weight * column.read(table.origin)))
+        return _SLACK * size
 
     def _check(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        spending = self._spending(rows, values, sources)
-        return (spending.sum(0) <= self._allowance(rows)[sources]) | ~spending.any(0)
+        spending = np.zeros((len(self._terms(rows.facts)), len(values)))
+        for line, (column, weight) in zip(spending, self._terms(rows.facts), strict=True):
+            line[:] = np.nan_to_num(
+                weight * (column.read(values) - column.read(rows.origin)[sources])
+            )
+        allowance = rows.table.of_rows(self.limit) + self._slack(rows.facts, rows.table)
+        return (spending.sum(0) <= allowance[sources]) | ~spending.any(0)
 
-    def _repair(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
-        """Scale back the numbers that spend. If that cannot be enough, undo the levels too."""
-        terms = self._terms(rows.facts)
-        at = np.flatnonzero(~self._check(rows, values, sources))
-        spending = self._spending(rows, values[at], sources[at])
-        excess = spending.sum(0) - rows.table.of_rows(self.limit)[sources[at]]
-        is_number = [column.feature.is_number for column, _ in terms]
-        scalable = spending[is_number].clip(min=0).sum(0)
-        kept = 1 - excess / np.maximum(scalable, 1e-300 + excess)
-
-        for (column, weight), spent in zip(terms, spending, strict=True):
-            j = column.index
-            if not column.feature.is_number:
-                rows.revert(values, sources, at[(spent > 0) & (excess > scalable)], [j])
-                continue
-            spenders = at[spent > 0]
-            origin = rows.origin[sources[spenders], j]
-            wanted = origin + kept[spent > 0] * (values[spenders, j] - origin)
-            values[spenders, j] = rows.stop_short(wanted, sources[spenders], j, np.sign(weight))
-
-    def _relations(self, rows: RuleRows) -> list[Relation]:
-        terms = tuple(column.term(weight) for column, weight in self._terms(rows.facts))
-        return [Relation(terms, self._allowance(rows))]
-
-    def _penalty(self, facts: RuleFacts, drawn: Drawn) -> Any:
-        # A limit that differs by row reaches training through the bounds alone.
-        terms = self._terms(facts)
-        if not terms or not getattr(self, "_is_constant", False) or np.isinf(self.limit[0]):
-            return 0
-        total: Any = sum(w * (drawn.after(column) - drawn.before(column)) for column, w in terms)
-        unit = max(abs(weight) * drawn.unit(column) for column, weight in terms)
-        return (total - max(self.limit[0], 0)).clamp(min=0) / unit
+    def _lower(self, lowering: Lowering) -> None:
+        facts, table, graph = lowering.facts, lowering.table, lowering.graph
+        total = graph.node(0)
+        moves = []
+        for column, weight in self._terms(facts):
+            before, after = lowering.read(column, is_before=True), lowering.read(column)
+            is_unknown = np.isnan(facts.quantities(column, table.origin))
+            total += ((after - before) * weight).unless(is_unknown, 0)
+            moves.append(after.differs_from(before))
+        limit = graph.node(table.of_rows(self.limit))
+        allowance = graph.node(table.of_rows(self.limit) + self._slack(facts, table))
+        sides = total, allowance.weighing(limit.weights)
+        lowering.require(total <= allowance, any_of(graph, moves), sides=sides, scales_back=True)

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from .._core.relations import Relation
 from .._messages import brief
 from .._tables.parsing import parse
 from .._tables.per_row import PerRowReader, is_per_row
-from .._tables.table import Table
 from ._cell_limits import LimitsBuilder
 from ._facts import RuleFacts
+from ._lowering import Lowering
 from ._rows import RuleRows
 from ._rule import Rule
-from ._single import Step
 
 
 class When(Rule):
@@ -76,17 +73,11 @@ class _Conditional(Rule):
         self.rule = rule
         self._concerns_actions = rule._concerns_actions
         self._narrows_last = rule._narrows_last
-        self._runs_code = rule._runs_code
         self._is_knock_out = rule._is_knock_out
         self._name = name or rule._name
 
     def _call_text(self, longest: int) -> str:
         return When(self.condition, self.rule)._call_text(longest)
-
-    @property
-    def _has_check(self) -> bool:
-        # The grid is the same for all rows, so here a Step needs its check.
-        return self.rule._has_check or isinstance(self.rule, Step)
 
     def _declare(self, facts: RuleFacts) -> None:
         self.rule._declare(facts.scratch())
@@ -101,32 +92,11 @@ class _Conditional(Rule):
 
     def _check(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
         obeys = np.ones(len(sources), bool)
-        at = self._applies(rows.table, sources)
+        at = np.flatnonzero(rows.table.of_rows(self.condition)[sources])
         if len(at):
             obeys[at] = self.rule._check(rows, values[at], sources[at])
         return obeys
 
-    def _repair(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
-        at = self._applies(rows.table, sources)
-        mended = values[at]
-        self.rule._repair(rows, mended, sources[at])
-        values[at] = mended
-
-    def _relations(self, rows: RuleRows) -> list[Relation] | None:
-        relations = self.rule._relations(rows)
-        if relations is None:
-            return None
-        applies = rows.table.of_rows(self.condition)
-        return [replace(r, allowance=np.where(applies, r.allowance, np.inf)) for r in relations]
-
-    def _shortfall(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        applies = rows.table.of_rows(self.condition)[sources]
-        return np.where(applies, self.rule._shortfall(rows, values, sources), 0)
-
-    def _refuse_positions(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
-        at = self._applies(rows.table, sources)
-        if len(at):
-            self.rule._refuse_positions(rows, values[at], sources[at])
-
-    def _applies(self, table: Table, sources: np.ndarray) -> np.ndarray:
-        return np.flatnonzero(table.of_rows(self.condition)[sources])
+    def _lower(self, lowering: Lowering) -> None:
+        with lowering.only_for(lowering.table.of_rows(self.condition)):
+            self.rule._lower(lowering)

@@ -66,7 +66,7 @@ class Taker:
 
     def taken(self, action: Action) -> tuple[np.ndarray, np.ndarray]:
         """Each row in need after the action, and the objective: infinite if it may not take it."""
-        origin = self.chunk.space.limits.origin[self.rows]
+        origin = self.chunk.rules.limits.origin[self.rows]
         values = origin.copy()
         objective = np.zeros(len(origin))
         for move in action:
@@ -77,7 +77,7 @@ class Taker:
     def objectives(self, actions: list[Action], to_beat: np.ndarray) -> np.ndarray:
         """(n_actions, n_rows): infinite where the action fails, or does not beat `to_beat`."""
         table = np.full((len(actions), len(self.rows)), np.inf)
-        step = 1 + _CELLS_AT_ONCE // max(self.chunk.space.limits.origin.size, 1)
+        step = 1 + _CELLS_AT_ONCE // max(self.chunk.rules.limits.origin.size, 1)
         for start in range(0, len(actions), step):
             taken = [self.taken(action) for action in actions[start : start + step]]
             objective = np.array([objective for _, objective in taken])
@@ -91,7 +91,7 @@ class Taker:
         sources = candidates.sources
         if not len(sources):
             return np.zeros(0, bool)
-        outcomes, works = self.chunk.space.complete(candidates.values, sources)
+        outcomes, works = self.chunk.rules.complete(candidates.values, sources)
         for reads, scorer in self._scorers.items():
             at = np.flatnonzero(works & (self._is_read[sources] == reads))
             if len(at):
@@ -102,7 +102,7 @@ class Taker:
         """The cells after a move, and their part of the objective."""
         if move not in self._columns:
             chunk = self.chunk
-            limits = chunk.space.limits
+            limits = chunk.rules.limits
             features = np.full(len(self.rows), move.feature)
             origin = limits.origin[self.rows, move.feature]
             wanted = self._wanted(move, origin)
@@ -112,8 +112,8 @@ class Taker:
             is_whole = np.isclose(cells, wanted, _ROUNDING, _ROUNDING * abs(move.value))
             price = np.where(moves & ~is_whole, np.inf, 0.0)
             at = np.flatnonzero(changed_cells(cells, origin) & is_whole)
-            price[at] = chunk.space_cost.of_cells(self.rows[at], features[at], cells[at])
-            price[at] += chunk.space_cost.change_cost * chunk.space_cost.counts[move.feature]
+            price[at] = chunk.rules.cost.of_cells(self.rows[at], features[at], cells[at])
+            price[at] += chunk.rules.cost.change_cost * chunk.rules.cost.counts[move.feature]
             self._columns[move] = cells, price
         return self._columns[move]
 
@@ -122,7 +122,7 @@ class Taker:
             return origin + move.value
         if move.kind == FILL:
             return np.where(np.isnan(origin), move.value, origin)
-        feature = self.chunk.space.features[move.feature]
+        feature = self.chunk.rules.features[move.feature]
         ahead = _heights(feature, origin) - _heights(feature, np.array([move.value]))
         is_there = {UP_TO: ahead >= 0, DOWN_TO: ahead <= 0, SET: origin == move.value}[move.kind]
         return np.where(is_there | np.isnan(origin), origin, move.value)

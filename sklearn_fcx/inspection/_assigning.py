@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from .._core.arrays import Candidates
 from .._explaining.outcome import Outcome, joined
 from .._explaining.task import Task
-from .._explaining.verification import finished, verify
-from .._solvers.problem import Answers, Solution
+from .._explaining.verification import finished, verify_plans
 from ._actions import Action, Taker
 
 NO_ACTION = -1
@@ -34,25 +34,10 @@ def _assign_chunk(task: Task, taker: Taker, actions: list[Action]) -> tuple[Outc
         at = np.flatnonzero(np.isfinite(objectives).any(0))
         best = objectives[:, at].argmin(0)
         rows = taker.rows[at]
-        latest = _verified(task, taker, rows, values[best, at], objectives[best, at])
+        latest = verify_plans(task.fitted, task.request, chunk, Candidates(rows, values[best, at]))
         outcome = latest if outcome is None else outcome.updated(latest, rows)
         passed = latest.status[rows] == "found"
         assignment[rows[passed]] = best[passed]
         objectives[best, at] = np.inf
         objectives[:, at[passed]] = np.inf
     return finished(task.request, chunk, outcome), assignment
-
-
-def _verified(
-    task: Task, taker: Taker, sources: np.ndarray, values: np.ndarray, objective: np.ndarray
-) -> Outcome:
-    chunk = taker.chunk
-    plausible = np.zeros(len(sources), bool)
-    if task.request.plausibility is not None:  # otherwise `verify` measures it
-        plausible = chunk.plausibility(chunk.space.outcomes(values, sources)[0], sources)
-    optimal = np.zeros(len(sources), bool)
-    unknown = np.full(len(sources), np.nan)
-    answers = Answers(sources, values, objective, plausible, optimal, unknown)
-    nothing_proved = np.zeros(len(chunk.table), bool)
-    solution = Solution(answers, nothing_proved, chunk.space.limits.origin)
-    return verify(task.fitted, task.request, chunk, solution)

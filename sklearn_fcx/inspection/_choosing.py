@@ -22,7 +22,7 @@ def choose(taker: Taker, answers: Candidates, n_actions: int) -> list[Action]:
     if not pool:
         return []
     search = _LocalSearch(taker, pool, moves)
-    typical = taker.chunk.space_cost.objective(answers.values, answers.sources).mean()
+    typical = taker.chunk.rules.cost.objective(answers.values, answers.sources).mean()
     attempts = [search.improved(search.greedy(n_actions, _UNSERVED), _UNSERVED)]
     # The hardest rows would shape every action, so further attempts care little for them at first.
     for unserved in _LENIENT * typical:
@@ -79,7 +79,7 @@ class _LocalSearch:
 
 def _from_answers(taker: Taker, answers: Candidates) -> tuple[list[Action], list[Move]]:
     """Each answer as actions, by its ends and by its amounts, and the moves to vary them with."""
-    space = taker.chunk.space
+    space = taker.chunk.rules
     steps = space.limits.grid.step
     pool: list[Action] = []
     for source, after in zip(answers.sources, answers.values, strict=True):

@@ -156,8 +156,10 @@ def _lines(
             own = sources == row
             value = [_shown(chunk, j, table.origin[row, j], row) for j in among]
             typical = [_typical(chunk, j, donors[own, j]) for j in among]
-            helpful = donors[own & (rises > 0)]
-            is_actionable = any(_can_help(chunk, row, j, helpful, reachable[row]) for j in among)
+            helps = own & (rises > 0)
+            is_actionable = any(
+                _can_help(chunk, row, j, donors[helps, j], reachable[j][row]) for j in among
+            )
             cells = (value[0], typical[0]) if len(among) == 1 else (tuple(value), tuple(typical))
             lines.append((table.positions[row], reason, *cells, gain[row], is_actionable))
     return lines
@@ -190,28 +192,31 @@ def _typical(chunk: Chunk, j: int, cells: np.ndarray) -> Any:
     return feature.levels[np.bincount(cells.astype(int)).argmax()]
 
 
-def _single_moves(chunk: Chunk) -> np.ndarray:
-    """(n_rows, n_moves, n_features): each row after each furthest single change or action."""
-    space = chunk.space
-    limits = space.limits
-    each = np.arange(len(limits.origin))
-    outcomes = [chunk.table.origin]
-    for j in np.flatnonzero(limits.free.any(0)).tolist():
-        ends = [limits.low[:, j], limits.high[:, j]]
-        for cell in ends if limits.is_number[j] else range(len(space.features[j].levels)):
-            plans = limits.origin.copy()
-            plans[:, j] = cell
-            outcomes.append(space.outcomes(limits.snap(plans, each), each)[0])
+def _single_moves(chunk: Chunk) -> list[np.ndarray]:
+    """By feature, (n_rows, n_moves): its cells after each furthest single change or action."""
+    rules = chunk.rules
+    limits = rules.limits
+    origin = chunk.table.origin
+    each = np.arange(len(origin))
+    reached = [[cells] for cells in origin.T]
     # An action may move a column that another rule freezes.
-    may_move = chunk.rules.limits.free | ~chunk.rules.facts.acted
-    return np.where(may_move, outcomes, chunk.table.origin).transpose(1, 0, 2)
+    may_move = rules.cell_limits.free | ~rules.facts.acted
+    for k in np.flatnonzero(limits.free.any(0)).tolist():
+        ends = [limits.low[:, k], limits.high[:, k]]
+        for cell in ends if limits.is_number[k] else range(len(rules.features[k].levels)):
+            plans = limits.origin.copy()
+            plans[:, k] = cell
+            outcomes = np.where(may_move, rules.outcomes(limits.snap(plans, each), each), origin)
+            for j in np.flatnonzero(changed_cells(outcomes, origin).any(0)):
+                reached[j].append(outcomes[:, j].copy())
+    return list(map(np.column_stack, reached))
 
 
 def _can_help(chunk: Chunk, row: int, j: int, helpful: np.ndarray, reachable: np.ndarray) -> bool:
-    """Whether a feature can move the way in which the `helpful` reference rows mostly lie."""
+    """Whether a feature can move the way in which the `helpful` reference cells mostly lie."""
     origin = chunk.table.origin[row, j]
-    reached = reachable[changed_cells(reachable[:, j], origin), j]
-    wanted = helpful[changed_cells(helpful[:, j], origin), j]
+    reached = reachable[changed_cells(reachable, origin)]
+    wanted = helpful[changed_cells(helpful, origin)]
     if not len(wanted) or not len(reached):
         return False
     if not chunk.table.schema.features[j].is_number:

@@ -47,8 +47,8 @@ def repaired(explainer, rules, row, candidate):
     chunk = changed(explainer, constraints=rules)._task(pd.DataFrame([row])).bind()
     wanted = explainer._task(pd.DataFrame([row | candidate])).table.origin
     sources = np.array([0])
-    _, outcomes, feasible = chunk.rules.finish(chunk.rules.repair(wanted, sources)[0], sources)
-    assert feasible.all()
+    _, outcomes, shortfall = chunk.rules.finish(chunk.rules.repair(wanted, sources)[0], sources)
+    assert not shortfall.any()
     return chunk.table.build(outcomes, sources).iloc[0].tolist()
 
 

@@ -72,19 +72,19 @@ def test_a_model_too_large_for_the_memory_gets_an_unproved_answer(hard, monkeypa
 
 def test_ctrl_c_stops_a_proof_that_would_never_end(hard, monkeypatch, request):
     row, explainer = hard
-    solve_row = step.solve_row
+    solve_lines = step.solve_lines
 
     def interrupted(states, *arguments):
-        if states["work_left"][0] == step.EXACT_WORK:
+        if states["work_left"][0] == step.EXACT_WORK and len(arguments[-1]):
             states["work_left"] = np.inf
             threading.Timer(
                 0.2, signal.pthread_kill, [threading.main_thread().ident, signal.SIGINT]
             ).start()
-        return solve_row(states, *arguments)
+        return solve_lines(states, *arguments)
 
     # optbinning's solver, if it ran in this process, has removed Python's handler.
     request.addfinalizer(partial(signal.signal, signal.SIGINT, signal.getsignal(signal.SIGINT)))
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    monkeypatch.setattr(step, "solve_row", interrupted)
+    monkeypatch.setattr(step, "solve_lines", interrupted)
     with pytest.raises(KeyboardInterrupt):
         changed(explainer, solver="exact").explain(row)

@@ -12,7 +12,6 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from ..._core.arrays import best_within
-from ..._core.limits import Limits
 from ..._core.margins import TIE
 from ..._core.reading import LEAF, Cuts, Reading, raw_scores
 from ..._messages import brief_error
@@ -71,12 +70,12 @@ class ReadModel:
         is_outside = (low < self.domain[:, 0]) | (high > self.domain[:, 1])
         return np.logical_not(is_outside.any(1))
 
-    def error(self, limits: Limits) -> np.ndarray:
-        """For each row, how far the model's raw scores may be from the reading's."""
-        low, high = limits.extent
-        largest_cells = np.nan_to_num(np.maximum(-low, high))
-        error = self._error_of(self._largest_constant + largest_cells @ self._slopes)
-        return np.where(self.holds_between(low, high), error, np.inf)
+    def error(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        """By row: how far the model's raw scores may be from the reading's, in these bounds."""
+        largest_cells = np.maximum(
+            -np.maximum(low, self.domain[:, 0]), np.minimum(high, self.domain[:, 1])
+        )
+        return self._error_of(self._largest_constant + np.nan_to_num(largest_cells) @ self._slopes)
 
     def _error_of(self, largest_sum: Any) -> Any:
         n_additions = len(self.reading.roots) or 2 * len(self.domain)

@@ -2,12 +2,12 @@
 
 The search starts from the box of all that the row may do, and goes depth first. At each box:
 
-1. Drop it if its cheapest point costs as much as the best answer, or if its leaves cannot reach
-   the goal within what is left (`leaves.py` and `gains.py`).
-2. Take its cheapest point that keeps the sums (`sums.py`). If the model accepts that, it is the
-   new best answer.
-3. Otherwise split the box in two, in the dimension that the best leaves need most, and look first
-   at the half that has them.
+1. Drop it if its cheapest point costs as much as the best answer, if it must break a condition
+   (`following.py`), or if its leaves cannot reach the goal within what is left (`gains.py`).
+2. Take its cheapest point that keeps the sums (`sums.py`). If that obeys the conditions and the
+   model accepts it, it is the new best answer.
+3. Otherwise split the box in two: where a broken condition can be mended, or else in the choice
+   that the best leaves need most. Look first at the half that has what is wanted.
 
 Until there is an answer, a *cap* stands in for the best, and is doubled each time that the search
 finds nothing under it. So there is a true lower bound however early the work runs out. Work is
@@ -22,17 +22,20 @@ import numpy as np
 
 from ..._core.compiled import compiled, helper
 from ..._core.margins import margin_of
-from ..._core.reading import RawGoals
-from .gains import best_gains, most_needed, shared_gain
-from .leaves import (
-    Lists,
-    Trees,
-    bit_of,
-    filter_leaves,
-    gain_at_point,
-    list_leaves,
-    score_point,
+from ..._core.program import NO_CONDITION, may_hold, start_row
+from ..._core.reading import RawGoals, Reading, term
+from .following import (
+    Rules,
+    follow_box,
+    follow_point,
+    halve,
+    most_pulled,
+    pull_where_unread,
+    split_for_condition,
+    widest,
 )
+from .gains import add_pulls, best_gains, most_needed, shared_gain
+from .leaves import Lists, Trees, bit_of, filter_leaves, list_leaves, score_point
 from .sets import (
     NOTHING,
     STAY,
@@ -40,27 +43,28 @@ from .sets import (
     add_level,
     cheapest,
     holds,
+    line_of,
     narrow,
     price_of,
     split,
     write_allowed,
     write_set,
 )
-from .sums import Sums, add_terms, broken_sum, mend
+from .sums import Sums, broken_sum, mark_dimensions, mend
 
 N_KEPT = 4  # the last few best points: a dearer one may be the more plausible
 DEEPEST = 1000
-_FIRST_CAP = 0.5
 _GAIN = 1e-9  # what a point must save to count as cheaper
 _WORK_A_BOX = 30
 _NO_WAY = -2
 
 STATE = np.dtype(
     [
-        ("row", np.int64),  # in the `RawGoals`
+        ("row", np.int64),
+        ("n_sums", np.int64),
         ("slack", float),  # the model may accept a margin this far below 0
-        ("max_changes", float),
         ("known", float),  # the objective of the best answer that came from elsewhere
+        ("first_cap", float),
         ("work_left", float),
         ("best", float),  # the price of the best point, or the cap
         ("unsettled", float),  # the lowest bound of a box that could be neither solved nor split
@@ -80,20 +84,20 @@ OPEN_BOX = np.dtype(
 class Aim(NamedTuple):
     """The goals that one row's answer must reach, and the earlier options it must differ from."""
 
-    bias: np.ndarray  # of the raw scores
+    reading: Reading
+    goals: RawGoals
     weights: np.ndarray  # (n_goals, n_outputs): each goal is this mix of the trees' raw scores
     needs: np.ndarray  # by goal
-    # (n_options, n_dimensions, 2): the moves that spare the change of an earlier option. For a
-    # number a range of indices, for a category all but one level, and NaN if it has no change.
-    spares: np.ndarray
+    # (n_options, n_dimensions, 2): the moves that differ enough from an earlier option's change.
+    # For a number a range of indices, for a category all but one level, and NaN for no change.
+    differing: np.ndarray
 
 
 class Scratch(NamedTuple):
     path: np.ndarray  # of OPEN_BOX; the first only holds the whole list of leaves
     pending: np.ndarray  # for `list_leaves`
     shares: np.ndarray  # for `shared_gain`
-    raw: np.ndarray  # (1, n_outputs)
-    kept: np.ndarray  # (N_KEPT, n_dimensions) points, the best first
+    raw: np.ndarray  # (1, n_outputs + 1): the point's raw scores, and last their slack
     stop: np.ndarray  # (1,) set from outside, after Ctrl-C
 
 
@@ -107,43 +111,83 @@ def halves_at(n_dimensions: int, depth: int) -> int:
 
 
 @compiled
-def solve_row(
+def solve_lines(
     states: np.ndarray,
+    spaces: Space,
+    trees: Trees,
+    lists: Lists,
+    all_sums: Sums,
+    all_rules: Rules,
+    aims: Aim,
+    scratch: Scratch,
+    lines: np.ndarray,
+) -> np.ndarray:
+    """(n_lines, N_KEPT + 1, n_dimensions): the best points, and last the lower bound, repeated.
+
+    The plural arguments have a first axis, by line or by row, where the lines differ.
+    """
+    results = np.full((len(lines), N_KEPT + 1, spaces.dimensions.shape[1]), STAY)
+    for place, line in enumerate(lines):
+        state = states[line]
+        row, n = state.row, state.n_sums
+        space = Space(spaces.dimensions[row].copy(), spaces.table[row], spaces.sets, spaces.bits)
+        sums = Sums(
+            all_sums.sums[line, :n], all_sums.weights[line, :n], all_sums.own[row], *all_sums[3:]
+        )
+        rules = Rules(all_rules.program, row, *all_rules[2:])
+        aim = Aim(
+            aims.reading, aims.goals, aims.weights[line], aims.needs[line], aims.differing[row]
+        )
+        bound = _solve_line(state, space, trees, lists, sums, rules, aim, scratch, results[place])
+        for j in range(results.shape[2]):
+            results[place, N_KEPT, j] = bound
+    return results
+
+
+@helper
+def _solve_line(
+    state: Any,
     space: Space,
     trees: Trees,
     lists: Lists,
-    sums: Sums | None,
-    goals: RawGoals,
+    sums: Sums,
+    rules: Rules,
     aim: Aim,
     scratch: Scratch,
+    kept: np.ndarray,
 ) -> float:
-    """Search under ever higher caps, and fill `scratch.kept`. Returns the lower bound."""
-    state = states[0]
+    """Search under ever higher caps, and fill `kept`. Returns the lower bound."""
     n_dimensions = len(space.dimensions)
+    start_row(rules.program, state.row, rules.values)
+    mark_dimensions(space, sums)
     dearest = 0.0
     for j in range(n_dimensions):
         dearest += write_allowed(space, j)
         narrow(space, j, state.version)
-
+    defined_bits = np.uint64(0)
+    for j in rules.defined:
+        defined_bits |= bit_of(j)
     lower_bound = 0.0
-    cap = _FIRST_CAP if state.known == np.inf else state.known
+    cap = state.first_cap if state.known == np.inf else state.known
     path = scratch.path
     while True:
         state.best = cap = min(cap, 2 * dearest + 1)
         state.unsettled = np.inf
-        n_sets = halves_at(n_dimensions, DEEPEST)
-        n_leaves = list_leaves(trees, aim.weights, space, lists, scratch.pending, n_sets, cap)
-        state.work_left -= n_leaves
-        path[0].first = 0
-        path[0].stop = n_leaves
-        depth = 0
+        state.version += 1
+        depth = -1  # if the whole box breaks a condition, there is nothing to search
+        if follow_box(space, rules, cap, rules.program.max_changes[state.row], state.version):
+            n_sets = halves_at(n_dimensions, DEEPEST)
+            n_leaves = list_leaves(trees, aim.weights, space, lists, scratch.pending, n_sets, cap)
+            state.work_left -= n_leaves
+            path[0].first = depth = 0
+            path[0].stop = n_leaves
         changed = ~np.uint64(0)
-        while True:
-            is_full = depth + 1 == DEEPEST or path[depth].stop + n_leaves >= len(lists.entries)
-            if n_leaves < 0 or is_full or state.work_left < 0 or scratch.stop[0]:
+        while depth >= 0:
+            is_full = depth + 1 == DEEPEST or path[depth].stop + path[0].stop >= len(lists.entries)
+            if path[0].stop < 0 or is_full or state.work_left < 0 or scratch.stop[0]:
                 return lower_bound
             wanted, move = _open_box(
-                state, space, trees, lists, sums, goals, aim, scratch, depth, changed
+                state, space, trees, lists, sums, rules, aim, scratch, kept, depth, changed
             )
             if wanted != NOTHING:
                 depth += 1
@@ -153,8 +197,7 @@ def solve_row(
             depth = _next_half(state, space, path, depth)
             if not depth:
                 break
-            changed = bit_of(space.sets[path[depth].whole].dimension)
-
+            changed = bit_of(space.sets[path[depth].whole].dimension) | defined_bits
         lower_bound = min(state.best, state.unsettled)
         if lower_bound < cap or cap >= state.known:
             return lower_bound
@@ -184,10 +227,11 @@ def _open_box(
     space: Space,
     trees: Trees,
     lists: Lists,
-    sums: Sums | None,
-    goals: RawGoals,
+    sums: Sums,
+    rules: Rules,
     aim: Aim,
     scratch: Scratch,
+    kept: np.ndarray,
     depth: int,
     changed: np.uint64,
 ) -> tuple[int, float]:
@@ -198,70 +242,162 @@ def _open_box(
     """
     floor, n_changes = _take_cheapest(space)
     room = state.best - _GAIN - floor
-    changes_left = state.max_changes - n_changes
-    spared = _unspared_option(space, aim.spares)
-    if room <= 0 or changes_left < 0 or spared == _NO_WAY:
+    changes_left = rules.program.max_changes[state.row] - n_changes
+    state.work_left -= _WORK_A_BOX
+    if room <= 0 or changes_left < 0 or _way_to_differ(space, aim.differing) == _NO_WAY:
         return NOTHING, STAY
+    state.version += 1
+    if not follow_box(space, rules, room, changes_left, state.version):
+        return NOTHING, STAY
+    _put_in_force(sums, rules)
+    parent, box = scratch.path[depth], scratch.path[depth + 1]
+    box.first = parent.stop
+    box.stop = filter_leaves(
+        trees, space, lists, depth, parent.first, parent.stop, changed, room, changes_left
+    )
+    state.work_left -= parent.stop - parent.first
+    if box.stop == NOTHING:
+        return NOTHING, STAY
+    if pull_where_unread(space, rules):
+        return _halved(state, space, most_pulled(space, rules, room)[0], floor)
 
-    parent = scratch.path[depth]
-    first = parent.stop
-    stop = filter_leaves(space, lists, parent.first, first, changed, room, changes_left)
-    scratch.path[depth + 1].first = first
-    scratch.path[depth + 1].stop = stop
-    state.work_left -= _WORK_A_BOX + first - parent.first
-    goal, shortfall = _hardest_goal(lists, aim.needs, first, stop, 0.0)
+    settled = lists.settled[depth + 1]
+    goal, shortfall = _hardest_goal(lists, aim, settled, box.first, box.stop, 0.0)
     if shortfall == np.inf:
         return NOTHING, STAY
-    if (
-        shortfall > 0
-        and shared_gain(space, lists, scratch.shares, first, stop, goal, room) * (1 + 1e-12)
-        < shortfall
-    ):
-        return NOTHING, STAY
+    if shortfall > 0:
+        most = shared_gain(space, lists, scratch.shares, box.first, box.stop, goal, room)
+        if most * (1 + 1e-12) < shortfall:
+            return NOTHING, STAY
 
-    bound = floor
-    wanted = broken = NOTHING
-    unwanted = STAY
-    if sums is not None:
-        broken = broken_sum(space, sums)
-        if broken != NOTHING:
-            bound, wanted, unwanted, broken = mend(space, sums, broken, room, len(space.dimensions))
-            bound = max(bound, floor)
-            state.work_left -= sums.places[0, -1] * len(sums.sums)
-            spared = _unspared_option(space, aim.spares)
-            paid = _price_of_point(space) - floor + _GAIN
-            goal, shortfall = _hardest_goal(lists, aim.needs, first, stop, paid)
-    if bound >= state.best - _GAIN or spared == _NO_WAY:
-        return NOTHING, STAY
-    if spared != NOTHING:
-        return spared, space.dimensions[space.sets[spared].dimension].point
+    bound, wanted, unwanted = floor, NOTHING, STAY
+    broken_condition = follow_point(space, rules)
+    broken = broken_sum(space, sums)
+    if broken != NOTHING:
+        bound, wanted, unwanted, broken = mend(space, sums, broken, room, len(space.dimensions))
+        bound = max(bound, floor)
+        state.work_left -= sums.places[0, -1] * len(sums.sums)
+        if bound >= state.best - _GAIN:
+            return NOTHING, STAY
+        broken_condition = follow_point(space, rules)
+        paid = _price_of_point(space) - floor + _GAIN
+        goal, shortfall = _hardest_goal(lists, aim, settled, box.first, box.stop, paid)
+    differing = _way_to_differ(space, aim.differing)
+    if differing >= 0:
+        return differing, space.dimensions[space.sets[differing].dimension].point
+    if broken_condition != NO_CONDITION and (broken == NOTHING or wanted == NOTHING):
+        wanted, unwanted = split_for_condition(space, rules, broken_condition, room)
+        if wanted != NOTHING:
+            return wanted, unwanted
+        return _halved(state, space, most_pulled(space, rules, room)[0], np.inf)
 
     # If the leaves that the point pays for fall short, it need not be scored.
     passes = False
     if shortfall <= 0:
-        for output in range(len(aim.bias)):
-            scratch.raw[0, output] = aim.bias[output]
-        if sums is not None:
-            add_terms(sums, scratch.raw, 0 if len(trees.roots) else len(aim.bias))
-        slack = state.slack + score_point(trees, aim.weights, space, lists, scratch.raw)
-        passes = margin_of(scratch.raw, 0, goals, state.row) >= -slack
-        state.work_left -= 2 * len(trees.roots)
-        for each in range(len(aim.needs)):
-            if gain_at_point(lists, each) < aim.needs[each]:
-                passes = False
-                goal = each
-    if passes and broken == NOTHING:
-        _keep_if_best(state, space, scratch.kept)
+        passes, goal = _score(state, trees, lists, rules, aim, settled, scratch.raw, goal)
+    if passes and broken == NOTHING and broken_condition == NO_CONDITION:
+        _keep_if_best(state, space, kept)
         if bound >= state.best - _GAIN:
             return NOTHING, STAY
     if not passes and len(trees.roots):
-        wanted = most_needed(space, lists, first, stop, goal)
-        return wanted, space.dimensions[space.sets[max(wanted, 0)].dimension].point
-    if wanted == NOTHING or (broken == NOTHING and not passes):
-        # The sums are laxer than the goal, and there is no telling where to split.
-        state.unsettled = min(state.unsettled, bound)
+        return _split_for_trees(state, space, lists, rules, box, goal, room)
+    if not len(trees.roots):
+        _pull_at_defined_terms(space, rules, aim.reading)
+        d = most_pulled(space, rules, room)[0]
+        if d != NOTHING:
+            return halve(space, d)
+    if wanted != NOTHING and (broken != NOTHING or passes or len(rules.defined)):
+        return wanted, unwanted
+    if len(rules.defined):
+        return _halved(state, space, widest(space, room), np.inf)
+    # The sums are laxer than the goal, and there is no telling where to split.
+    return _halved(state, space, NOTHING, bound)
+
+
+@helper
+def _halved(state: Any, space: Space, d: int, bound: float) -> tuple[int, float]:
+    """Halve the choice `d`. If that is NOTHING, the box is left with this lower bound."""
+    if d != NOTHING:
+        return halve(space, d)
+    state.unsettled = min(state.unsettled, bound)
+    return NOTHING, STAY
+
+
+@helper
+def _put_in_force(sums: Sums, rules: Rules) -> None:
+    """A sum that the row already breaks binds a box only if all its points change a term."""
+    for each in sums.sums:
+        each.allowance = each.limit
+        if each.condition != NOTHING:
+            may_hold(rules.program, rules.row, each.condition, rules.values)
+            if rules.values[rules.program.conditions[each.condition].trigger].low < 1:
+                each.allowance = np.inf
+
+
+@helper
+def _score(
+    state: Any,
+    trees: Trees,
+    lists: Lists,
+    rules: Rules,
+    aim: Aim,
+    settled: np.ndarray,
+    raw: np.ndarray,
+    goal: int,
+) -> tuple[bool, int]:
+    """Whether the model may accept the point. Also a goal that it misses, or else `goal`."""
+    n_outputs = len(aim.reading.bias)
+    for output in range(n_outputs + 1):
+        raw[0, output] = settled[output]
+    score_point(trees, aim.weights, lists, rules.cells, raw[0])
+    state.work_left -= 2 * lists.open_trees[-1]
+    passes = True
+    for each in range(len(aim.needs)):
+        if _gain(aim, each, raw[0]) < aim.needs[each]:
+            passes, goal = False, each
+    for output in range(n_outputs):
+        raw[0, output] += aim.reading.bias[output]
+        for j in range(0 if len(trees.roots) else len(rules.cells)):
+            raw[0, output] += term(aim.reading, j, rules.cells[j], output)
+    return passes and margin_of(raw, 0, aim.goals, state.row) >= -state.slack - raw[0, -1], goal
+
+
+@helper(inline=True)
+def _gain(aim: Aim, goal: int, raw: np.ndarray) -> float:
+    """The most that leaves with these raw scores, and this slack after them, add to a goal."""
+    gain = raw[-1]
+    for output in range(len(raw) - 1):
+        gain += aim.weights[goal, output] * raw[output]
+    return gain
+
+
+@helper
+def _split_for_trees(
+    state: Any, space: Space, lists: Lists, rules: Rules, box: Any, goal: int, room: float
+) -> tuple[int, float]:
+    add_pulls(space, lists, goal)
+    d, is_handed_on = most_pulled(space, rules, room)
+    if is_handed_on:
+        return halve(space, d)
+    wanted = most_needed(space, lists, box.first, box.stop, goal, max(d, 0))
+    if wanted == NOTHING:
         return NOTHING, STAY
-    return wanted, unwanted
+    dimension = space.dimensions[space.sets[wanted].dimension]
+    if dimension.choice != NOTHING:
+        return wanted, dimension.point
+    dimension.pull = 1.0
+    return _halved(state, space, most_pulled(space, rules, room)[0], np.inf)
+
+
+@helper
+def _pull_at_defined_terms(space: Space, rules: Rules, reading: Reading) -> None:
+    """Pull at each defined cell whose term the sums know only by its interval."""
+    for j in rules.defined:
+        low, high = space.sets[j].low, space.sets[j].high
+        if space.dimensions[j].is_in_sums and low < high:
+            for output in range(len(reading.bias)):
+                spread = abs(term(reading, j, high, output) - term(reading, j, low, output))
+                space.dimensions[j].pull += spread + _GAIN
 
 
 @helper
@@ -272,6 +408,7 @@ def _take_cheapest(space: Space) -> tuple[float, float]:
     for j in range(len(space.dimensions)):
         dimension = space.dimensions[j]
         dimension.point = dimension.move
+        dimension.pull = 0.0
         price += dimension.price
         n_changes += 0.0 if np.isnan(dimension.move) else dimension.count
     return price, n_changes
@@ -279,7 +416,7 @@ def _take_cheapest(space: Space) -> tuple[float, float]:
 
 @helper
 def _hardest_goal(
-    lists: Lists, needs: np.ndarray, first: int, stop: int, paid: float
+    lists: Lists, aim: Aim, settled: np.ndarray, first: int, stop: int, paid: float
 ) -> tuple[int, float]:
     """The goal that the leaves within `paid` miss by most, and by how much.
 
@@ -287,38 +424,39 @@ def _hardest_goal(
     """
     hardest = 0
     largest = -np.inf
-    for goal in range(len(needs)):
+    for goal in range(len(aim.needs)):
+        need = aim.needs[goal] - _gain(aim, goal, settled)
         free, best = best_gains(lists, first, stop, goal, paid)
-        if best < needs[goal]:
+        if best < need:
             return goal, np.inf
-        if needs[goal] - free > largest:
+        if need - free > largest:
             hardest = goal
-            largest = needs[goal] - free
+            largest = need - free
     return hardest, largest
 
 
 @helper
-def _unspared_option(space: Space, spares: np.ndarray) -> int:
+def _way_to_differ(space: Space, differing: np.ndarray) -> int:
     """Check that the point differs from each earlier option.
 
     Returns NOTHING if it does. Otherwise it returns a set of moves that would make it differ, or
     _NO_WAY if the box holds no such move.
     """
     at = len(space.dimensions) + 1
-    for option in range(len(spares)):
+    for option in range(len(differing)):
         way_out = _NO_WAY
         for j in range(len(space.dimensions)):
-            if np.isnan(spares[option, j, 0]):
+            if np.isnan(differing[option, j, 0]):
                 continue
-            _write_spares(space, at, j, spares[option, j, 0], spares[option, j, 1])
+            _write_differing(space, at, j, differing[option, j, 0], differing[option, j, 1])
             if holds(space, at, space.dimensions[j].point):
                 way_out = NOTHING
                 break
             if cheapest(space, at, space.dimensions[j].set)[0] < np.inf:
                 way_out = j
         if way_out >= 0:
-            _write_spares(
-                space, at, way_out, spares[option, way_out, 0], spares[option, way_out, 1]
+            _write_differing(
+                space, at, way_out, differing[option, way_out, 0], differing[option, way_out, 1]
             )
             return at
         if way_out == _NO_WAY:
@@ -327,7 +465,7 @@ def _unspared_option(space: Space, spares: np.ndarray) -> int:
 
 
 @helper
-def _write_spares(space: Space, at: int, j: int, low: float, high: float) -> None:
+def _write_differing(space: Space, at: int, j: int, low: float, high: float) -> None:
     dimension = space.dimensions[j]
     write_set(space, at, j, np.bool_(True), low, high)
     if low <= high and not dimension.is_number:
@@ -341,7 +479,13 @@ def _price_of_point(space: Space) -> float:
     price = 0.0
     for j in range(len(space.dimensions)):
         move = space.dimensions[j].point
-        price += 0.0 if np.isnan(move) else price_of(space, j, move)
+        dimension = space.dimensions[j]
+        if np.isnan(move) or dimension.choice == NOTHING:
+            continue
+        price += price_of(space, j, move)
+        if dimension.is_number and dimension.first < dimension.stop:
+            line = space.table[line_of(space, j, move)]
+            price += line.price - line.least if line.index == move else 0.0
     return price
 
 

@@ -29,12 +29,12 @@ def _larger(a: float, b: float) -> float:
 
 @helper
 def best_gains(lists: Lists, first: int, stop: int, goal: int, paid: float) -> tuple[float, float]:
-    """Two sums over the trees: of the best leaf with an extra up to `paid`, and of the best."""
+    """Two sums over the open trees: of the best leaf with an extra up to `paid`, and of any."""
     entries = lists.entries
     free_total = 0.0
     best_total = 0.0
     at = np.uint64(first)
-    for tree in range(lists.by_tree.shape[1]):
+    for tree in lists.open_trees[: lists.open_trees[-1]]:
         free = -np.inf
         best = -np.inf
         best_at = at
@@ -125,17 +125,14 @@ def _fill_knapsack(shares: np.ndarray) -> float:
 
 
 @helper
-def most_needed(space: Space, lists: Lists, first: int, stop: int, goal: int) -> int:
+def most_needed(space: Space, lists: Lists, first: int, stop: int, goal: int, j: int) -> int:
     """The condition to split at; NOTHING if all the listed leaves are the point's own.
 
-    Each tree's best leaf pulls at the dimensions in which the point misses it, by its gain times
-    their price. In the dimension that is pulled most, the condition of middling price is taken.
+    Of those that pull at the dimension `j`, it is the one of middling price.
     """
-    j = _most_pulled(space, lists, goal)
     wanted = _middling_condition(space, lists, goal, j)
     if wanted != NOTHING:
         return wanted
-
     # The point has the best leaves for this goal, so it is another that it misses.
     for line in range(first, stop):
         for place in range(lists.entries[line].first, lists.entries[line].stop):
@@ -145,14 +142,10 @@ def most_needed(space: Space, lists: Lists, first: int, stop: int, goal: int) ->
     return NOTHING
 
 
-@helper(inline=True)
-def _most_pulled(space: Space, lists: Lists, goal: int) -> int:
-    """Store each dimension's `pull`. Returns the dimension with the largest."""
-    dimensions = space.dimensions
-    for j in range(len(dimensions)):
-        dimensions[j].pull = 0.0
-    chosen = 0
-    for tree in range(lists.by_tree.shape[1]):
+@helper
+def add_pulls(space: Space, lists: Lists, goal: int) -> None:
+    """Let each tree's best leaf pull at the dimensions in which the point misses it."""
+    for tree in lists.open_trees[: lists.open_trees[-1]]:
         gain = _best_gain(lists, goal, tree)
         if gain <= 0:
             continue
@@ -160,17 +153,14 @@ def _most_pulled(space: Space, lists: Lists, goal: int) -> int:
         for place in range(entry.first, entry.stop):
             at = lists.conditions[place]
             if _is_missed(space, at):
-                j = as_int64(space.sets[at].dimension)
-                dimensions[j].pull += _pull(space, at, gain)
-                chosen = j if dimensions[j].pull > dimensions[chosen].pull else chosen
-    return chosen
+                space.dimensions[space.sets[at].dimension].pull += _pull(space, at, gain)
 
 
 @helper(inline=True)
 def _middling_condition(space: Space, lists: Lists, goal: int, j: int) -> int:
     """Of the conditions that pull at dimension `j`, the one nearest to their mean price."""
     middle = 0.0
-    for tree in range(lists.by_tree.shape[1]):
+    for tree in lists.open_trees[: lists.open_trees[-1]]:
         at = _pulling_condition(space, lists, goal, tree, j)
         if at != NOTHING:
             pull = _pull(space, at, _best_gain(lists, goal, tree))
@@ -178,7 +168,7 @@ def _middling_condition(space: Space, lists: Lists, goal: int, j: int) -> int:
 
     wanted = NOTHING
     distance = np.inf
-    for tree in range(lists.by_tree.shape[1]):
+    for tree in lists.open_trees[: lists.open_trees[-1]]:
         at = _pulling_condition(space, lists, goal, tree, j)
         if at != NOTHING and abs(excess_of(space, at) - middle) < distance:
             distance = abs(excess_of(space, at) - middle)
@@ -212,5 +202,10 @@ def _is_missed(space: Space, at: int) -> bool:
 
 @helper(inline=True)
 def _pull(space: Space, at: int, gain: float) -> float:
-    """A leaf's gain times the price of its condition `at`. A free one still pulls a little."""
+    """A leaf's gain times the price of its condition `at`. A free one still pulls a little.
+
+    A defined cell has no price. Its pull is the gain, which is priced by the choices behind it.
+    """
+    if space.dimensions[space.sets[at].dimension].choice == NOTHING:
+        return gain
     return gain * (excess_of(space, at) + 1e-6)

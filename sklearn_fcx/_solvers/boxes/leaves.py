@@ -3,7 +3,8 @@
 A leaf is a few *conditions*: a set for each dimension that its path narrows. Its *extra* is what
 its cheapest point in the box costs beyond the box's own cheapest point. A leaf whose extra is more
 than the room left under the best answer is out of reach, and stays so in every smaller box. So
-each box keeps a list, which is filtered from its parent's.
+each box keeps a list, which is filtered from its parent's. A tree with one leaf left is *settled*:
+its leaf is added to the box's sum, and it leaves the list.
 """
 
 from __future__ import annotations
@@ -22,6 +23,7 @@ ENTRY = np.dtype(
         ("extra", float),
         ("extra_changes", np.float32),
         ("leaf", np.uint32),  # its line in `gains`
+        ("line", np.uint32),  # its line in the reading's `leaves`
         ("tree", np.uint32),
         ("first", np.uint32),  # its places in `conditions`
         ("stop", np.uint32),
@@ -48,7 +50,7 @@ class Trees(NamedTuple):
     first_output: np.ndarray
     leaves: np.ndarray
     leaf_slack: np.ndarray  # by leaf: what the model's rounding may add to it
-    cut_index: np.ndarray  # by node: the last grid index that goes left
+    cut_index: np.ndarray  # by node: the last move that goes left
 
 
 class Lists(NamedTuple):
@@ -58,6 +60,8 @@ class Lists(NamedTuple):
     gains: np.ndarray  # (n_leaves, n_goals)
     conditions: np.ndarray  # places in the pool of sets
     by_tree: np.ndarray  # (n_goals, n_trees) of BY_TREE, for the present box
+    open_trees: np.ndarray  # (n_trees + 1,): those of the present box, and last their number
+    settled: np.ndarray  # (depth, n_outputs + 1): the sum of the other trees, and last its slack
 
 
 @helper
@@ -90,8 +94,10 @@ def list_leaves(
             is_full |= n_conditions + len(space.dimensions) > len(lists.conditions)
             if is_full or n_pending + 2 > len(pending):
                 return -1
+            at = _past_fixed(trees, space, at)
             node = trees.nodes[at]
             if node.feature == LEAF:
+                lists.entries[n_leaves].line = node.left
                 for goal in range(len(goals)):
                     lists.gains[n_leaves, goal] = gain_of(trees, goals, goal, tree, node.left)
                 n_conditions = _add_leaf(space, lists, n_leaves, tree, path, n_conditions)
@@ -115,6 +121,27 @@ def list_leaves(
 
 
 @helper(inline=True)
+def _past_fixed(trees: Trees, space: Space, at: int) -> int:
+    """Go down from node `at`, for as long as all that the row may take goes the same way."""
+    while trees.nodes[at].feature != LEAF:
+        node = trees.nodes[at]
+        own = space.sets[node.feature]
+        cut = trees.cut_index[at]
+        goes_left = goes_right = False
+        if own.stays:
+            origin = space.dimensions[node.feature].origin
+            goes_left = next_node(trees.nodes, trees.goes_left, at, origin) == node.left
+            goes_right = not goes_left
+        if own.low <= own.high:
+            goes_left |= own.low <= cut or node.levels != NUMBER
+            goes_right |= own.high > cut or node.levels != NUMBER
+        if goes_left == goes_right:
+            break
+        at = as_int64(node.left if goes_left else node.right)
+    return at
+
+
+@helper(inline=True)
 def _write_sides(trees: Trees, space: Space, at: int, path: int, place: int) -> None:
     """Split the values that `path` allows at node `at`. The halves go to `place` and the next."""
     node = trees.nodes[at]
@@ -135,7 +162,9 @@ def _write_sides(trees: Trees, space: Space, at: int, path: int, place: int) -> 
     right.stays &= not own_goes_left
     if node.levels == NUMBER:
         left.high = min(left.high, trees.cut_index[at])
-        right.low = max(right.low, trees.cut_index[at] + 1)
+        is_raw = space.dimensions[node.feature].choice == NOTHING
+        above = np.nextafter(trees.cut_index[at], np.inf) if is_raw else trees.cut_index[at] + 1
+        right.low = max(right.low, above)
         return
     for w in range(space.bits.shape[1]):
         if space.bits[whole, w]:
@@ -193,8 +222,10 @@ def excess_of(space: Space, at: int) -> float:
 
 @helper
 def filter_leaves(
+    trees: Trees,
     space: Space,
     lists: Lists,
+    depth: int,
     first: int,
     stop: int,
     changed: np.uint64,
@@ -203,57 +234,70 @@ def filter_leaves(
 ) -> int:
     """Write the entries still in reach after the list from `first` to `stop`. Returns the end.
 
-    `changed` has the bits of the dimensions that were narrowed since that list was made.
+    That is NOTHING if some tree has no leaf left. `changed` has the bits of the dimensions that
+    were narrowed since the list was made.
     """
-    end = np.uint64(stop)
+    settled = lists.settled[depth + 1]
+    for k in range(len(settled)):
+        settled[k] = lists.settled[depth, k]
+    n_open = 0
+    end = start = np.uint64(stop)
     for at in range(np.uint64(first), np.uint64(stop)):
         lists.entries[end] = lists.entries[at]
         entry = lists.entries[end]
+        tree = entry.tree
         if entry.signature & changed:
-            extra = 0.0
-            extra_changes = 0.0
-            for place in range(entry.first, entry.stop):
-                extra += excess_of(space, lists.conditions[place])
-                if changes_left < np.inf:
-                    condition = space.sets[lists.conditions[place]]
-                    dimension = space.dimensions[condition.dimension]
-                    if np.isnan(dimension.move) and not condition.stays:
-                        extra_changes += dimension.count
-            entry.extra = extra
-            entry.extra_changes = extra_changes
+            _reprice(space, lists, end, changes_left < np.inf)
         end += np.uint64((entry.extra < room) & (entry.extra_changes <= changes_left))
+        if at + np.uint64(1) < stop and lists.entries[at + np.uint64(1)].tree == tree:
+            continue
+        if end == start:
+            return NOTHING
+        if end == start + np.uint64(1):
+            _add_leaf_to(trees, tree, lists.entries[start].line, settled)
+            end = start
+        else:
+            lists.open_trees[n_open] = tree
+            n_open += 1
+            start = end
+    lists.open_trees[-1] = n_open
     return as_int64(end)
+
+
+@helper(inline=True)
+def _reprice(space: Space, lists: Lists, at: np.uint64, counts_changes: bool) -> None:
+    entry = lists.entries[at]
+    extra = 0.0
+    extra_changes = 0.0
+    for place in range(entry.first, entry.stop):
+        extra += excess_of(space, lists.conditions[place])
+        if counts_changes:
+            condition = space.sets[lists.conditions[place]]
+            dimension = space.dimensions[condition.dimension]
+            if np.isnan(dimension.move) and not condition.stays:
+                extra_changes += dimension.count
+    entry.extra = extra
+    entry.extra_changes = extra_changes
+
+
+@helper(inline=True)
+def _add_leaf_to(trees: Trees, tree: int, line: int, raw: np.ndarray) -> None:
+    for k in range(trees.leaves.shape[1]):
+        raw[trees.first_output[tree] + k] += trees.leaves[line, k]
+    raw[-1] += trees.leaf_slack[line]
 
 
 @helper
 def score_point(
-    trees: Trees, goals: np.ndarray, space: Space, lists: Lists, raw: np.ndarray
-) -> float:
-    """Add the point's leaves to `raw`, and store their gains in `by_tree`. Returns their slack."""
-    slack = 0.0
-    for tree in range(len(trees.roots)):
+    trees: Trees, goals: np.ndarray, lists: Lists, cells: np.ndarray, raw: np.ndarray
+) -> None:
+    """Add the open trees' leaves for these cells to `raw`, and store their gains in `by_tree`."""
+    for tree in lists.open_trees[: lists.open_trees[-1]]:
         at = np.uint32(trees.roots[tree])
         while trees.nodes[at].feature != LEAF:
-            node = trees.nodes[at]
-            dimension = space.dimensions[np.uint32(node.feature)]
-            if np.isnan(dimension.point) or node.levels != NUMBER:
-                cell = dimension.origin if np.isnan(dimension.point) else dimension.point
-                at = next_node(trees.nodes, trees.goes_left, at, cell)
-            else:
-                at = node.left if dimension.point <= trees.cut_index[at] else node.right
-        leaf = trees.nodes[at].left
-        slack += trees.leaf_slack[leaf]
-        for k in range(trees.leaves.shape[1]):
-            raw[0, trees.first_output[tree] + k] += trees.leaves[leaf, k]
+            at = next_node(
+                trees.nodes, trees.goes_left, at, cells[np.uint32(trees.nodes[at].feature)]
+            )
+        _add_leaf_to(trees, tree, trees.nodes[at].left, raw)
         for goal in range(len(goals)):
-            lists.by_tree[goal, tree].free = gain_of(trees, goals, goal, tree, leaf)
-    return slack
-
-
-@helper(inline=True)
-def gain_at_point(lists: Lists, goal: int) -> float:
-    """What the trees add to a goal, once `score_point` has run."""
-    total = 0.0
-    for tree in range(lists.by_tree.shape[1]):
-        total += lists.by_tree[goal, tree].free
-    return total
+            lists.by_tree[goal, tree].free = gain_of(trees, goals, goal, tree, trees.nodes[at].left)

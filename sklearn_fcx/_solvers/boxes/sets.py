@@ -1,9 +1,12 @@
 """The values that a cell may take, as sets, and what the cheapest of them costs.
 
-The search has a *dimension* for each cell. A *move* of a number is the index of a grid point, and
-a move of a category is a level's code. A set holds some moves (a range of indices, or a bit for
-each level), and says whether the cell may also stay as it is. Staying is apart from the moves
-because the row's own value may be missing, off the grid, or outside the limits.
+The search has a *dimension* for each cell and each choice. A *move* of a number is the index of a
+grid point, and a move of a category is a level's code. A set holds some moves (a range of indices,
+or a bit for each level), and says whether the cell may also stay as it is. Staying is apart from
+the moves because the row's own value may be missing, off the grid, or outside the limits.
+
+A cell that is *defined* has no moves of its own. Its set is the interval that follows from the
+choices, in raw values, and it costs nothing.
 
 A *box* is a set for each dimension. A *point* is a move for each, or STAY.
 """
@@ -33,19 +36,24 @@ DIMENSION = np.dtype(
         ("count", float),  # how many changes a move counts as
         ("first", np.int64),  # its lines of the table: levels, or a number with no single rate
         ("stop", np.int64),
+        ("choice", np.int64),  # its input in the program; NOTHING if it is defined
         ("is_number", np.bool_),
+        ("is_in_sums", np.bool_),
         # The rest is the state of the search.
         ("set", np.int64),  # of the present box
         ("version", np.int64),  # it changes with the set
         ("price", float),  # of the set's cheapest value
         ("move", float),  # that value
+        ("reach_low", float),  # the indices of the set that the room can pay for
+        ("reach_high", float),
         ("point", float),  # the move of the point that is being tried
         ("pull", float),  # how much the best leaves need this dimension
         ("shares_used", np.uint64),  # scratch bits for `shared_gain`
     ],
     align=True,
 )
-PRICED = np.dtype([("index", float), ("price", float)])
+# A price may fall as an action's amount rises. `least` never does, so bounds can rest on it.
+PRICED = np.dtype([("index", float), ("price", float), ("least", float)])
 SET = np.dtype(
     [
         ("low", float),
@@ -74,7 +82,7 @@ class Space(NamedTuple):
 
 @helper(inline=True)
 def price_of(space: Space, j: int, move: float) -> float:
-    """The price of a move. Between two lines of a table it is the lower, so bounds stay true."""
+    """A price that no move from here outwards is under. It is the move's own, as a rule."""
     dimension = space.dimensions[j]
     table = space.table
     if not dimension.is_number:
@@ -82,17 +90,26 @@ def price_of(space: Space, j: int, move: float) -> float:
     if dimension.first == dimension.stop:
         way = move - dimension.anchor
         return dimension.fixed + (way * dimension.up if way > 0 else -way * dimension.down)
-    at = dimension.first
-    last = dimension.stop - 1
+    at = line_of(space, j, move)
+    if table[at].index == move or at == dimension.first:
+        return table[at].least
+    return min(table[at].least, table[at - 1].least)
+
+
+@helper(inline=True)
+def line_of(space: Space, j: int, move: float) -> int:
+    """The first line of a number's table whose index is at least `move`, or else the last line."""
+    at = space.dimensions[j].first
+    last = space.dimensions[j].stop - 1
+    if 0 <= move <= last - at and space.table[at + int(move)].index == move:
+        return at + int(move)  # as always for an action
     while at < last:
         middle = (at + last) >> 1
-        if table[middle].index < move:
+        if space.table[middle].index < move:
             at = middle + 1
         else:
             last = middle
-    if table[at].index == move or at == dimension.first:
-        return table[at].price
-    return min(table[at].price, table[at - 1].price)
+    return at
 
 
 @helper(inline=True)
@@ -108,6 +125,8 @@ def cheapest(space: Space, a: int, b: int) -> tuple[float, float]:
     if dimension.is_number:
         low = max(sets[a].low, sets[b].low)
         high = min(sets[a].high, sets[b].high)
+        if dimension.choice == NOTHING:
+            return (0.0, low) if low <= high else (price, move)
         # The one or two indices nearest to the row's own value.
         index = min(max(np.floor(dimension.anchor), low), high)
         while low <= high and index <= max(min(np.ceil(dimension.anchor), high), low):
@@ -169,12 +188,48 @@ def write_allowed(space: Space, j: int) -> float:
     if dimension.is_number:
         if dimension.low <= dimension.high:
             dearest = max(price_of(space, j, dimension.low), price_of(space, j, dimension.high))
+        for line in range(dimension.first, dimension.stop):
+            dearest = max(
+                dearest, space.table[line].price if space.table[line].price < np.inf else 0
+            )
         return dearest
     for line in range(dimension.first, dimension.stop):
         if space.table[line].price < np.inf:
             add_level(space, j, line - dimension.first)
             dearest = max(dearest, space.table[line].price)
     return dearest
+
+
+@helper
+def find_reach(space: Space, j: int, room: float) -> None:
+    """Note which indices of a number's set cost less than `room` more than its cheapest."""
+    dimension = space.dimensions[j]
+    low, high = space.sets[dimension.set].low, space.sets[dimension.set].high
+    budget = dimension.price + room
+    if dimension.choice != NOTHING and low <= high:
+        below = min(max(np.floor(dimension.anchor), low), high)
+        above = min(max(np.ceil(dimension.anchor), low), high)
+        if min(price_of(space, j, below), price_of(space, j, above)) >= budget:
+            low, high = np.inf, -np.inf
+        else:
+            low = _furthest(space, j, below, low, budget, dimension.down)
+            high = _furthest(space, j, above, high, budget, dimension.up)
+    dimension.reach_low, dimension.reach_high = low, high
+
+
+@helper
+def _furthest(space: Space, j: int, start: float, end: float, budget: float, rate: float) -> float:
+    """The last index from `start` to `end` that costs no more than `budget`, or else `start`."""
+    way = np.sign(end - start)
+    if space.dimensions[j].first == space.dimensions[j].stop:
+        n_steps = np.floor((budget - price_of(space, j, start)) / rate + 1e-9) if rate else np.inf
+        return start + way * max(min(n_steps, abs(end - start)), 0)
+    while start != end:
+        middle = start + way * np.ceil(abs(end - start) / 2)
+        start, end = (
+            (middle, end) if price_of(space, j, middle) <= budget else (start, middle - way)
+        )
+    return start
 
 
 @helper

@@ -1,4 +1,4 @@
-"""State each row's rules and goal as sums, for the compiled search.
+"""State each row's linear conditions and goal as sums, for the compiled search.
 
 A row has a *line* for each class that it may reach, and its answer is the best of its lines.
 """
@@ -7,56 +7,69 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from scipy.special import logit
 
 from ..._core.features import changed_cells
+from ..._core.linear import WeightedChange, in_choices
 from ..._core.margins import TIE
-from ..._core.reading import RawGoals, terms_of
-from ..._core.relations import Equation, Relation, Term
+from ..._core.reading import RawGoals, Reading, knots_of, terms_of
 from ..._core.scoring import OpenModel
 from ..options import DiffersFrom
 from ..problem import Problem
+from .sets import NOTHING
 from .space import Dimensions
-from .sums import ALWAYS, ONCE_TOUCHED, SUM
+from .sums import SUM
 
-# By dimension, a function from raw values to what they add.
-Form = dict[int, Callable[[np.ndarray], np.ndarray]]
-
-_ROUNDING = 8 * np.finfo(float).eps
+Form = tuple[int, Any]  # a dimension, and which function of its raw value
+_COUNT = "count"
+_ROUNDING = 64 * np.finfo(float).eps
 
 
 class Statement:
-    """The arrays that `solve_row` needs, for all the rows of a problem."""
+    """The arrays that `solve_lines` needs, for all the rows of a problem."""
 
-    def __init__(self, problem: Problem, model: OpenModel, equations: list[Equation]) -> None:
+    def __init__(self, problem: Problem, model: OpenModel) -> None:
         self._problem = problem
         self._model = model
-        self.dimensions = Dimensions(problem, model, equations)
-        self._forms: list[Form] = []
-        # By sum: the weight of each form in it, its allowance by row, and its trigger.
-        self._sums: list[tuple[dict[int, float], np.ndarray | float, int]] = []
-        for relation in problem.rules.relations()[0]:
-            self._add_relation(relation)
-        for equation in equations:
-            self._add_equation(equation)
-        self._count = self._add_count() if problem.rules.max_changes < np.inf else None
-
+        self.dimensions = Dimensions(problem, model)
         self.rows, weights, needs = _goal_lines(model.goals, model.slack)
         needs -= weights @ model.reading.bias
-        self._tabulate_sums(weights, needs)
         n_goals = weights.shape[1] * model.has_trees  # an additive model's are among the sums
-        self.goal_weights = np.ascontiguousarray(weights[:, :n_goals])
-        self.goal_needs = np.ascontiguousarray(needs[:, :n_goals])
+        self.goal_weights = np.array(weights[:, :n_goals], order="C")
+        self.goal_needs = np.array(needs[:, :n_goals], order="C")
+        self._functions: dict[Form, Callable[[np.ndarray], np.ndarray]] = {}
+        # By sum: the weight of each form and its limit, both by line, and the condition behind it.
+        self._sums: list[tuple[dict[Form, Any], np.ndarray, int]] = []
+        self._add_conditions()
+        for goal in range(n_goals, weights.shape[1]):
+            self._add_goal(weights[:, goal], needs[:, goal])
+        self._tabulate()
 
-    def spares(self, admit: DiffersFrom | None) -> np.ndarray:
-        """The moves that differ from each earlier option, in the form of `Aim.spares`."""
+    def sums(self, applies: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """By line: the sums, their weights, and how many come first as they apply to that line."""
+        sums = self._records.copy()
+        for s, (_, _, c) in enumerate(self._sums):
+            if c != NOTHING:
+                sums["limit"][~applies[self.rows, c], s] = np.inf
+        is_void = ~(sums["limit"] < np.inf)
+        order = np.argsort(is_void, axis=1, kind="stable")
+        lines = np.arange(len(sums))[:, None]
+        return (
+            np.array(sums[lines, order], order="C"),
+            np.array(self._weights[lines, order], order="C"),
+            (~is_void).sum(1),
+        )
+
+    def differing(self, admit: DiffersFrom | None) -> np.ndarray:
+        """The moves that differ from each earlier option, in the form of `Aim.differing`."""
         dimensions = self.dimensions
         origin = self._problem.origin
         earlier: Any = [] if admit is None else admit.earlier
-        spares = np.full((len(origin), len(earlier), len(dimensions.feature), 2), np.nan)
+        differing = np.full((len(origin), len(earlier), len(dimensions.feature), 2), np.nan)
         for option, theirs in enumerate(earlier):
             rows, features = np.nonzero(changed_cells(theirs, origin))
             ends = np.tile([np.inf, -np.inf], (len(rows), 1))
@@ -71,135 +84,153 @@ class Statement:
                 fell = is_number & (after < before)
                 ends[:, 0] = np.select([rose, fell, ~is_number], [-np.inf, down_to, after], np.inf)
                 ends[:, 1] = np.select([rose, fell | ~is_number], [up_to, np.inf], -np.inf)
-            spares[rows, option, dimensions.of_action[features]] = ends
-        return spares
+            differing[rows, option, dimensions.of_choice[features]] = ends
+        return differing
 
-    def _add_form(self, terms: list[tuple[int, Term]]) -> int:
-        """Add a form that sums these (dimension, term) pairs. Returns its place among the forms."""
-        by_dimension: dict[int, list[Term]] = {}
-        for d, term in terms:
-            by_dimension.setdefault(d, []).append(term)
-        self._forms.append({d: partial(_total, own) for d, own in by_dimension.items()})
-        return len(self._forms) - 1
+    def _add_conditions(self) -> None:
+        lowered = self._problem.rules.lowered
+        for c, change in lowered.sums:
+            if (of_choices := in_choices(change.weights, lowered.definitions)) is not None:
+                limit = self._by_line(change.margin + of_choices.margin)
+                self._sums.append((self._forms_of(of_choices), limit, c))
+        if (lowered.program.max_changes < np.inf).any():
+            counts = {
+                (d, _COUNT): n for d, n in enumerate(self.dimensions.records["count"][0]) if n
+            }
+            self._functions |= dict.fromkeys(counts, np.ones_like)
+            self._sums.append((counts, self._by_line(lowered.program.max_changes), NOTHING))
 
-    def _add_relation(self, relation: Relation) -> None:
-        is_lenient = (relation.allowance < 0).any() and not relation.is_always_in_force
-        trigger = ONCE_TOUCHED if is_lenient else ALWAYS
-        if relation.trigger is not None:
-            trigger = len(self._sums)
-            form = self._add_form([(relation.trigger.feature, relation.trigger)])
-            self._sums.append(({form: 1.0}, np.inf, ALWAYS))
-        form = self._add_form([(term.feature, term) for term in relation.terms])
-        self._sums.append(({form: 1.0}, relation.allowance, trigger))
+    def _add_goal(self, mix: np.ndarray, need: np.ndarray) -> None:
+        """Add the goal of an additive model: `mix @ raw >= need`, each by line.
 
-    def _add_equation(self, equation: Equation) -> None:
-        """Add two sums that keep an effect's change at its own part plus what follows.
-
-        They allow half a step either way, as the effect is rounded to its grid.
+        A straight term of a linear definition goes to the choices. Other defined terms stay with
+        their cells, where the search can take any value of the cell's interval for nothing.
         """
-        j = equation.effect
-        terms = [(term.feature, term) for term in equation.terms]
-        terms += [(self.dimensions.of_action[j], Term(j, 1.0, None)), (j, Term(j, -1.0, None))]
-        form = self._add_form(terms)
-        half_step = self._problem.limits.grid.step[j] * 0.500001
-        allowance = np.where(equation.applies, half_step, np.inf)
-        self._sums += [({form: 1.0}, allowance, ALWAYS), ({form: -1.0}, allowance, ALWAYS)]
+        reading = self._model.reading
+        definitions = self._problem.rules.lowered.definitions
+        weights: dict[Form, Any] = {}
+        limit = -need
+        for j in range(self.dimensions.n_cells):
+            limit = limit + (mix * terms_of(reading, j, self.dimensions.origin[self.rows, j])).sum(
+                1
+            )
+            definition = definitions.get(j)
+            if definition is not None and len(knots := knots_of(reading, j)) == 2:
+                slope = mix @ np.diff(terms_of(reading, j, knots), axis=0)[0] / np.ptp(knots)
+                limit = limit + np.abs(slope) * self._by_line(definition.margin)
+                for form, weight in self._forms_of(definition).items():
+                    weights[form] = weights.get(form, 0) - slope * weight
+                continue
+            for output in range(mix.shape[1]):
+                self._functions[j, output] = partial(_term, reading, j, output)
+                weights[j, output] = -mix[:, output]
+        self._sums.append((weights, limit, NOTHING))
 
-    def _add_count(self) -> int:
-        counts = self.dimensions.counts
-        self._forms.append({d: partial(np.full_like, fill_value=n) for d, n in enumerate(counts)})
-        self._sums.append(({len(self._forms) - 1: 1.0}, self._problem.rules.max_changes, ALWAYS))
-        return len(self._forms) - 1
+    def _forms_of(self, change: WeightedChange) -> dict[Form, np.ndarray]:
+        """The weights of a change of choices, by line."""
+        weights = {}
+        for term, weight in change.weights.items():
+            form = int(self.dimensions.of_choice[term.feature]), term.readings
+            self._functions[form] = term.of
+            weights[form] = self._by_line(weight)
+        return weights
 
-    def _tabulate_sums(self, goal_weights: np.ndarray, needs: np.ndarray) -> None:
-        """Fill the arrays of the sums: the rules', then an additive model's goals and scores."""
-        n_outputs = 0 if self._model.has_trees else goal_weights.shape[2]
-        n_goals = goal_weights.shape[1] if n_outputs else 0
-        n_rules = len(self._sums)
-        knots, values, own = self._tabulate(n_outputs)
-        n_forms = own.shape[2]
+    def _by_line(self, by_row: Any) -> np.ndarray:
+        return np.broadcast_to(by_row, len(self._problem.origin))[self.rows]
 
-        weights = np.zeros((len(self.rows), n_rules + n_goals + n_outputs, n_forms))
-        allowance = np.full(weights.shape[:2], np.inf)
-        sizes = np.nansum(np.abs(own[self.rows]), 1)
-        sizes += sum(np.abs(table).max(0, initial=0) for table in values)
-        for s, (mix, allowed, _) in enumerate(self._sums):
-            weights[:, s, list(mix)] = list(mix.values())
-            allowance[:, s] = np.broadcast_to(allowed, len(own))[self.rows]
-        if n_outputs:
-            raw_now = own[self.rows, :, -n_outputs:].sum(1)
-            goals = slice(n_rules, n_rules + n_goals)
-            weights[:, goals, -n_outputs:] = -goal_weights
-            allowance[:, goals] = np.einsum("lgo,lo->lg", goal_weights, raw_now) - needs
-            weights[:, -n_outputs:, -n_outputs:] = np.eye(n_outputs)
-        allowance += _ROUNDING * np.einsum("lsf,lf->ls", np.abs(weights), sizes)
-        triggers = [trigger for *_, trigger in self._sums] + [ALWAYS] * (n_goals + n_outputs)
-        self.sums = np.zeros(allowance.shape, SUM)  # by line, like the weights
-        self.sums["allowance"] = allowance
-        self.sums["trigger"] = triggers
-        self.weights = weights
-        self.own = own  # by row
-        self.knot_start = np.cumsum([0, *map(len, knots)], dtype=np.int64)
-        self.knots = np.ascontiguousarray(
-            np.column_stack([np.concatenate(knots), np.vstack(values)])
+    def _tabulate(self) -> None:
+        """Fill the arrays of `Sums`."""
+        origin = self.dimensions.origin
+        forms = sorted(self._functions, key=lambda form: form[0])
+        place_of = {form: place for place, form in enumerate(forms)}
+        form_start = np.searchsorted([d for d, _ in forms], np.arange(origin.shape[1] + 1))
+        self.own = np.zeros((len(origin), len(forms)))
+        sizes = np.zeros(len(forms))
+        tables = []
+        for d, (first, stop) in enumerate(pairwise(form_start)):
+            moves, values = self._knots(d) if first < stop else (np.zeros(0),) * 2
+            tables.append(np.zeros((len(moves), 1 + np.diff(form_start).max())))
+            tables[d][:, 0] = moves
+            for place in range(first, stop):
+                function = self._functions[forms[place]]
+                tables[d][:, 1 + place - first] = function(values)
+                sizes[place] = np.abs(tables[d][:, 1 + place - first]).max()
+                self.own[:, place] = 0 if forms[place][1] == _COUNT else function(origin[:, d])
+        self.starts = np.column_stack([np.cumsum([0, *map(len, tables)]), form_start]).astype(
+            np.int64
         )
+        self.knots = np.vstack(tables)
 
-    def _tabulate(self, n_outputs: int) -> tuple[list[np.ndarray], list[np.ndarray], np.ndarray]:
-        """Returns each dimension's knots, and the forms' values there and for the rows."""
-        dimensions = self.dimensions
-        n_forms = len(self._forms) + n_outputs
-        own = np.zeros((*dimensions.origin.shape, n_forms))
-        knots = [np.zeros(0)] * len(dimensions.feature)
-        values = [np.zeros((0, n_forms))] * len(knots)
-        in_use = {d for form in self._forms for d in form}
-        in_use |= set(range(len(self._problem.features) * (n_outputs > 0)))
-        for d in in_use:
-            j = dimensions.feature[d]
-            knots[d], at_knots = self._knots(j)
-            cells = np.r_[at_knots, dimensions.origin[:, d]]
-            table = np.zeros((len(cells), n_forms))
-            for place, form in enumerate(self._forms):
-                if d in form:
-                    table[:, place] = form[d](cells)
-            if n_outputs and d == j:
-                table[:, -n_outputs:] = terms_of(self._model.reading, j, cells)
-            values[d], own[:, d] = np.split(table, [len(at_knots)])
-        if self._count is not None:
-            own[:, :, self._count] = 0  # staying is no change
-        return knots, values, own
+        self._weights = np.zeros((len(self.rows), len(self._sums), len(forms)))
+        self._records = np.zeros(self._weights.shape[:2], SUM)
+        for s, (weights, limit, c) in enumerate(self._sums):
+            for form, weight in weights.items():
+                self._weights[:, s, place_of[form]] = weight
+            size = (
+                np.abs(self._weights[:, s]) * (sizes + np.nan_to_num(np.abs(self.own[self.rows])))
+            ).sum(1)
+            self._records["limit"][:, s] = limit + _ROUNDING * size
+            self._records["condition"][:, s] = np.where(limit < 0, c, NOTHING)
 
-    def _knots(self, j: int) -> tuple[np.ndarray, np.ndarray]:
-        """At least two indices, between which each form is linear, and their raw values."""
+    def _knots(self, d: int) -> tuple[np.ndarray, np.ndarray]:
+        """Two or more moves, between which a dimension's forms are linear; and their values."""
+        j = self.dimensions.feature[d]
         feature = self._problem.features[j]
         grid = self._problem.limits.grid
+        if j >= self.dimensions.n_cells:
+            places = np.zeros((int(feature.maximum) + 1, len(self._problem.features)))
+            places[:, j] = np.arange(len(places))
+            amounts = self._problem.rules.amounts(places)[:, j]
+            bends = np.abs(np.diff(amounts, 2)) > np.finfo(float).eps * 4 * amounts[-1]
+            return places[np.r_[True, bends, True], j], amounts[np.r_[True, bends, True]]
+        if feature.is_number and d in self.dimensions.defined:
+            return (knots_of(self._model.reading, j),) * 2
         if not feature.is_number or grid.is_listed[j]:
             n_moves = len(feature.levels or feature.listed)
             indices = np.arange(max(n_moves, 2), dtype=float)
             return indices, grid.value(indices.clip(max=max(n_moves - 1, 0)), np.array(j))
         ends = grid.index(np.array([feature.minimum, feature.maximum]), np.array(j))
-        indices = ends if self._model.has_trees else np.r_[ends, self.dimensions.beside_cuts(j)]
+        indices = ends if self._model.has_trees else np.r_[ends, self.dimensions.beside_cuts(d)]
         width = np.ptp(indices) + 1
         indices = np.unique([indices.min() - width, *indices[2:], indices.max() + width])
         return indices, indices * grid.numerator[j] / grid.denominator[j]
 
 
-def _total(terms: list[Term], cells: np.ndarray) -> np.ndarray:
-    return np.sum([term.of(cells) for term in terms], axis=0)
+def _term(reading: Reading, j: int, output: int, cells: np.ndarray) -> np.ndarray:
+    return terms_of(reading, j, cells)[:, output]
 
 
 def _goal_lines(goals: RawGoals, slack: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The row of each line, and its goals: `weights @ raw >= needs`, which every answer meets."""
+    """The row of each line, and its goals: `weights @ raw >= needs`, which every answer meets.
+
+    With retrained models, each goal has a twin for their mean. That must pass by the least
+    deviation that counts; whether it passes by their real deviation is seen only at a point.
+    """
+    rows, weights, needs = _goals_by_model(goals)
+    own_needs = needs[..., 0] - slack[rows, None]
+    n_others = needs.shape[2] - 1
+    if not n_others:
+        return rows, weights, own_needs
+    own_weights = np.pad(weights, ((0, 0), (0, 0), (0, n_others * weights.shape[2])))
+    mean_weights = np.concatenate([0 * weights, *[weights / n_others] * n_others], axis=2)
+    mean_needs = needs[..., 1:].mean(2) + (goals.caution * goals.least_deviation)[rows, None]
+    return rows, np.hstack([own_weights, mean_weights]), np.hstack([own_needs, mean_needs])
+
+
+def _goals_by_model(goals: RawGoals) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """By line: the row, the weights on one model's outputs, and (n_goals, n_models) needs."""
     n_rows, n_outputs = goals.wanted.shape
     has_threshold = not np.isnan(goals.threshold)
     rows = np.arange(n_rows)
     if n_outputs == 1:
-        needs = np.column_stack([goals.low[:, 0], -goals.high[:, 0]])
+        needs = np.stack([goals.low, -goals.high], axis=1)
         weights = np.tile([[1.0], [-1.0]], (n_rows, 1, 1))
         # A classifier's rows each have one end, which then is their only goal.
-        if np.isneginf(needs).any(1).all():
-            end = needs.argmax(1)
-            weights, needs = weights[rows, end, None], needs[rows, end, None]
-    elif has_threshold and not goals.is_softmax:
+        if np.isneginf(needs[..., 0]).any(1).all():
+            end = needs[..., 0].argmax(1)
+            weights, needs = weights[rows, end][:, None], needs[rows, end][:, None]
+        return rows, weights, needs
+    if has_threshold and not goals.is_softmax:
         weights = goals.wanted[:, None].astype(float)
         needs = np.full((n_rows, 1), goals.threshold - TIE)
     else:
@@ -213,4 +244,4 @@ def _goal_lines(goals: RawGoals, slack: np.ndarray) -> tuple[np.ndarray, np.ndar
         if has_threshold:
             lead = logit(min(goals.threshold, 1 - 1e-12)) - np.log(n_outputs - rivals.shape[1])
         needs = np.zeros(rivals.shape) + lead
-    return rows, weights, needs - slack[rows, None]
+    return rows, weights, np.repeat(needs[..., None], goals.low.shape[1], axis=2)

@@ -1,6 +1,6 @@
 """The cheapest point of a box that keeps some sums within their allowances, and a bound on it.
 
-A rule between features is such a sum, and so is the goal of an additive model. Each dimension adds
+A linear condition is such a sum, and so is the goal of an additive model. Each dimension adds
 a function of its own move, which is straight between a few *corners*.
 
 A sum that is too high is given a *toll*: a price for each unit of it. Each dimension then takes
@@ -18,17 +18,16 @@ import numpy as np
 
 from ..._core.compiled import helper
 from ..._core.reading import WORD, lowest_bit
-from .sets import NOTHING, STAY, Space, add_level, price_of, write_set
+from .sets import NOTHING, STAY, Space, add_level, find_reach, price_of, write_set
 
-ALWAYS = -1  # in place of a trigger
-ONCE_TOUCHED = -2
 _TOLL_ROUNDS = 6  # one sum at a time is mended, and that may break another
 _TOLL_STEPS = 40
 
 SUM = np.dtype(
     [
-        ("allowance", float),  # the most that the moves may add to it
-        ("trigger", np.int64),  # ALWAYS, ONCE_TOUCHED, or the sum whose rise puts it in force
+        ("limit", float),  # the most that the moves may add to it
+        ("condition", np.int64),  # it is in force only once this one is; NOTHING if it always is
+        ("allowance", float),  # the limit, or infinity if it is not in force all over the box
         ("toll", float),
     ]
 )
@@ -36,16 +35,17 @@ SUM = np.dtype(
 _MOVE, _PRICE, ADDED = range(3)
 # The lines of `Sums.places`: where each dimension's corners start, and three choices among them.
 _START, _OVER, _WITHIN, _TRIED = range(4)
+_KNOTS, _FORMS = range(2)  # the columns of `Sums.starts`
 
 
 class Sums(NamedTuple):
-    """The sums of one row. Each is a weighted total of *forms*, which are tabulated at knots."""
+    """The sums of one row. Each is a weighted total of *forms*: functions of one dimension."""
 
     sums: np.ndarray  # of SUM
     weights: np.ndarray  # (n_sums, n_forms)
-    own: np.ndarray  # (n_dimensions, n_forms) of the row as it is; NaN if a move adds nothing
-    knot_start: np.ndarray  # (n_dimensions + 1,)
-    knots: np.ndarray  # (n_knots, 1 + n_forms): an index, and the forms' values
+    own: np.ndarray  # by form: its value for the row as it is; NaN if a move adds nothing
+    starts: np.ndarray  # (n_dimensions + 1, 2): where each one's knots start, and its forms
+    knots: np.ndarray  # (n_knots, 1 + most forms): a move, and that dimension's forms there
     corners: np.ndarray  # the first lines, one for each dimension, are the point's
     places: np.ndarray  # (4, n_dimensions + 1)
 
@@ -56,11 +56,11 @@ def _write_added(sums: Sums, j: int, move: float, line: int) -> None:
     knots = sums.knots
     for s in range(len(sums.sums)):
         sums.corners[line, ADDED + s] = 0.0
-    if np.isnan(move) or sums.knot_start[j] == sums.knot_start[j + 1]:
+    if np.isnan(move) or sums.starts[j, _FORMS] == sums.starts[j + 1, _FORMS]:
         return
     # Bisect for the knots on both sides. Beyond the outer ones, a form goes straight on.
-    near = sums.knot_start[j]
-    far = sums.knot_start[j + 1] - 1
+    near = sums.starts[j, _KNOTS]
+    far = sums.starts[j + 1, _KNOTS] - 1
     while far - near > 1:
         middle = (near + far) >> 1
         near, far = (middle, far) if knots[middle, 0] < move else (near, middle)
@@ -68,38 +68,39 @@ def _write_added(sums: Sums, j: int, move: float, line: int) -> None:
     if move - knots[near, 0] > knots[far, 0] - move:
         near, far = far, near
     share = (move - knots[near, 0]) / (knots[far, 0] - knots[near, 0])
-    for form in range(sums.own.shape[1]):
-        if not np.isnan(sums.own[j, form]):
-            rise = knots[far, 1 + form] - knots[near, 1 + form]
-            change = knots[near, 1 + form] - sums.own[j, form] + share * rise
+    for form in range(sums.starts[j, _FORMS], sums.starts[j + 1, _FORMS]):
+        if not np.isnan(sums.own[form]):
+            column = 1 + form - sums.starts[j, _FORMS]
+            rise = knots[far, column] - knots[near, column]
+            change = knots[near, column] - sums.own[form] + share * rise
             for s in range(len(sums.sums)):
                 sums.corners[line, ADDED + s] += sums.weights[s, form] * change
 
 
 @helper
-def broken_sum(space: Space, sums: Sums) -> int:
-    """The first sum that is in force at the point and over its allowance, or NOTHING."""
+def mark_dimensions(space: Space, sums: Sums) -> None:
+    """Note which dimensions add to any of this row's sums."""
     for j in range(len(space.dimensions)):
+        for form in range(sums.starts[j, _FORMS], sums.starts[j + 1, _FORMS]):
+            for s in range(len(sums.sums)):
+                space.dimensions[j].is_in_sums |= sums.weights[s, form] != 0
+
+
+@helper
+def broken_sum(space: Space, sums: Sums) -> int:
+    """The first sum that the point takes over its allowance, or NOTHING."""
+    for j in range(len(space.dimensions) if len(sums.sums) else 0):
         _write_added(sums, j, space.dimensions[j].point, j)
     for s in range(len(sums.sums)):
         total = 0.0
-        in_force = sums.sums[s].trigger == ALWAYS
         for j in range(len(space.dimensions)):
             total += sums.corners[j, ADDED + s]
-            in_force |= _triggers(sums, s, j)
-        if in_force and total > sums.sums[s].allowance:
+        if total > sums.sums[s].allowance:
             return s
     return NOTHING
 
 
-@helper(inline=True)
-def _triggers(sums: Sums, s: int, line: int) -> bool:
-    if sums.sums[s].trigger >= 0:
-        return sums.corners[line, ADDED + sums.sums[s].trigger] > 0
-    return sums.corners[line, ADDED + s] != 0
-
-
-@helper(inline=True)
+@helper
 def mend(
     space: Space, sums: Sums, s: int, room: float, scratch: int
 ) -> tuple[float, int, float, int]:
@@ -113,15 +114,11 @@ def mend(
     j = NOTHING
     good = bad = STAY
     for _ in range(_TOLL_ROUNDS):
-        unsure, calm = _unsure_trigger(sums, s)
-        if unsure != NOTHING:
-            j, good, bad = unsure, space.dimensions[unsure].point, calm
-            break
         bound = max(bound, _best_toll(sums, s))
         if bound == np.inf:
             break
         stopped, short = _meet_allowance(space, sums, s)
-        if stopped != NOTHING:
+        if stopped != NOTHING and space.dimensions[stopped].choice != NOTHING:
             j, good, bad = stopped, space.dimensions[stopped].point, short
         s = broken_sum(space, sums)
         if s == NOTHING:
@@ -148,9 +145,9 @@ def _list_corners(space: Space, sums: Sums, room: float) -> None:
         sums.places[_START, j] = n
         corners[n, _MOVE] = dimension.move
         n += 1
-        if sums.knot_start[j] < sums.knot_start[j + 1]:
+        if dimension.is_in_sums:
             if dimension.is_number:
-                n = _number_corners(space, sums, j, dimension.price + room - dimension.fixed, n)
+                n = _number_corners(space, sums, j, room, n)
             for w in range(space.bits.shape[1]):
                 word = space.bits[dimension.set, w]
                 while word:
@@ -165,24 +162,20 @@ def _list_corners(space: Space, sums: Sums, room: float) -> None:
 
 
 @helper(inline=True)
-def _number_corners(space: Space, sums: Sums, j: int, to_spend: float, n: int) -> int:
-    """Write the corners of a number's range, as far as `to_spend` goes, from the line `n` on."""
+def _number_corners(space: Space, sums: Sums, j: int, room: float, n: int) -> int:
+    """Write the corners of a number's range, as far as `room` goes, from the line `n` on."""
     dimension = space.dimensions[j]
     corners = sums.corners
-    low = space.sets[dimension.set].low
-    high = space.sets[dimension.set].high
-    if dimension.down > 0:
-        low = max(low, np.floor(dimension.anchor - to_spend / dimension.down))
-    if dimension.up > 0:
-        high = min(high, np.ceil(dimension.anchor + to_spend / dimension.up))
-    if to_spend < 0 or low > high:
+    find_reach(space, j, room)
+    low, high = dimension.reach_low, dimension.reach_high
+    if low > high:
         return n
     corners[n, _MOVE] = min(max(np.floor(dimension.anchor), low), high)
     corners[n + 1, _MOVE] = min(max(np.ceil(dimension.anchor), low), high)
     corners[n + 2, _MOVE] = low
     corners[n + 3, _MOVE] = high
     n += 4
-    for knot in range(sums.knot_start[j], sums.knot_start[j + 1]):
+    for knot in range(sums.starts[j, _KNOTS], sums.starts[j + 1, _KNOTS]):
         if low < sums.knots[knot, 0] < high:
             corners[n, _MOVE] = sums.knots[knot, 0]
             n += 1
@@ -196,30 +189,6 @@ def _number_corners(space: Space, sums: Sums, j: int, to_spend: float, n: int) -
 
 
 @helper
-def _unsure_trigger(sums: Sums, s: int) -> tuple[int, float]:
-    """Look for a part of the box in which the sum `s` is not in force.
-
-    Returns the dimension that triggers it, and a move that does not; or NOTHING, if the sum is in
-    force all over the box.
-    """
-    unsure = NOTHING
-    calm = STAY
-    if sums.sums[s].trigger == ALWAYS:
-        return unsure, calm
-    for j in range(len(sums.own)):
-        if not _triggers(sums, s, j):
-            continue
-        line = sums.places[_START, j]
-        while line < sums.places[_START, j + 1] and _triggers(sums, s, line):
-            line += 1
-        if line == sums.places[_START, j + 1]:
-            return NOTHING, STAY
-        unsure = j
-        calm = sums.corners[line, _MOVE]
-    return unsure, calm
-
-
-@helper
 def _choose(sums: Sums, s: int, toll: float) -> tuple[float, float]:
     """Give each dimension its cheapest corner, with this toll on the sum `s`.
 
@@ -228,7 +197,7 @@ def _choose(sums: Sums, s: int, toll: float) -> tuple[float, float]:
     corners = sums.corners
     total_price = 0.0
     total = 0.0
-    for j in range(len(sums.own)):
+    for j in range(len(sums.starts) - 1):
         best_rank = best_tie = best_price = np.inf
         for line in range(sums.places[_START, j], sums.places[_START, j + 1]):
             price = corners[line, _PRICE]
@@ -283,7 +252,7 @@ def _best_toll(sums: Sums, s: int) -> float:
 
 @helper(inline=True)
 def _keep_tried(sums: Sums, line: int) -> None:
-    for j in range(len(sums.own)):
+    for j in range(len(sums.starts) - 1):
         sums.places[line, j] = sums.places[_TRIED, j]
 
 
@@ -295,11 +264,11 @@ def _meet_allowance(space: Space, sums: Sums, s: int) -> tuple[int, float]:
     """
     corners = sums.corners
     over = -sums.sums[s].allowance
-    for j in range(len(sums.own)):
+    for j in range(len(sums.starts) - 1):
         over += corners[sums.places[_OVER, j], ADDED + s]
     stopped = NOTHING
     short = STAY
-    for j in range(len(sums.own)):
+    for j in range(len(sums.starts) - 1):
         dimension = space.dimensions[j]
         before = sums.places[_OVER, j]
         after = sums.places[_WITHIN, j]
@@ -309,7 +278,8 @@ def _meet_allowance(space: Space, sums: Sums, s: int) -> tuple[int, float]:
             stopped = j
             short = dimension.point
             dimension.point = corners[after, _MOVE]
-            if saving >= over and dimension.is_number and not np.isnan(dimension.point):
+            is_on_grid = dimension.is_number and dimension.choice != NOTHING
+            if saving >= over and is_on_grid and not np.isnan(dimension.point):
                 _take_back(space, sums, j, s, corners[before, ADDED + s] - over, short)
             over -= saving
     return stopped, short
@@ -331,13 +301,3 @@ def _take_back(space: Space, sums: Sums, j: int, s: int, most: float, short: flo
             dimension.point = middle
         else:
             short = middle
-
-
-@helper
-def add_terms(sums: Sums, raw: np.ndarray, n_outputs: int) -> None:
-    """Add an additive model's terms at the point. They are the last forms, and the last sums."""
-    for output in range(n_outputs):
-        form = sums.own.shape[1] - n_outputs + output
-        s = len(sums.sums) - n_outputs + output
-        for j in range(len(sums.own)):
-            raw[0, output] += sums.own[j, form] + sums.corners[j, ADDED + s]

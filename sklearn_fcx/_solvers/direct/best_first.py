@@ -14,8 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.compiled import compiled, helper
+from ..._core.program import NO_CONDITION, VALUE, Program, start_row
 from ..._core.reading import RawGoals, Reading
-from .conditions import Conditions, broken_relation, is_admitted, mend
+from .conditions import Conditions, broken_at, is_admitted, mend
 from .scan import Scan, make_scan, scan_point
 
 N_KEPT = 4  # the last few best points, and then the nearest miss
@@ -45,8 +46,6 @@ class Effort(NamedTuple):
 class Search(NamedTuple):
     """The state of one row's search. A waiting point is a scanned one with one further move."""
 
-    line: int
-    offset: int
     own: np.ndarray
     scanned: np.ndarray  # (most_scans + 1, n_features)
     keys: np.ndarray  # a hash of each
@@ -63,7 +62,8 @@ class Search(NamedTuple):
 def search_rows(
     reading: Reading,
     goals: RawGoals,
-    conditions: Conditions,
+    program: Program,
+    differs: np.ndarray,
     positions: np.ndarray,
     bounds: np.ndarray,
     start: np.ndarray,
@@ -80,6 +80,7 @@ def search_rows(
     """
     n_features = own.shape[1]
     kept = np.empty((len(lines), N_KEPT + 1, n_features), np.int64)
+    values = np.zeros(len(program.nodes), VALUE)
     room = (effort.most_scans + 2) * (_CHILDREN + 2)
     for place in range(len(lines)):
         line = lines[place]
@@ -95,8 +96,6 @@ def search_rows(
         own_starts[n_features] -= offset
         scan = make_scan(own_starts, value[offset:stop], price[offset:stop], len(reading.bias))
         search = Search(
-            line,
-            offset,
             own_moves,
             np.empty((effort.most_scans + 1, n_features), np.int64),
             np.empty(effort.most_scans + 1, np.int64),
@@ -109,7 +108,9 @@ def search_rows(
             np.empty(3),
         )
         search.figures[_BOUND] = bounds[line]
-        _search_row(search, scan, reading, goals, conditions, positions[line], known_moves, effort)
+        conditions = Conditions(program, positions[line], values, differs[offset:stop])
+        start_row(program, positions[line], values)
+        _search_row(search, scan, reading, goals, conditions, known_moves, effort)
         for rank in range(N_KEPT + 1):
             for j in range(n_features):
                 kept[place, rank, j] += offset
@@ -123,7 +124,6 @@ def _search_row(
     reading: Reading,
     goals: RawGoals,
     conditions: Conditions,
-    row: int,
     known: np.ndarray,
     effort: Effort,
 ) -> None:
@@ -158,15 +158,16 @@ def _search_row(
                 n_waiting = 0
             elif not has_next:
                 break
-        if not mend(conditions, search.line, search.offset, point, scan.start, scan.price):
+        # The row itself is scanned even if it fails a knock-out, as all else starts from there.
+        if turn and not mend(conditions, scan, point, search.own):
             continue
-        if not is_admitted(conditions, search.offset, point, search.own):
+        if not is_admitted(conditions, point, search.own):
             continue
         if _is_old(search, n_scanned):
             continue
 
         objective = _objective(scan, point)
-        margin = scan_point(scan, reading, goals, row, point, bound - objective)
+        margin = scan_point(scan, reading, goals, conditions.row, point, bound - objective)
         if turn == 0:
             row_shortfall = max(-margin, _IMPROVEMENT)
         _note(search, point, objective, margin)
@@ -264,8 +265,8 @@ def _take_valid_changes(
                 and rest + scan.price[move] < search.figures[_BOUND] - _IMPROVEMENT
             ):
                 point[j] = move
-                obeys = broken_relation(conditions, search.line, search.offset, point) < 0
-                if obeys and is_admitted(conditions, search.offset, point, search.own):
+                obeys = broken_at(conditions, scan, point) == NO_CONDITION
+                if obeys and is_admitted(conditions, point, search.own):
                     _note(search, point, rest + scan.price[move], scan.margin[move])
         point[j] = now
 

@@ -35,6 +35,7 @@ _CLIMBING_ROUNDS = (1, 3)
 _COARSE_CUTS = np.array([0.6, 0.3, 0.1, 0.03])  # shares of a change to take back
 _FINE_CUTS = np.append(0.8 * 0.65 ** np.arange(14), 0)  # no cut is less than one step
 _FINE_ROUNDS = 3
+_APPROACHES = 3  # scans, each from the nearest miss of the one before
 
 
 def search(state: SearchState, positions: np.ndarray) -> np.ndarray:
@@ -50,7 +51,7 @@ class Rounds:
         self.state = state
         self.problem = state.problem
         self.positions = positions
-        growth = np.sqrt(self.problem.budget.first_option / _USUAL_BUDGET)
+        growth = np.sqrt(self.problem.effort / _USUAL_BUDGET)
         self._n_rounds = int(np.clip(_ROUNDS * growth / breadth, 5 if breadth < 2 else 2, 40))
         self._n_variations = int(np.clip(_VARIATIONS * growth * breadth, 24, 1000))
         self._pool = state.history[0][:0]
@@ -78,6 +79,14 @@ class Rounds:
             if not len(positions):
                 break
             self._round(positions, round_)
+
+    def approach(self) -> None:
+        """Find the nearest miss of rows that are proved to have no answer."""
+        state = self.state
+        try_to_prove(state, self.positions, _USUAL_BUDGET)
+        for _ in range(_APPROACHES):
+            self._scan(self.positions, state.closest.values.copy(), state.closest_margin.copy())
+            state.ask()
 
     def _round(self, positions: np.ndarray, round_: int) -> None:
         state = self.state
@@ -109,7 +118,7 @@ class Rounds:
 
     def _prove(self, positions: np.ndarray, share: float) -> np.ndarray:
         """Start the proofs that are affordable, and return the other rows."""
-        affordable = share * max(self.problem.budget.first_option, _USUAL_BUDGET)
+        affordable = share * max(self.problem.effort, _USUAL_BUDGET)
         most = np.where(np.isinf(self.state.bound), np.inf, affordable)
         try_to_prove(self.state, positions, most)
         return positions[~self.state.proof_under_way[positions]]
