@@ -55,6 +55,7 @@ VALUE = np.dtype(
         ("low", float),
         ("high", float),
         ("levels", np.uint64),  # of a category: a bit for each possible code, modulo 64
+        ("version", np.int64),  # of an input: how often it was set; of a verdict: their sum then
         ("may_be_missing", np.bool_),
         ("may_move", np.bool_),  # of an input: it need not be the row's own value
     ],
@@ -141,14 +142,24 @@ class LoweredRules:
         return cells
 
 
-@helper
+@helper(inline=True)
 def evaluate(program: Program, row: int, part: int, values: np.ndarray) -> None:
     """Work out the nodes of one part, from the inputs and the row's constants in `values`."""
-    for place in range(
-        np.uint64(program.part_start[part]), np.uint64(program.part_start[part + 1])
-    ):
-        at = program.parts[place]
-        node = program.nodes[at]
+    # Passing the whole program to a function would take longer than evaluating a condition.
+    places = program.parts[program.part_start[part] : program.part_start[part + 1]]
+    _evaluate(program.nodes, program.tables, program.by_row[row], places, values)
+
+
+@helper
+def _evaluate(
+    nodes: np.ndarray,
+    tables: np.ndarray,
+    constants: np.ndarray,
+    places: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    for at in places:
+        node = nodes[at]
         a = values[node.a]
         b = values[node.b]
         low, high = np.inf, -np.inf
@@ -167,7 +178,7 @@ def evaluate(program: Program, row: int, part: int, values: np.ndarray) -> None:
             if a.low <= a.high:
                 low, high = of_one(node.op, a.low, a.high, node.constant)
         else:
-            low, high, may_be_missing = _of_other(program, row, at, values)
+            low, high, may_be_missing = _of_other(node, tables, constants, values)
         # What is not finite is missing.
         values[at].may_be_missing = may_be_missing or low == -np.inf or high == np.inf
         values[at].low = max(low, -LARGEST)
@@ -175,10 +186,11 @@ def evaluate(program: Program, row: int, part: int, values: np.ndarray) -> None:
         values[at].levels = ANY_LEVEL
 
 
-@helper
-def _of_other(program: Program, row: int, at: int, values: np.ndarray) -> tuple[float, float, bool]:
+@helper(inline=True)
+def _of_other(
+    node: Any, tables: np.ndarray, constants: np.ndarray, values: np.ndarray
+) -> tuple[float, float, bool]:
     """The interval of a node that is no arithmetic, and whether it may be missing."""
-    node = program.nodes[at]
     a = values[node.a]
     if node.op == WHERE:
         b = values[node.b if a.high == 1 else node.c]
@@ -192,8 +204,8 @@ def _of_other(program: Program, row: int, at: int, values: np.ndarray) -> tuple[
     if node.op == IS_MISSING:
         return 1.0 * (a.low > a.high), 1.0 * a.may_be_missing, False
     if node.op == IS_AMONG:
-        above = first_at_least(program.tables, node.first, node.stop, a.low)
-        is_among = above < node.stop and program.tables[above] <= a.high
+        above = first_at_least(tables, node.first, node.stop, a.low)
+        is_among = above < node.stop and tables[above] <= a.high
         return 1.0 * (is_among and a.low == a.high and not a.may_be_missing), 1.0 * is_among, False
     if node.op == LOOK_UP:
         low, high, may_be_missing = np.inf, -np.inf, a.may_be_missing
@@ -201,14 +213,14 @@ def _of_other(program: Program, row: int, at: int, values: np.ndarray) -> tuple[
         for code in range(
             int(min(max(a.low, -1), n_levels)), int(max(min(a.high + 1, n_levels), -1))
         ):
-            entry = values[node.c].low if code < 0 else program.tables[node.first + code]
+            entry = values[node.c].low if code < 0 else tables[node.first + code]
             if a.levels >> np.uint64(code & 63) & np.uint64(1):
                 may_be_missing |= not np.isfinite(entry)
                 low, high = (
                     (min(low, entry), max(high, entry)) if np.isfinite(entry) else (low, high)
                 )
         return low, high, may_be_missing
-    number = node.constant if node.op == CONSTANT else program.by_row[row, node.first]
+    number = node.constant if node.op == CONSTANT else constants[node.first]
     return (np.inf, -np.inf, True) if np.isnan(number) else (number, number, False)
 
 
@@ -228,18 +240,19 @@ def set_range(values: np.ndarray, k: int, low: float, high: float) -> None:
     value = values[k]
     value.low, value.high = low, high
     value.levels = ANY_LEVEL
+    value.version += 1
     value.may_be_missing = False
     value.may_move = True
 
 
-@helper
+@helper(inline=True)
 def set_point(program: Program, row: int, values: np.ndarray, k: int, number: float) -> None:
     """Give the input `k` one value, which may be missing or UNKNOWN."""
     if np.isnan(number):
         set_range(values, k, np.inf, -np.inf)
     elif number == UNKNOWN:
         set_range(values, k, -LARGEST, LARGEST)
-    else:
+    elif not values[k].low == number == values[k].high or values[k].may_be_missing:
         set_range(values, k, number, number)
     values[k].may_be_missing = not np.isfinite(number)
     if k < len(program.choices):
@@ -258,10 +271,11 @@ def start_row(program: Program, row: int, values: np.ndarray) -> None:
     """Fill `values` with the row's constants, and give each choice its own value."""
     evaluate(program, row, np.int64(ROW_CONSTANTS), values)
     for k in range(len(program.choices)):
+        set_range(values, k, np.inf, -np.inf)  # so that no verdict on another row counts
         set_point(program, row, values, k, program.by_row[row, k])
 
 
-@helper
+@helper(inline=True)
 def may_hold(program: Program, row: int, c: int, values: np.ndarray) -> bool:
     """False if the condition `c` fails for all the inputs in `values`."""
     evaluate(program, row, CONDITIONS + c, values)
@@ -274,11 +288,18 @@ def next_broken(program: Program, row: int, values: np.ndarray, previous: int) -
     for c in range(previous + 1, len(program.conditions)):
         condition = program.conditions[c]
         if program.applies[row, c]:
-            can_fail = condition.can_fail_unchanged
-            for place in range(condition.first, condition.stop):
-                can_fail |= values[program.reads[place]].may_move
-            if can_fail and not may_hold(program, row, c, values):
-                return c
+            may_move, version = False, 0
+            for place in range(np.uint64(condition.first), np.uint64(condition.stop)):
+                value = values[np.uint64(program.reads[place])]
+                may_move |= value.may_move
+                version += value.version
+            # A search changes little at a time, so a condition that held mostly needs no new look.
+            if condition.can_fail_unchanged or (
+                may_move and values[condition.verdict].version != version
+            ):
+                if not may_hold(program, row, c, values):
+                    return c
+                values[condition.verdict].version = version
     return NO_CONDITION
 
 

@@ -113,7 +113,7 @@ def _mend(program: Program, row: int, c: int, values: np.ndarray, point: np.ndar
     return False
 
 
-@helper
+@helper(inline=True)
 def _changes_left(program: Program, row: int, values: np.ndarray) -> float:
     n_left = program.max_changes[row]
     for k in range(len(program.choices) if n_left < np.inf else 0):

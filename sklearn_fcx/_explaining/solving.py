@@ -51,13 +51,14 @@ class Progress:
     needs_change: np.ndarray
     keeps_invariants: np.ndarray
     has_plain: np.ndarray  # it has an answer, robust or not
+    is_not_found: np.ndarray  # it has none, and no proof that there is none
     is_served: np.ndarray  # it has an answer that is as robust as any attempt will find
     fell_short: np.ndarray  # the last attempt found it an option under the floor
 
 
 def _attempts(fitted: FittedState, request: Request) -> Iterator[Attempt]:
     yield Attempt(lambda rows: rows.needs_change)
-    yield Attempt(lambda rows: rows.keeps_invariants & ~rows.has_plain, gives_up_invariants=True)
+    yield Attempt(lambda rows: rows.keeps_invariants & rows.is_not_found, gives_up_invariants=True)
     share = max(request.robustness or 0, request.min_survival or 0)
     if share and fitted.retrained is not None and fitted.retrained.guides:
         caution = fitted.retrained.caution_for(share)
@@ -74,7 +75,7 @@ def solve_chunk(fitted: FittedState, request: Request, chunk: Chunk) -> Outcome:
     """The plain attempts settle each row's status and lower bound, and give the others a start."""
     lowered = chunk.rules.lowered
     has_invariants = lowered.keeping_invariants(chunk.needs_change).has_invariants
-    progress = Progress(chunk.needs_change, has_invariants, *np.zeros((3, len(chunk.table)), bool))
+    progress = Progress(chunk.needs_change, has_invariants, *np.zeros((4, len(chunk.table)), bool))
     plain: Outcome | None = None
     outcome: Outcome | None = None
     for attempt in _attempts(fitted, request):
@@ -89,6 +90,7 @@ def solve_chunk(fitted: FittedState, request: Request, chunk: Chunk) -> Outcome:
         if attempt.is_plain:
             plain = found if plain is None else plain.updated(found, rows)
             progress.has_plain = plain.status == "found"
+            progress.is_not_found = plain.status == "not_found"
         progress.fell_short[rows] = False
         if request.min_survival:
             found, has_lost = above_floor(request, chunk, found, is_guided=not attempt.is_plain)
@@ -186,8 +188,4 @@ def _as_proved(solution: Solution, attempt: Attempt, rules: BoundRules) -> Solut
     has_invariants = rules.lowered.has_invariants
     # An outlier is optimal only if nothing at all is cheaper.
     optimal = answers.optimal & (answers.plausible | ~has_invariants[answers.sources])
-    return replace(
-        solution,
-        answers=replace(answers, optimal=optimal),
-        impossible=solution.impossible & ~has_invariants,
-    )
+    return replace(solution, answers=replace(answers, optimal=optimal))

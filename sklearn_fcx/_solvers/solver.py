@@ -52,8 +52,7 @@ def solve(
     answers = Answers.join(shown)
     is_further = np.arange(len(answers)) >= len(found[0])
     order = np.lexsort((answers.objective, ~answers.plausible, is_further, answers.sources))
-    impossible = first.proved & ~first.has_answer
-    return Solution(answers[order], impossible, first.closest.values)
+    return Solution(answers[order], first.is_impossible, first.closest.values)
 
 
 def _run(steps: Sequence[Step], state: SearchState, positions: np.ndarray) -> None:

@@ -95,6 +95,12 @@ class SearchState:
     def proof_under_way(self) -> np.ndarray:
         return self.proved | self._proof_queued
 
+    @property
+    def is_impossible(self) -> np.ndarray:
+        """True for rows that are proved to have no answer, even one that breaks an invariant."""
+        is_free = ~self.problem.rules.lowered.has_invariants
+        return self.proved & ~self.has_answer & (is_free | np.isinf(self._bound_without_invariants))
+
     def answers(self) -> Answers:
         cheapest = self.cheapest.objective
         lower_bound = np.where(self.proved, cheapest, self.lower_bound)

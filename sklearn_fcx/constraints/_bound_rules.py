@@ -146,7 +146,7 @@ class BoundRules:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Repaired plans, their outcomes, and their shortfalls: 0 if they obey every rule."""
         inputs = self._inputs(plans)
-        outcomes, shortfall = self._judged(inputs, sources)
+        outcomes, shortfall = self._judged(inputs, sources, is_repaired=True)
         for _ in range(_PASSES_WITH_FUNCTIONS if self.lowered.calls else 0):
             at = np.flatnonzero(shortfall == np.inf)
             # With the functions' results held still, another choice may give way. Or less may do.
@@ -266,10 +266,13 @@ class BoundRules:
     def _shortfall(self, inputs: np.ndarray, sources: np.ndarray, n_repairs: int = 0) -> np.ndarray:
         return repair(self.lowered.program, inputs, np.array(sources, np.int64), n_repairs)
 
-    def _judged(self, inputs: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _judged(
+        self, inputs: np.ndarray, sources: np.ndarray, is_repaired: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The outcomes, and their shortfalls on knock-outs: infinite where another rule breaks."""
         outcomes = self._followed(inputs, sources)
-        shortfall = self._shortfall(inputs, sources)
+        is_settled = is_repaired and not self.lowered.program.conditions["can_fail_unchanged"].any()
+        shortfall = np.zeros(len(sources)) if is_settled else self._shortfall(inputs, sources)
         for rule, rows in self.lowered.at_points:
             at = np.flatnonzero((shortfall < np.inf) & (True if rows is None else rows[sources]))
             if len(at):

@@ -22,13 +22,14 @@ import numpy as np
 
 from ..._core.compiled import compiled, helper
 from ..._core.margins import margin_of
-from ..._core.program import NO_CONDITION, may_hold, start_row
+from ..._core.program import NO_CONDITION, start_row
 from ..._core.reading import RawGoals, Reading, term
 from .following import (
     Rules,
     follow_box,
     follow_point,
     halve,
+    is_ruled_out,
     most_pulled,
     pull_where_unread,
     split_for_condition,
@@ -174,15 +175,14 @@ def _solve_line(
         state.best = cap = min(cap, 2 * dearest + 1)
         state.unsettled = np.inf
         state.version += 1
-        depth = -1  # if the whole box breaks a condition, there is nothing to search
-        if follow_box(space, rules, cap, rules.program.max_changes[state.row], state.version):
-            n_sets = halves_at(n_dimensions, DEEPEST)
-            n_leaves = list_leaves(trees, aim.weights, space, lists, scratch.pending, n_sets, cap)
-            state.work_left -= n_leaves
-            path[0].first = depth = 0
-            path[0].stop = n_leaves
+        follow_box(space, rules, cap, rules.program.max_changes[state.row], state.version)
+        n_sets = halves_at(n_dimensions, DEEPEST)
+        n_leaves = list_leaves(trees, aim.weights, space, lists, scratch.pending, n_sets, cap)
+        state.work_left -= n_leaves
+        path[0].first = depth = 0
+        path[0].stop = n_leaves
         changed = ~np.uint64(0)
-        while depth >= 0:
+        while True:
             is_full = depth + 1 == DEEPEST or path[depth].stop + path[0].stop >= len(lists.entries)
             if path[0].stop < 0 or is_full or state.work_left < 0 or scratch.stop[0]:
                 return lower_bound
@@ -246,10 +246,12 @@ def _open_box(
     state.work_left -= _WORK_A_BOX
     if room <= 0 or changes_left < 0 or _way_to_differ(space, aim.differing) == _NO_WAY:
         return NOTHING, STAY
-    state.version += 1
-    if not follow_box(space, rules, room, changes_left, state.version):
+    c = follow_point(space, rules)
+    if c != NO_CONDITION and is_ruled_out(space, rules, c, room, changes_left):
         return NOTHING, STAY
-    _put_in_force(sums, rules)
+    state.version += 1
+    follow_box(space, rules, room, changes_left, state.version)
+    _put_in_force(space, sums, rules, room, changes_left)
     parent, box = scratch.path[depth], scratch.path[depth + 1]
     box.first = parent.stop
     box.stop = filter_leaves(
@@ -324,12 +326,12 @@ def _halved(state: Any, space: Space, d: int, bound: float) -> tuple[int, float]
 
 
 @helper
-def _put_in_force(sums: Sums, rules: Rules) -> None:
+def _put_in_force(space: Space, sums: Sums, rules: Rules, room: float, changes_left: float) -> None:
     """A sum that the row already breaks binds a box only if all its points change a term."""
     for each in sums.sums:
         each.allowance = each.limit
         if each.condition != NOTHING:
-            may_hold(rules.program, rules.row, each.condition, rules.values)
+            is_ruled_out(space, rules, each.condition, room, changes_left)
             if rules.values[rules.program.conditions[each.condition].trigger].low < 1:
                 each.allowance = np.inf
 

@@ -1,8 +1,8 @@
 """Follow a box, or its point, through the rules' program; and split it where the rules decide.
 
 Each choice is first cut to what the room under the best answer can pay for. Its interval then goes
-through the definitions, which gives the set of each defined cell, and through the conditions, of
-which one that cannot hold rules out the box.
+through the definitions, which gives the set of each defined cell. If the box's cheapest point
+breaks a condition, the intervals go through that too: if it cannot hold, it rules out the box.
 
 A defined cell cannot be split. So its *pull*, which says how much the model wants it split, is
 handed on to the choices behind it, and the choice that is pulled most is halved.
@@ -48,14 +48,19 @@ class Rules(NamedTuple):
 
 
 @helper
-def follow_box(space: Space, rules: Rules, room: float, changes_left: float, version: int) -> bool:
-    """Give each defined cell its set. Returns False if the box breaks a condition."""
-    for d in rules.read:
-        dimension = space.dimensions[d]
-        may_move = not np.isnan(dimension.move) or dimension.count <= changes_left
-        _set_input(space, rules, d, room if may_move else 0.0)
-    if next_broken(rules.program, rules.row, rules.values, np.int64(NO_CONDITION)) != NO_CONDITION:
-        return False
+def is_ruled_out(space: Space, rules: Rules, c: int, room: float, changes_left: float) -> bool:
+    """Whether every point of the box breaks the condition `c`. Its nodes get their intervals."""
+    condition = rules.program.conditions[c]
+    for k in rules.program.reads[condition.first : condition.stop]:
+        _set_input(space, rules, rules.dimension_of[k], room, changes_left)
+    return not may_hold(rules.program, rules.row, c, rules.values)
+
+
+@helper
+def follow_box(space: Space, rules: Rules, room: float, changes_left: float, version: int) -> None:
+    """Give each defined cell the set of values that it can take in the box."""
+    for d in rules.read if len(rules.defined) else rules.defined:
+        _set_input(space, rules, d, room, changes_left)
     evaluate(rules.program, rules.row, np.int64(DEFINITIONS), rules.values)
     for j in rules.defined:
         value = rules.values[rules.program.cells[j]]
@@ -65,13 +70,14 @@ def follow_box(space: Space, rules: Rules, room: float, changes_left: float, ver
             if value.low <= level <= value.high:
                 add_level(space, j, level)
         narrow(space, j, version)
-    return True
 
 
-@helper(inline=True)
-def _set_input(space: Space, rules: Rules, d: int, room: float) -> None:
+@helper
+def _set_input(space: Space, rules: Rules, d: int, room: float, changes_left: float) -> None:
     """Set a choice's input to the values of its set that `room` can pay for."""
     dimension = space.dimensions[d]
+    if np.isnan(dimension.move) and dimension.count > changes_left:
+        room = 0.0
     low, high, levels = np.inf, -np.inf, np.uint64(0)
     if dimension.is_number:
         find_reach(space, d, room)

@@ -26,6 +26,7 @@ USUAL_WORK = 200_000
 PATIENT_WORK = 5_000_000  # for a row that no other step can answer well
 EXACT_WORK = 1_000_000_000
 _FIRST_CAP = 0.5
+_PROVABLE_GAP = 2.0  # work grows so fast with the cap that a wider gap to the bound is not closed
 _MOST_LEAVES = 200_000  # within reach of one row; with more, it gets no proof
 _MOST_ENTRIES = 4_000_000
 
@@ -50,6 +51,9 @@ def branch(state: SearchState, positions: np.ndarray, work: float) -> np.ndarray
         problem.memo["boxes"] = Statement(problem, model)
     statement: Statement = problem.memo["boxes"]
     wanted = wanted[statement.dimensions.is_stated[wanted]]
+    if work == USUAL_WORK and model.has_trees and not is_only_solver:
+        is_far = state.cheapest.objective > _PROVABLE_GAP * state.lower_bound
+        wanted = wanted[~(is_far & state.has_answer)[wanted]]
     rows = statement.rows
     states = np.zeros(len(rows), STATE)
     states["row"] = rows
