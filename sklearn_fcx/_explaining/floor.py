@@ -11,17 +11,22 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from .._core.arrays import Candidates, best_within, rank_within, true_cells
-from .._core.features import changed_cells, same_cells
+from .._core.arrays import (
+    best_within,
+    fingerprints,
+    first_within,
+    true_cells,
+)
+from .._core.features import changed_cells
+from .._solvers.options import DiffersFrom, is_part_of
+from .._solvers.problem import Answers, Solution
 from .chunk import Chunk
 from .outcome import Outcome
 from .request import FittedState, Request
-from .verification import verify_plans
+from .verification import verify
 
 
-def above_floor(
-    request: Request, chunk: Chunk, outcome: Outcome, is_guided: bool
-) -> tuple[Outcome, np.ndarray]:
+def above_floor(chunk: Chunk, outcome: Outcome, is_guided: bool) -> tuple[Outcome, np.ndarray]:
     """The options that meet the floor, with their survival; and which rows have lost any."""
     sources = outcome.actions.sources
     survival = _survival(chunk, outcome.answers, sources, is_guided)
@@ -40,52 +45,56 @@ def _survival(
     return survival
 
 
-def without_needless_steps(
-    fitted: FittedState, request: Request, chunk: Chunk, outcome: Outcome
+def best_options(
+    fitted: FittedState, request: Request, chunk: Chunk, outcome: Outcome, found: list[Outcome]
 ) -> Outcome:
-    """Drop each step that only the guides asked for, as the option meets the floor without it."""
+    """Choose each row's options among all that were `found` above the floor, and shorten them."""
+    enough = max(chunk.min_survival, chunk.robustness or 0)
+    others = [each.take(np.flatnonzero(each.measures["survival"] >= enough)) for each in found]
+    pool = Answers.join([_as_answers(each) for each in (outcome, *others)])
+    pool = pool[np.unique(fingerprints(pool.values, pool.sources), return_index=True)[1]]
+    _drop_needless_steps(request, chunk, pool, enough)
+    objective = chunk.rules.cost.objective(pool.values, pool.sources)
+    is_outlier = ~pool.plausible & (request.plausibility is not None)
+    pool = pool[np.lexsort((objective, is_outlier, ~pool.optimal, pool.sources))]
+    limits = chunk.rules.limits
+    keeps_apart = request.rules.has_actions
+    chosen: list[Answers] = []
+    for _ in range(request.n_options):
+        pool = pool[DiffersFrom(limits, chosen, keeps_apart)(pool.values, pool.sources)]
+        pool = pool[~is_part_of(limits, pool, chosen)] if keeps_apart else pool
+        chosen.append(pool[first_within(pool.sources)])
+    options = Answers.join(chosen)
+    options = options[np.argsort(options.sources, kind="stable")]
+    solution = Solution(options, np.zeros(len(chunk.table), bool), limits.origin)
+    verified = above_floor(chunk, verify(fitted, request, chunk, solution), is_guided=False)[0]
+    return outcome.updated(verified, np.unique(options.sources))
+
+
+def _as_answers(outcome: Outcome) -> Answers:
+    names = ("cost", "plausible", "optimal", "lower_bound")
+    return Answers(outcome.actions.sources, outcome.plans, *(outcome.measures[n] for n in names))
+
+
+def _drop_needless_steps(request: Request, chunk: Chunk, options: Answers, enough: float) -> None:
+    """Drop, in place, each step without which an option's survival is still `enough`."""
     rules = chunk.rules
-    options = Candidates(outcome.actions.sources, outcome.plans.copy())
-    is_plausible = outcome.measures["plausible"] & (request.plausibility is not None)
-    is_open = ~outcome.measures["optimal"] & (request.max_evaluations is None) & request.refine
-    was_shortened = np.zeros(len(options), bool)
+    is_plausible = options.plausible & (request.plausibility is not None)
+    is_open = ~options.optimal
     while is_open.any():
         origin = rules.limits.origin[options.sources]
         is_step = changed_cells(options.values, origin)
         at, choices = true_cells(is_step & (is_open & (is_step.sum(1) > 1))[:, None])
-        shorter = options[at]
-        shorter.values[np.arange(len(at)), choices] = origin[at, choices]
-        outcomes, works = rules.complete(shorter.values, shorter.sources)
-        works &= chunk.plausibility(outcomes, shorter.sources) | ~is_plausible[at]
-        frame, sources = (
-            chunk.table.build(outcomes[works], shorter.sources[works]),
-            shorter.sources[works],
-        )
-        is_enough = chunk.survival(frame, sources) >= max(chunk.min_survival, chunk.robustness or 0)
-        works[works] = chunk.verify(frame, sources).valid & is_enough
-        at, shorter = at[works], shorter[works]
-        best = best_within(at, rules.cost.objective(shorter.values, shorter.sources))
-        options.values[at[best]] = shorter.values[best]
+        plans, sources = options.values[at], options.sources[at]
+        plans[np.arange(len(at)), choices] = origin[at, choices]
+        outcomes, works = rules.complete(plans, sources)
+        is_usual = chunk.plausibility(outcomes, sources)
+        works &= is_usual | ~is_plausible[at]
+        frame = chunk.table.build(outcomes[works], sources[works])
+        is_enough = chunk.survival(frame, sources[works]) >= enough
+        works[works] = chunk.verify(frame, sources[works]).valid & is_enough
+        at, plans = at[works], plans[works]
+        best = best_within(at, rules.cost.objective(plans, sources[works]))
+        options.values[at[best]] = plans[best]
+        options.plausible[at[best]] = is_usual[works][best]
         is_open = np.isin(np.arange(len(options)), at)
-        was_shortened |= is_open
-    rows = np.unique(options.sources[was_shortened])
-    if not len(rows):
-        return outcome
-    options = _distinct(chunk, options[np.isin(options.sources, rows)], request.rules.has_actions)
-    verified = verify_plans(fitted, request, chunk, options)
-    return outcome.updated(above_floor(request, chunk, verified, is_guided=False)[0], rows)
-
-
-def _distinct(chunk: Chunk, options: Candidates, keeps_apart: bool) -> Candidates:
-    """Each row's options, cheapest first, less those that now only repeat a cheaper one."""
-    objective = chunk.rules.cost.objective(options.values, options.sources)
-    options = options[best_within(options.sources, objective, np.inf)]
-    is_step = changed_cells(options.values, chunk.rules.limits.origin[options.sources])
-    is_kept = np.zeros(len(options), bool)
-    for at, rank in enumerate(rank_within(options.sources)):
-        earlier = at - rank + np.flatnonzero(is_kept[at - rank : at])
-        shared = is_step[earlier] & is_step[at]
-        is_nested = (shared == is_step[earlier]).all(1) | (shared == is_step[at]).all(1)
-        is_same = same_cells(options.values[earlier], options.values[at]).all(1)
-        is_kept[at] = not (is_nested if keeps_apart else is_same).any()
-    return options[is_kept]

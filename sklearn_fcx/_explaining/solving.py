@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from .._solvers.problem import Solution
 from .._solvers.solver import solve
 from ..constraints._bound_rules import BoundRules
 from .chunk import Chunk
-from .floor import above_floor, without_needless_steps
+from .floor import above_floor, best_options
 from .outcome import Outcome
 from .problems import choose_steps, make_problem, make_scorer, n_candidates, rows_at_once
 from .request import FittedState, Request
@@ -34,7 +35,7 @@ _STEPS_UP = (0.5, 1.2)  # likewise upwards, for a row with an option under `min_
 class Attempt:
     """`is_for` says which rows want it, from what the attempts before it have found."""
 
-    is_for: Callable[[Progress], np.ndarray]
+    is_for: Callable[[Progress], np.ndarray] = attrgetter("needs_change")
     caution: float | None = None  # by how many standard deviations the guides must accept
     gives_up_invariants: bool = False
     asks_judges: bool = False  # they too steer the search, as the last resort under a floor
@@ -57,7 +58,7 @@ class Progress:
 
 
 def _attempts(fitted: FittedState, request: Request) -> Iterator[Attempt]:
-    yield Attempt(lambda rows: rows.needs_change)
+    yield Attempt()
     yield Attempt(lambda rows: rows.keeps_invariants & rows.is_not_found, gives_up_invariants=True)
     share = max(request.robustness or 0, request.min_survival or 0)
     if share and fitted.retrained is not None and fitted.retrained.guides:
@@ -65,8 +66,11 @@ def _attempts(fitted: FittedState, request: Request) -> Iterator[Attempt]:
         yield Attempt(lambda rows: rows.has_plain & ~rows.is_served | rows.fell_short, caution)
         for step in _STEPS_UP:
             yield Attempt(lambda rows: rows.fell_short, caution + step)
+        # Far under the floor's own number of deviations, no answer would meet the floor.
+        lowest = fitted.retrained.caution_for(request.min_survival or 0) - _STEPS_DOWN[0]
         for step in _STEPS_DOWN:
-            yield Attempt(lambda rows: rows.has_plain & ~rows.is_served, caution - step)
+            if not request.min_survival or caution - step >= lowest:
+                yield Attempt(lambda rows: rows.has_plain & ~rows.is_served, caution - step)
     if request.min_survival:
         yield Attempt(lambda rows: rows.has_plain & ~rows.is_served, asks_judges=True)
 
@@ -78,33 +82,33 @@ def solve_chunk(fitted: FittedState, request: Request, chunk: Chunk) -> Outcome:
     progress = Progress(chunk.needs_change, has_invariants, *np.zeros((4, len(chunk.table)), bool))
     plain: Outcome | None = None
     outcome: Outcome | None = None
+    starts = Candidates(np.zeros(0, int), chunk.rules.limits.origin[:0])
+    above: list[Outcome] = []
     for attempt in _attempts(fitted, request):
         rows = np.flatnonzero(attempt.is_for(progress))
-        if plain is not None and (
-            chunk.was_misread or not len(rows := _with_budget_left(request, chunk, rows))
-        ):
-            continue
+        if plain is not None:
+            rows = _with_budget_left(request, chunk, rows)
+            if chunk.was_misread or not len(rows):
+                continue
         progress.keeps_invariants[rows] &= not attempt.gives_up_invariants
-        starts = None if plain is None else plain.planned
         found = solve_rows(fitted, request, chunk, rows, attempt, progress.keeps_invariants, starts)
+        starts = Candidates.join([starts, found.planned])
         if attempt.is_plain:
             plain = found if plain is None else plain.updated(found, rows)
             progress.has_plain = plain.status == "found"
             progress.is_not_found = plain.status == "not_found"
         progress.fell_short[rows] = False
         if request.min_survival:
-            found, has_lost = above_floor(request, chunk, found, is_guided=not attempt.is_plain)
+            found, has_lost = above_floor(chunk, found, is_guided=not attempt.is_plain)
             progress.fell_short |= has_lost
-            if outcome is not None:  # a further attempt is worth taking only for further options
-                is_no_gain = progress.is_served & (found.n_options <= outcome.n_options)
-                found = found.without(is_no_gain[found.actions.sources])
+            above.append(found)
         outcome = found if outcome is None else outcome.updated(found, rows)
         if not attempt.is_plain or request.robustness is None:
             progress.is_served |= found.status == "found"
     assert plain is not None
     assert outcome is not None
-    if request.min_survival and not chunk.was_misread:
-        outcome = without_needless_steps(fitted, request, chunk, outcome)
+    if len(above) > 1 and request.refine and not request.max_evaluations and not chunk.was_misread:
+        outcome = best_options(fitted, request, chunk, outcome, above)
     return outcome if outcome is plain else _with_bounds_of(plain, outcome)
 
 
@@ -136,7 +140,7 @@ def solve_rows(
     positions: np.ndarray,
     attempt: Attempt,
     keeps_invariants: np.ndarray,
-    starts: Candidates | None = None,
+    starts: Candidates,
 ) -> Outcome:
     """Make one attempt, and verify it: by the reading where it holds, and else by asking the model.
 
@@ -145,7 +149,6 @@ def solve_rows(
     rules = (
         chunk.rules.keeping_invariants(keeps_invariants) if keeps_invariants.any() else chunk.rules
     )
-    starts = starts or Candidates(positions[:0], rules.limits.origin[:0])
     is_read = chunk.is_read
     if isinstance(fitted.read, ReadModel):  # a derived number beyond the domain is asked about
         low, high = np.where(rules.facts.derived, np.nan, rules.lowered.extent)

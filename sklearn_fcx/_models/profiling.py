@@ -33,8 +33,9 @@ def profile_model(
     y: np.ndarray | None,
     target: Any,
     rng: np.random.Generator,
+    is_clone: bool = False,
 ) -> Model:
-    """Find out all that `fit` needs to know of the user's model."""
+    """Find out all that `fit` needs to know of a model. A clone repeats as its original does."""
     wants_number = isinstance(target, tuple | list)
     estimator = adapt(model, wants_number)
     _refuse_several_outputs(estimator)
@@ -46,7 +47,7 @@ def profile_model(
             f"The model knows only one class, {list(profile.classes)}. Train it on two or more."
         )
     asked = _with_floor(replace(blank, profile=profile), sample.frame)
-    asked = _with_repeatability(asked, sample.frame)
+    asked = asked if is_clone else _with_repeatability(asked, sample.frame)
     if not asked.has_own_predict:
         return asked
     return with_own_cutoff(
@@ -71,7 +72,9 @@ def recognise_model(model: Any, profile: ModelProfile, probe: Table) -> Model:
     return with_own_cutoff(asked, probe.frame) if asked.has_own_predict else asked
 
 
-def profile_like(other: Any, model: Model, probe: Table, where: str) -> Model:
+def profile_like(
+    other: Any, model: Model, probe: Table, where: str, is_clone: bool = False
+) -> Model:
     """Set up another model for the same table and classes, which may be of another kind."""
     if not len(probe):
         return recognise_model(other, model.profile, probe)
@@ -89,7 +92,7 @@ def profile_like(other: Any, model: Model, probe: Table, where: str) -> Model:
     own_classes = _own_classes(adapt(other, wants_number=not classes))
     if not own_classes or own_classes == classes:
         like = profile_model(
-            other, model.profile.form, probe, labels, target, np.random.default_rng(0)
+            other, model.profile.form, probe, labels, target, np.random.default_rng(0), is_clone
         )
         own_classes = like.profile.classes
     if own_classes != classes:

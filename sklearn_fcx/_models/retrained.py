@@ -82,11 +82,12 @@ def set_up(
     read: ReadModel | str,
     sample: Table,
     calibration: np.ndarray,
+    are_clones: bool = False,
 ) -> Retrained:
     """Split the retrained `estimators` into guides and judges. `sample` holds training rows."""
     probe = sample.take(slice(0, 200))
     models = [
-        profile_like(estimator, model, probe, f"retrained[{i}]")
+        profile_like(estimator, model, probe, f"retrained[{i}]", are_clones)
         for i, estimator in enumerate(estimators)
     ]
     # A list may be in the order of time, so the guides are spread over it.

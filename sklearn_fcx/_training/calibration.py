@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import ndtr
 
+from .._core.arrays import Candidates
 from .._explaining.chunk import Chunk
 from .._explaining.request import FittedState, Request, for_training
 from .._explaining.solving import Attempt, solve_rows
@@ -13,8 +14,8 @@ from .._models.retraining import FEWEST_TO_SPLIT
 from .._tables.table import Table
 
 UNCALIBRATED = ndtr(TRIED_CAUTIONS)  # what would hold if a search could not overfit its guides
-_N_READ_ROWS = 256
-_N_ASKED_ROWS = 96  # each of their candidates goes to every guide
+_N_ROWS = 256
+_N_SLOW_ROWS = 32  # where the guides are asked, or the branch and bound is the only solver
 _FEWEST_ANSWERS = 5
 
 
@@ -24,20 +25,23 @@ def calibrate(fitted: FittedState, request: Request, sample: Table) -> np.ndarra
     if retrained is None or len(retrained.estimators) < FEWEST_TO_SPLIT:
         return UNCALIBRATED
     request = for_training(fitted, request)
-    n_rows = _N_ASKED_ROWS if retrained.joint is None else _N_READ_ROWS
-    needy = np.flatnonzero(Chunk(fitted, request, sample).needs_change)[:n_rows]
+    needy = np.flatnonzero(Chunk(fitted, request, sample).needs_change)[:_N_ROWS]
+    chunk = Chunk(fitted, request, sample.take(needy))
+    is_quick = retrained.joint is not None and not chunk.rules.defined
+    starts = Candidates(needy[:0], chunk.rules.limits.origin[:0])
+    rows = np.flatnonzero(chunk.needs_change)
     calibration = UNCALIBRATED.copy()
-    for place, caution in enumerate(TRIED_CAUTIONS):
-        chunk = Chunk(fitted, request, sample.take(needy))
+    # The plain solve comes first, so that no time goes to rows that have no answer at all.
+    for place, caution in enumerate([None, *TRIED_CAUTIONS], -1):
+        chunk.budget.renew()
+        attempt = Attempt(caution=caution)
         found = solve_rows(
-            fitted,
-            request,
-            chunk,
-            np.flatnonzero(chunk.needs_change),
-            Attempt(np.ones_like, caution),
-            ~chunk.needs_change,
+            fitted, request, chunk, rows, attempt, np.zeros(len(needy), bool), starts
         )
-        if len(found.actions) >= _FEWEST_ANSWERS:
+        rows = found.actions.sources[: _N_ROWS if is_quick else _N_SLOW_ROWS]
+        if len(rows) < _FEWEST_ANSWERS:
+            break
+        if caution is not None:
             survival = chunk.survival(found.answers, found.actions.sources, were_guided=True)
             calibration[place] = survival.mean()
     return calibration

@@ -92,8 +92,9 @@ def fit(
         warn_if_at_odds(model, trial.frame, labels[trial.positions], has_threshold)
 
     if others := _retrained_models(blackbox, model, table, labels, training, explaining):
-        retrained = set_up(others, model, read, trial, UNCALIBRATED)
-        if not isinstance(training.retrained, list):
+        are_clones = not isinstance(training.retrained, list)
+        retrained = set_up(others, model, read, trial, UNCALIBRATED, are_clones)
+        if are_clones:
             require_like(model, retrained.judges, trial.frame)
         state = replace(state, retrained=retrained)
     request = make_request(state, explaining, rules, per_row)

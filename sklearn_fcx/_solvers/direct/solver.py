@@ -64,7 +64,8 @@ def search_rest(state: SearchState, positions: np.ndarray) -> np.ndarray:
     assert model is not None
     lowered = state.problem.rules.lowered
     is_blind = bool(lowered.definitions or lowered.at_points)
-    if len(hopeless := positions[state.proved[positions]]) and lowered.definitions:
+    hopeless = positions[state.proved[positions]]
+    if len(hopeless) and lowered.definitions and not model.is_joint:
         Rounds(state, hopeless).approach()
     positions = positions[~state.proved[positions]]
     lacks_plausible = (state.bound > state.cheapest.objective) | np.isinf(state.bound)
