@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from ._explaining.compiling import compile_kernels
 from ._explaining.judging import Trial
 from ._explaining.pricing import as_cost_dict
 from ._explaining.quality import mean_score
@@ -319,6 +320,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         classes = result.state.model.profile.classes
         self.classes_ = pd.Series(classes).to_numpy() if classes else None
         record_columns(self, result.state.schema.columns)
+        compile_kernels(result.state, explain_settings(self), result.probe)
         return self
 
     @property

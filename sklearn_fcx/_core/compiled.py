@@ -5,8 +5,9 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import re
+import sys
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
 _RELATIVE_IMPORT = re.compile(rb"^from (\.+)([\w.]+) import", re.MULTILINE)
+_COMPILING = "sklearn_fcx is compiling its solvers. This can take a minute, once after installing."
 _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,  # never needed here, and it takes time to compile
@@ -61,16 +63,25 @@ class _Cache(FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            return super().load_overload(sig, target_context)
+            code = super().load_overload(sig, target_context)
         except Exception:
             # The file is damaged, or names a class of another release. It is compiled again.
             with contextlib.suppress(OSError):
                 self.flush()
-            return None
+            code = None
+        if code is None:
+            _say_compiling()
+        return code
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with contextlib.suppress(Exception):  # a full disk only costs the next process time
             super().save_overload(sig, data)
+
+
+@cache
+def _say_compiling() -> None:
+    """Say it once. It is no warning, which a filter could turn into an error."""
+    print(_COMPILING, file=sys.stderr, flush=True)
 
 
 def _with_imports(path: Path, sources: dict[Path, bytes]) -> dict[Path, bytes]:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from sklearn_fcx._core.compiled import compiled, helper
+from tests.helpers import ROOT
 
 SCRIPT = """
 import numpy as np
@@ -33,8 +34,34 @@ def test_a_helper_divides_by_zero_as_numpy_does():
 def test_a_later_process_finds_the_machine_code(tmp_path):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     command = [sys.executable, "-c", SCRIPT]
-    hits = [int(subprocess.check_output(command, env=environment)) for _ in range(2)]
-    assert hits == [0, 1]
+    runs = [subprocess.run(command, env=environment, capture_output=True, check=True) for _ in "12"]
+    assert [int(run.stdout) for run in runs] == [0, 1]
+    assert [run.stderr.count(b"is compiling") for run in runs] == [1, 0]
+
+
+AFTER_FIT = """
+import gc
+from numba.core.dispatcher import Dispatcher
+from sklearn_fcx.constraints import Action, Mutable
+from tests.helpers import boost, fit, make_loans
+
+def n_compiled():
+    return sum(len(each.signatures) for each in gc.get_objects() if type(each) in KINDS)
+
+KINDS = set(Dispatcher.__subclasses__())
+X, y = make_loans()
+explainer = fit(X, boost(X, y), target="good", max_epochs=0, plausibility=0.95)
+after_fit = n_compiled()
+explainer.explain(X.head(50), n_counterfactuals=3, annotate=True)
+explainer.explain(X.head(50), constraints=[Mutable("age")])
+explainer.explain(X.head(50), constraints=[Action("earn", shifts={"income": 5})])
+print(after_fit > 5, n_compiled() - after_fit)
+"""
+
+
+def test_no_call_after_fit_compiles_anything():
+    printed = subprocess.check_output([sys.executable, "-c", AFTER_FIT], cwd=ROOT)
+    assert printed.split() == [b"True", b"0"]
 
 
 KERNEL = """

@@ -41,7 +41,7 @@ def branch(state: SearchState, positions: np.ndarray, work: float) -> np.ndarray
     model = problem.scorer.opened()
     lowered = problem.rules.lowered
     wanted = state.unsettled(positions)
-    if model is None or lowered.calls or not len(wanted):
+    if model is None or lowered.calls or (len(positions) and not len(wanted)):
         return positions
     is_quick = work == QUICK_WORK
     is_only_solver = bool(lowered.definitions)  # the climb cannot see through definitions

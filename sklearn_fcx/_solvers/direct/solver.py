@@ -48,7 +48,7 @@ def climb(state: SearchState, positions: np.ndarray) -> np.ndarray:
     n_cuts = np.diff(model.cuts.start).clip(max=most_cuts).sum()
     n_moves = n_cuts + 2 * n_even.sum() + problem.limits.allowed.shape[1]
     for part in np.array_split(climbing, 1 + len(climbing) * n_moves // _MOVES_AT_ONCE):
-        if len(part):
+        if len(part) or not len(positions):  # a call with no rows is made in order to compile
             aimed = replace(model, goals=_goals(model, problem.origin, part))
             found = best_first(state, aimed, part, n_even, most_cuts)
             state.offer(found)
