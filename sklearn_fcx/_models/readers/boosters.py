@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,16 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import logit
 
-from .source import Exponential, Link, Logistic, NodeLists, Reader, Source, SourceTree, Unreadable
+from .source import (
+    EXPONENTIAL,
+    IDENTITY,
+    LOGISTIC,
+    NodeLists,
+    Source,
+    SourceTree,
+    Unreadable,
+    as_numbers,
+)
 
 
 def _with_codes(frame: pd.DataFrame, categories: list[Any] | None = None) -> np.ndarray:
@@ -25,118 +35,119 @@ def _with_codes(frame: pd.DataFrame, categories: list[Any] | None = None) -> np.
     return np.column_stack(columns)
 
 
-class LightGBMReader(Reader):
-    types = ("lightgbm.LGBMClassifier", "lightgbm.LGBMRegressor", "lightgbm.Booster")
-
-    def read(self, estimator: Any) -> Source:
-        dump = getattr(estimator, "booster_", estimator).dump_model()
-        objective, *options = dump["objective"].split()
-        settings = dict(option.split(":") for option in options if ":" in option)
-        n_outputs = dump["num_tree_per_iteration"]
-        scale = float(settings.get("sigmoid", 1))
-        if dump["average_output"]:
-            scale /= len(dump["tree_info"]) / n_outputs
-        trees = []
-        for number, info in enumerate(dump["tree_info"]):
-            lists = NodeLists()
-            self._add(lists, info["tree_structure"], scale)
-            trees.append(lists.tree(1, number % n_outputs))
-        link = Exponential() if objective in ("poisson", "gamma", "tweedie") else Link()
-        if objective in ("binary", "multiclass", "cross_entropy"):
-            link = Logistic()
-        return Source(bias=np.zeros(n_outputs), link=link, trees=trees)
-
-    def inputs(self, estimator: Any, X: Any) -> np.ndarray:
-        if isinstance(X, pd.DataFrame):
-            return _with_codes(X, getattr(estimator, "booster_", estimator).pandas_categorical)
-        return super().inputs(estimator, X)
-
-    def _add(self, lists: NodeLists, node: dict[str, Any], scale: float) -> int:
-        if node.get("leaf_coeff"):
-            raise Unreadable("its leaves are linear models")
-        if "leaf_value" in node:
-            return lists.add(value=[scale * node["leaf_value"]])
-        at = lists.add(column=node["split_feature"])
-        if node["decision_type"] == "==":
-            lists.categories[at] = tuple(map(int, str(node["threshold"]).split("||")))
-        elif node["missing_type"] == "Zero":
-            raise Unreadable("it takes zero for missing")
-        else:
-            # Where training saw nothing missing, LightGBM reads NaN as 0.
-            saw_missing = node["missing_type"] == "NaN"
-            missing_left = node["default_left"] if saw_missing else node["threshold"] >= 0
-            lists.nodes[at].update(threshold=node["threshold"], missing_left=missing_left)
-        lists.nodes[at]["left"] = self._add(lists, node["left_child"], scale)
-        lists.nodes[at]["right"] = self._add(lists, node["right_child"], scale)
-        return at
+LIGHTGBM_TYPES = ("lightgbm.LGBMClassifier", "lightgbm.LGBMRegressor", "lightgbm.Booster")
 
 
-class XGBoostReader(Reader):
-    types = tuple(
-        f"xgboost.{name}"
-        for name in (
-            "XGBClassifier",
-            "XGBRegressor",
-            "XGBRFClassifier",
-            "XGBRFRegressor",
-            "Booster",
-        )
+def read_lightgbm(estimator: Any) -> Source:
+    dump = getattr(estimator, "booster_", estimator).dump_model()
+    objective, *options = dump["objective"].split()
+    settings = dict(option.split(":") for option in options if ":" in option)
+    n_outputs = dump["num_tree_per_iteration"]
+    scale = float(settings.get("sigmoid", 1))
+    if dump["average_output"]:
+        scale /= len(dump["tree_info"]) / n_outputs
+    trees = []
+    for number, info in enumerate(dump["tree_info"]):
+        lists = NodeLists()
+        _lightgbm_add(lists, info["tree_structure"], scale)
+        trees.append(lists.tree(1, number % n_outputs))
+    link = EXPONENTIAL if objective in ("poisson", "gamma", "tweedie") else IDENTITY
+    if objective in ("binary", "multiclass", "cross_entropy"):
+        link = LOGISTIC
+    inputs = partial(_lightgbm_inputs, estimator)
+    return Source(bias=np.zeros(n_outputs), link=link, trees=trees, inputs=inputs)
+
+
+def _lightgbm_inputs(estimator: Any, X: Any) -> np.ndarray:
+    if isinstance(X, pd.DataFrame):
+        return _with_codes(X, getattr(estimator, "booster_", estimator).pandas_categorical)
+    return as_numbers(X)
+
+
+def _lightgbm_add(lists: NodeLists, node: dict[str, Any], scale: float) -> int:
+    if node.get("leaf_coeff"):
+        raise Unreadable("its leaves are linear models")
+    if "leaf_value" in node:
+        return lists.add(value=[scale * node["leaf_value"]])
+    at = lists.add(column=node["split_feature"])
+    if node["decision_type"] == "==":
+        lists.categories[at] = tuple(map(int, str(node["threshold"]).split("||")))
+    elif node["missing_type"] == "Zero":
+        raise Unreadable("it takes zero for missing")
+    else:
+        # Where training saw nothing missing, LightGBM reads NaN as 0.
+        saw_missing = node["missing_type"] == "NaN"
+        missing_left = node["default_left"] if saw_missing else node["threshold"] >= 0
+        lists.nodes[at].update(threshold=node["threshold"], missing_left=missing_left)
+    lists.nodes[at]["left"] = _lightgbm_add(lists, node["left_child"], scale)
+    lists.nodes[at]["right"] = _lightgbm_add(lists, node["right_child"], scale)
+    return at
+
+
+_XGBOOST = ("XGBClassifier", "XGBRegressor", "XGBRFClassifier", "XGBRFRegressor", "Booster")
+XGBOOST_TYPES = tuple(f"xgboost.{name}" for name in _XGBOOST)
+
+
+def read_xgboost(estimator: Any) -> Source:
+    booster = estimator
+    if hasattr(estimator, "get_booster"):
+        if not np.isnan(estimator.missing):
+            raise Unreadable(f"it takes {estimator.missing} for missing")
+        booster = estimator.get_booster()
+        if (best := booster.attr("best_iteration")) is not None:
+            booster = booster[: int(best) + 1]  # as the estimator's own predict does
+    learner = json.loads(booster.save_raw("json"))["learner"]
+    if learner["gradient_booster"]["name"] != "gbtree":
+        raise Unreadable(f"its booster is {learner['gradient_booster']['name']}")
+    model = learner["gradient_booster"]["model"]
+    trees = list(map(_xgboost_tree, model["trees"], model["tree_info"]))
+
+    objective = learner["objective"]["name"]
+    base = np.array(json.loads(learner["learner_model_param"]["base_score"]), float)
+    bias = np.zeros(max(model["tree_info"]) + 1) + base
+    link = LOGISTIC if "multi" in objective else IDENTITY
+    if objective in ("binary:logistic", "reg:logistic"):
+        bias, link = logit(bias), LOGISTIC
+    if objective in ("count:poisson", "reg:gamma", "reg:tweedie"):
+        bias, link = np.log(bias), EXPONENTIAL
+    return Source(
+        bias=bias,
+        link=link,
+        trees=trees,
+        inputs=_xgboost_inputs,
+        precision=np.float32,
+        sum_precision=np.float32,
+        takes_omitted_for_missing=True,
     )
-    precision = np.float32
-    sum_precision = np.float32
 
-    def read(self, estimator: Any) -> Source:
-        booster = estimator
-        if hasattr(estimator, "get_booster"):
-            if not np.isnan(estimator.missing):
-                raise Unreadable(f"it takes {estimator.missing} for missing")
-            booster = estimator.get_booster()
-            if (best := booster.attr("best_iteration")) is not None:
-                booster = booster[: int(best) + 1]  # as the estimator's own predict does
-        learner = json.loads(booster.save_raw("json"))["learner"]
-        if learner["gradient_booster"]["name"] != "gbtree":
-            raise Unreadable(f"its booster is {learner['gradient_booster']['name']}")
-        model = learner["gradient_booster"]["model"]
-        trees = list(map(self._tree, model["trees"], model["tree_info"]))
 
-        objective = learner["objective"]["name"]
-        base = np.array(json.loads(learner["learner_model_param"]["base_score"]), float)
-        bias = np.zeros(max(model["tree_info"]) + 1) + base
-        if objective in ("binary:logistic", "reg:logistic"):
-            return Source(bias=logit(bias), link=Logistic(), trees=trees)
-        if objective in ("count:poisson", "reg:gamma", "reg:tweedie"):
-            return Source(bias=np.log(bias), link=Exponential(), trees=trees)
-        return Source(bias=bias, link=Logistic() if "multi" in objective else Link(), trees=trees)
+def _xgboost_inputs(X: Any) -> np.ndarray:
+    if isinstance(X, pd.DataFrame):
+        return _with_codes(X)
+    if sparse.issparse(X) and (X.tocsr().data == 0).any():
+        raise Unreadable("it is given a sparse matrix that stores some zeros and omits others")
+    return as_numbers(X)
 
-    def inputs(self, estimator: Any, X: Any) -> np.ndarray:
-        if isinstance(X, pd.DataFrame):
-            return _with_codes(X)
-        if sparse.issparse(X) and (X.tocsr().data == 0).any():
-            raise Unreadable("it is given a sparse matrix that stores some zeros and omits others")
-        return super().inputs(estimator, X)
 
-    def takes_zero_for_missing(self, X: Any) -> bool:
-        return sparse.issparse(X)
-
-    def _tree(self, tree: dict[str, Any], output: int) -> SourceTree:
-        left = np.array(tree["left_children"])
-        right = np.array(tree["right_children"])
-        missing_left = np.array(tree["default_left"], bool)
-        condition = np.array(tree["split_conditions"], np.float32)
-        categories = {}
-        spans = zip(tree["categories_segments"], tree["categories_sizes"], strict=True)
-        for at, (start, size) in zip(tree["categories_nodes"], spans, strict=True):
-            # The listed categories go right, so the two sides change places.
-            categories[at] = tuple(tree["categories"][start : start + size])
-            left[at], right[at] = right[at], left[at]
-            missing_left[at] = not missing_left[at]
-        return SourceTree(
-            column=np.where(left < 0, -1, tree["split_indices"]),
-            threshold=np.nextafter(condition, np.float32(-np.inf)).astype(float),  # it tests <
-            left=left,
-            right=right,
-            missing_left=missing_left,
-            value=condition[:, None].astype(float),
-            first_output=output,
-            categories=categories,
-        )
+def _xgboost_tree(tree: dict[str, Any], output: int) -> SourceTree:
+    left = np.array(tree["left_children"])
+    right = np.array(tree["right_children"])
+    missing_left = np.array(tree["default_left"], bool)
+    condition = np.array(tree["split_conditions"], np.float32)
+    categories = {}
+    spans = zip(tree["categories_segments"], tree["categories_sizes"], strict=True)
+    for at, (start, size) in zip(tree["categories_nodes"], spans, strict=True):
+        # The listed categories go right, so the two sides change places.
+        categories[at] = tuple(tree["categories"][start : start + size])
+        left[at], right[at] = right[at], left[at]
+        missing_left[at] = not missing_left[at]
+    return SourceTree(
+        column=np.where(left < 0, -1, tree["split_indices"]),
+        threshold=np.nextafter(condition, np.float32(-np.inf)).astype(float),  # it tests <
+        left=left,
+        right=right,
+        missing_left=missing_left,
+        value=condition[:, None].astype(float),
+        first_output=output,
+        categories=categories,
+    )

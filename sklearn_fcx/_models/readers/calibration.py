@@ -12,7 +12,7 @@ from .source import Link, Unreadable
 _LARGEST_RAW = 1e12
 
 
-class Calibrated(Link):
+class Calibrated:
     """A link from raw scores to probabilities, which calls the user's own fitted calibrator."""
 
     def __init__(self, inner: Link, calibrated: Any, final: Any) -> None:
@@ -27,7 +27,8 @@ class Calibrated(Link):
             raise Unreadable("its calibrator does not rise with the score")
         # An isotonic map is flat in places, often at exactly a half, whatever the rounding before.
         flats = np.asarray(getattr(self._calibrator, "y_thresholds_", [0.5 + 1e-12]))
-        self.loses_exact_ties = not ((flats > 0.5) & (flats < 0.5 + 1e-9)).any()
+        loses_exact_ties = not ((flats > 0.5) & (flats < 0.5 + 1e-9)).any()
+        self.link = Link(self.scores, self.raw_of, loses_exact_ties=loses_exact_ties)
 
     def scores(self, raw: np.ndarray) -> np.ndarray:
         probability = self._probability(raw[:, 0])

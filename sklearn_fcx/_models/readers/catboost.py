@@ -4,64 +4,71 @@ from __future__ import annotations
 
 import json
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .source import Link, Logistic, NodeLists, Reader, Source, Unreadable
+from .source import (
+    IDENTITY,
+    LOGISTIC,
+    NodeLists,
+    Source,
+    Unreadable,
+    as_numbers,
+)
 
 _HASHES = 2**32
 
 
-class CatBoostReader(Reader):
-    types = ("catboost.CatBoostClassifier", "catboost.CatBoostRegressor")
-    precision = np.float32
+CATBOOST_TYPES = ("catboost.CatBoostClassifier", "catboost.CatBoostRegressor")
 
-    def __init__(self) -> None:
-        self._hash_of: dict[str, int] = {}  # a split names a level by its hash
 
-    def read(self, estimator: Any) -> Source:
-        dump = _dump(estimator)
-        if "oblivious_trees" not in dump:
-            raise Unreadable("its trees are not symmetric")
-        if dump["features_info"].get("ctrs"):
-            raise Unreadable(
-                "it splits on CatBoost's own statistics of levels; raise one_hot_max_size above "
-                "their number, or encode them in a Pipeline"
-            )
-        scale, bias = dump["scale_and_bias"]
-        trees = []
-        for tree in dump["oblivious_trees"]:
-            lists = NodeLists()
-            leaves = scale * np.reshape(tree["leaf_values"], (-1, len(bias)))
-            _add_levels(lists, tree["splits"] or [], dump["features_info"], leaves)
-            trees.append(lists.tree(len(bias)))
-        is_classifier = type(estimator).__name__ == "CatBoostClassifier"
-        link = Logistic() if is_classifier else Link()
-        return Source(bias=np.array(bias, float), link=link, trees=trees)
+def read_catboost(estimator: Any) -> Source:
+    dump = _dump(estimator)
+    if "oblivious_trees" not in dump:
+        raise Unreadable("its trees are not symmetric")
+    if dump["features_info"].get("ctrs"):
+        raise Unreadable(
+            "it splits on CatBoost's own statistics of levels; raise one_hot_max_size above "
+            "their number, or encode them in a Pipeline"
+        )
+    scale, bias = dump["scale_and_bias"]
+    trees = []
+    for tree in dump["oblivious_trees"]:
+        lists = NodeLists()
+        leaves = scale * np.reshape(tree["leaf_values"], (-1, len(bias)))
+        _add_levels(lists, tree["splits"] or [], dump["features_info"], leaves)
+        trees.append(lists.tree(len(bias)))
+    is_classifier = type(estimator).__name__ == "CatBoostClassifier"
+    link = LOGISTIC if is_classifier else IDENTITY
+    inputs = partial(_catboost_inputs, estimator, {})
+    return Source(
+        bias=np.array(bias, float), link=link, trees=trees, inputs=inputs, precision=np.float32
+    )
 
-    def inputs(self, estimator: Any, X: Any) -> np.ndarray:
-        from catboost import Pool
 
-        if isinstance(X, pd.DataFrame) and set(estimator.feature_names_) == set(X.columns):
-            X = X[estimator.feature_names_]  # CatBoost matches them by name
-        categorical = estimator.get_cat_feature_indices()
-        if not categorical:
-            return super().inputs(estimator, X)
-        cells = pd.DataFrame(X).to_numpy(object, copy=True, na_value=np.nan)
-        if any(isinstance(cell, float) for cell in cells[:, categorical].ravel()):
-            raise ValueError(
-                "a level of cat_features is missing, or is not in categorical_features"
-            )
-        levels = cells[:, categorical].astype(str)
-        if not set(levels.ravel()) <= set(self._hash_of):
-            pool = Pool(cells, cat_features=categorical)
-            for entry in _dump(estimator, pool)["features_info"]["cat_features_hash"]:
-                self._hash_of[entry["value"]] = entry["hash"] % _HASHES
-        cells[:, categorical] = np.vectorize(self._hash_of.__getitem__)(levels)
-        return cells.astype(float)
+def _catboost_inputs(estimator: Any, hash_of: dict[str, int], X: Any) -> np.ndarray:
+    """A split names a level by its hash. `hash_of` keeps those that were looked up."""
+    from catboost import Pool
+
+    if isinstance(X, pd.DataFrame) and set(estimator.feature_names_) == set(X.columns):
+        X = X[estimator.feature_names_]  # CatBoost matches them by name
+    categorical = estimator.get_cat_feature_indices()
+    if not categorical:
+        return as_numbers(X)
+    cells = pd.DataFrame(X).to_numpy(object, copy=True, na_value=np.nan)
+    if any(isinstance(cell, float) for cell in cells[:, categorical].ravel()):
+        raise ValueError("a level of cat_features is missing, or is not in categorical_features")
+    levels = cells[:, categorical].astype(str)
+    if not set(levels.ravel()) <= set(hash_of):
+        pool = Pool(cells, cat_features=categorical)
+        for entry in _dump(estimator, pool)["features_info"]["cat_features_hash"]:
+            hash_of[entry["value"]] = entry["hash"] % _HASHES
+    cells[:, categorical] = np.vectorize(hash_of.__getitem__)(levels)
+    return cells.astype(float)
 
 
 def _dump(estimator: Any, pool: Any = None) -> dict[str, Any]:

@@ -6,14 +6,22 @@ Each table becomes one tree, which halves the bins of its first column, and then
 from __future__ import annotations
 
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .source import Exponential, Link, Logistic, NodeLists, Reader, Source, Unreadable
+from .source import (
+    EXPONENTIAL,
+    IDENTITY,
+    LOGISTIC,
+    NodeLists,
+    Source,
+    Unreadable,
+)
 
-_LINKS = {"identity": Link, "logit": Logistic, "mlogit": Logistic, "log": Exponential}
+_LINKS = {"identity": IDENTITY, "logit": LOGISTIC, "mlogit": LOGISTIC, "log": EXPONENTIAL}
 _MISSING_BIN = 0
 _UNKNOWN_BIN = -1
 
@@ -21,34 +29,36 @@ _UNKNOWN_BIN = -1
 Axis = tuple[int, list[float], list[int]]
 
 
-class EBMReader(Reader):
-    types = ("interpret.ExplainableBoostingClassifier", "interpret.ExplainableBoostingRegressor")
+EBM_TYPES = ("interpret.ExplainableBoostingClassifier", "interpret.ExplainableBoostingRegressor")
 
-    def read(self, estimator: Any) -> Source:
-        if estimator.link_ not in _LINKS:
-            raise Unreadable(f"its link is {estimator.link_}")
-        bias = np.ravel(estimator.intercept_).astype(float)
-        trees = []
-        for columns, scores in zip(estimator.term_features_, estimator.term_scores_, strict=True):
-            axes = [_axis(estimator.bins_[c], c, len(columns)) for c in columns]
-            lists = NodeLists()
-            table = np.reshape(scores, (*scores.shape[: len(columns)], len(bias)))
-            _add_table(lists, axes, table.tolist())
-            trees.append(lists.tree(len(bias)))
-        return Source(bias=bias, link=_LINKS[estimator.link_](), trees=trees)
 
-    def inputs(self, estimator: Any, X: Any) -> np.ndarray:
-        frame = pd.DataFrame(X.toarray() if hasattr(X, "toarray") else X)
-        if set(estimator.feature_names_in_) <= set(frame.columns):
-            frame = frame[list(estimator.feature_names_in_)]
-        columns = []
-        for (_, column), (bins, *_) in zip(frame.items(), estimator.bins_, strict=True):
-            if isinstance(bins, dict) and _as_numbers(bins) is None:
-                code_of = {level: code for code, level in enumerate(bins)}
-                codes = [code_of.get(str(cell), -1) for cell in column]
-                column = pd.Series(codes, column.index).where(column.notna())
-            columns.append(column.astype(object).to_numpy(float, na_value=np.nan))
-        return np.column_stack(columns)
+def read_ebm(estimator: Any) -> Source:
+    if estimator.link_ not in _LINKS:
+        raise Unreadable(f"its link is {estimator.link_}")
+    bias = np.ravel(estimator.intercept_).astype(float)
+    trees = []
+    for columns, scores in zip(estimator.term_features_, estimator.term_scores_, strict=True):
+        axes = [_axis(estimator.bins_[c], c, len(columns)) for c in columns]
+        lists = NodeLists()
+        table = np.reshape(scores, (*scores.shape[: len(columns)], len(bias)))
+        _add_table(lists, axes, table.tolist())
+        trees.append(lists.tree(len(bias)))
+    inputs = partial(_ebm_inputs, estimator)
+    return Source(bias=bias, link=_LINKS[estimator.link_], trees=trees, inputs=inputs)
+
+
+def _ebm_inputs(estimator: Any, X: Any) -> np.ndarray:
+    frame = pd.DataFrame(X.toarray() if hasattr(X, "toarray") else X)
+    if set(estimator.feature_names_in_) <= set(frame.columns):
+        frame = frame[list(estimator.feature_names_in_)]
+    columns = []
+    for (_, column), (bins, *_) in zip(frame.items(), estimator.bins_, strict=True):
+        if isinstance(bins, dict) and _as_numbers(bins) is None:
+            code_of = {level: code for code, level in enumerate(bins)}
+            codes = [code_of.get(str(cell), -1) for cell in column]
+            column = pd.Series(codes, column.index).where(column.notna())
+        columns.append(column.astype(object).to_numpy(float, na_value=np.nan))
+    return np.column_stack(columns)
 
 
 def _axis(bins_by_order: list[Any], column: int, order: int) -> Axis:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.pipeline import Pipeline
 
 from ..._core.arrays import best_within
@@ -18,30 +20,27 @@ from ..._messages import brief_error
 from ..._tables.table import Table
 from ..asking import Model
 from ..cutoffs import declared_cutoff, has_cutoff, leads_of
+from . import boosters, catboost, ebm, scikit, scorecards
 from .additive import with_weights
-from .boosters import LightGBMReader, XGBoostReader
 from .calibration import Calibrated
-from .catboost import CatBoostReader
 from .columns import UNUSED, Columns
-from .ebm import EBMReader
-from .scikit import BoostingReader, ForestReader, HistogramReader, LinearReader
-from .scorecards import PointsReader
-from .source import Link, Reader, Source, Unreadable, Votes, type_name
+from .source import IDENTITY, Link, Source, Unreadable, type_name
 from .steps import take_apart
 from .translation import translate
 from .zeros import with_zero_as_missing
 
-READERS: list[type[Reader]] = [
-    ForestReader,
-    BoostingReader,
-    HistogramReader,
-    LinearReader,
-    LightGBMReader,
-    XGBoostReader,
-    CatBoostReader,
-    EBMReader,
-    PointsReader,
-]
+# A reader takes only the exact types that it lists, as "library.Class", and no subclass.
+READERS: dict[tuple[str, ...], Callable[[Any], Source]] = {
+    scikit.FOREST_TYPES: scikit.read_forest,
+    scikit.BOOSTING_TYPES: scikit.read_boosting,
+    scikit.HISTOGRAM_TYPES: scikit.read_histogram,
+    scikit.LINEAR_TYPES: scikit.read_linear,
+    boosters.LIGHTGBM_TYPES: boosters.read_lightgbm,
+    boosters.XGBOOST_TYPES: boosters.read_xgboost,
+    catboost.CATBOOST_TYPES: catboost.read_catboost,
+    ebm.EBM_TYPES: ebm.read_ebm,
+    scorecards.POINTS_TYPES: scorecards.read_points,
+}
 _TOLERANCE = 2e-5  # in logits; XGBoost adds its leaves in float32
 _SPARE_ADDITIONS = 8  # for the steps before the sum, and the link after it
 _N_AT_THRESHOLDS = 1000
@@ -127,15 +126,14 @@ class ReadModel:
     @property
     def counts_votes(self) -> bool:
         """Whether the model is a forest that predicts the class with the most votes."""
-        return isinstance(self.link, Votes) and not self.has_cutoff
+        return self.link.n_votes > 0 and not self.has_cutoff
 
     @cached_property
     def _split_votes(self) -> Reading | None:
         """For a forest, a reading that counts the trees whose leaf is not pure."""
         if not self.counts_votes:
             return None
-        assert isinstance(self.link, Votes)
-        is_split = ~self.link.is_whole(self.reading.leaves)
+        is_split = ~np.isin(self.reading.leaves, (0, 1 / self.link.n_votes))
         return self.reading._replace(leaves=is_split.astype(float))
 
     def covers(self, table: Table) -> np.ndarray:
@@ -161,10 +159,7 @@ class ReadModel:
     @cached_property
     def leaf_slack(self) -> np.ndarray:
         """By leaf, how far it may tip a tie. Halves and quarters of a vote add up exactly."""
-        leaves = self.reading.leaves
-        if not isinstance(self.link, Votes):
-            return np.zeros(len(leaves))
-        parts = leaves * self.link.n_trees * 1024
+        parts = self.reading.leaves * self.link.n_votes * 1024
         return 100 * TIE * (np.abs(parts - np.rint(parts)) > 1e-9).any(1)
 
 
@@ -190,10 +185,10 @@ def read_model(model: Model, sample: Table) -> ReadModel | str:
 def _read(model: Model, sample: Table) -> ReadModel:
     parts = take_apart(model.estimator)
     final = parts.final
-    reader = next((kind() for kind in READERS if type_name(final) in kind.types), None)
+    reader = next((each for types, each in READERS.items() if type_name(final) in types), None)
     if reader is None:
         raise Unreadable(f"there is no reader for the exact type {type(final).__name__}")
-    source = reader.read(final)
+    source = reader(final)
     if sum(len(tree.column) for tree in source.trees) > _MOST_NODES:
         raise Unreadable(f"it has more than {_MOST_NODES:,} nodes")
 
@@ -204,40 +199,42 @@ def _read(model: Model, sample: Table) -> ReadModel:
         return X
 
     def inputs_of(frame: pd.DataFrame) -> np.ndarray:
-        return reader.inputs(final, run_steps(frame))
+        return source.inputs(run_steps(frame))
 
     features = sample.schema.features
     columns = Columns(inputs_of, sample, np.unique(parts.special_values), parts.edges)
-    if reader.takes_zero_for_missing(run_steps(sample.frame.head())):
+    if source.takes_omitted_for_missing and sparse.issparse(run_steps(sample.frame.head())):
         is_number = np.array([j != UNUSED and features[j].is_number for j in columns.owner])
         source = with_zero_as_missing(source, is_number)
     columns.require_explained(source.used_columns(), sample)
 
-    reading = translate(source, columns, features, reader.precision)
+    reading = translate(source, columns, features, source.precision)
     domain, table_error = columns.domain, 0.0
     if source.weights is not None:
-        unit = model.profile.unit if type(source.link) is Link else 1.0
+        unit = model.profile.unit if source.link is IDENTITY else 1.0
         reading, domain, table_error = with_weights(
             reading, source.weights, columns, features, unit
         )
     is_calibrated = parts.calibrated is not None
     return ReadModel(
         reading=reading,
-        link=Calibrated(source.link, parts.calibrated, final) if is_calibrated else source.link,
+        link=Calibrated(source.link, parts.calibrated, final).link
+        if is_calibrated
+        else source.link,
         domain=domain,
         reads_missing=np.array([response.missing is not None for response in columns.responses]),
         spellings=columns.known_spellings(),
-        rounding=_rounding(reader, source, sample),
+        rounding=_rounding(source, sample),
         table_error=table_error,
         storage=sample.storage,
         has_cutoff=has_cutoff(model.estimator),
     )
 
 
-def _rounding(reader: Reader, source: Source, sample: Table) -> float:
+def _rounding(source: Source, sample: Table) -> float:
     """A linear model computes in the floats that it is given, and trees in their own."""
     is_narrow = not source.trees and any(_float_size(held) < 8 for held in sample.storage)
-    return float(np.finfo(np.float32 if is_narrow else reader.sum_precision).eps)
+    return float(np.finfo(np.float32 if is_narrow else source.sum_precision).eps)
 
 
 def _check(read: ReadModel, model: Model, sample: Table) -> None:

@@ -9,7 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from .source import Link, Reader, Source, type_name
+from .source import (
+    IDENTITY,
+    Source,
+    type_name,
+)
 
 
 @dataclass(frozen=True)
@@ -20,12 +24,12 @@ class Points:
     intercept: float
 
 
-class PointsReader(Reader):
-    types = ("sklearn_fcx.Points",)
+POINTS_TYPES = ("sklearn_fcx.Points",)
 
-    def read(self, estimator: Points) -> Source:
-        weights = np.ones((estimator.n_variables, 1))
-        return Source(bias=np.array([estimator.intercept], float), link=Link(), weights=weights)
+
+def read_points(estimator: Points) -> Source:
+    weights = np.ones((estimator.n_variables, 1))
+    return Source(bias=np.array([estimator.intercept], float), link=IDENTITY, weights=weights)
 
 
 def scorecard_of(model: Any) -> Any:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -59,12 +61,20 @@ class NodeLists:
         )
 
 
+def as_numbers(X: Any) -> np.ndarray:
+    return np.asarray(X.toarray() if sparse.issparse(X) else X, float)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Source:
     bias: np.ndarray  # (n_outputs,)
     link: Link
     trees: list[SourceTree] = field(default_factory=list)
     weights: np.ndarray | None = None  # (n_columns, n_outputs)
+    inputs: Callable[[Any], np.ndarray] = as_numbers  # of what the earlier steps gave
+    precision: type = np.float64  # inputs are rounded to this before they meet a threshold
+    sum_precision: type = np.float64  # the leaves are added up in this
+    takes_omitted_for_missing: bool = False  # the zeros that a sparse matrix does not store
 
     def used_columns(self) -> np.ndarray:
         """The inputs that some split tests, or that have a weight."""
@@ -74,94 +84,59 @@ class Source:
         return np.unique(tested[tested >= 0])
 
 
-class Reader:
-    """Reads one family of models. It takes only the exact types in `types`, and no subclass."""
-
-    types: tuple[str, ...] = ()  # as "library.Class"
-    precision: type = np.float64  # inputs are rounded to this before they meet a threshold
-    sum_precision: type = np.float64  # the leaves are added up in this
-
-    def read(self, estimator: Any) -> Source:
-        raise NotImplementedError
-
-    def inputs(self, estimator: Any, X: Any) -> np.ndarray:
-        """What the earlier steps gave, as the numbers that `Source` refers to."""
-        return np.asarray(X.toarray() if sparse.issparse(X) else X, float)
-
-    def takes_zero_for_missing(self, X: Any) -> bool:
-        """Whether trees send a 0 in such inputs the way of a missing value."""
-        return False
-
-
-class Link:
-    """Turns raw scores into the model's own scores. This base class changes nothing."""
-
-    is_softmax = False
-    loses_exact_ties = False  # a tie of two classes is exact, and goes to the first
-
-    def scores(self, raw: np.ndarray) -> np.ndarray:
-        return raw
-
-    def raw_of(self, score: np.ndarray) -> np.ndarray:
-        """For a single output, the raw score at which the last score takes this value."""
-        return score
-
-
-class Logistic(Link):
-    """A sigmoid for one output, and a softmax for several."""
-
-    is_softmax = True
-
-    def scores(self, raw: np.ndarray) -> np.ndarray:
-        return expit(np.hstack([-raw, raw])) if raw.shape[1] == 1 else softmax(raw, axis=1)
-
-    def raw_of(self, score: np.ndarray) -> np.ndarray:
-        return logit(np.clip(score, 0, 1))
-
-
-class Shares(Link):
-    """Raw scores that are probabilities. One output is that of the second of two classes."""
-
-    def scores(self, raw: np.ndarray) -> np.ndarray:
-        return np.hstack([1 - raw, raw]) if raw.shape[1] == 1 else raw
-
-
 @dataclass(frozen=True)
-class Votes(Shares):
-    """The shares of a forest, in which a pure leaf is one whole vote.
+class Link:
+    """Turns raw scores into the model's own scores. With the defaults, it changes nothing."""
 
-    The forest adds whole votes without error, so their shares can be given to the last bit.
-    """
-
-    n_trees: int
-    loses_exact_ties = True
-
-    def scores(self, raw: np.ndarray) -> np.ndarray:
-        votes = super().scores(raw) * self.n_trees
-        whole = np.rint(votes)
-        return np.where(np.abs(votes - whole) < _VOTE_ROUNDING, whole, votes) / self.n_trees
-
-    def is_whole(self, leaves: np.ndarray) -> np.ndarray:
-        return np.isin(leaves, (0, 1 / self.n_trees))
+    scores: Callable[[np.ndarray], np.ndarray] = np.asarray
+    # For a single output, the raw score at which the last score takes a given value.
+    raw_of: Callable[[np.ndarray], np.ndarray] = np.asarray
+    is_softmax: bool = False
+    loses_exact_ties: bool = False  # a tie of two classes is exact, and goes to the first
+    n_votes: int = 0  # the number of trees, if it gives the shares of a forest's votes
 
 
-class Decision(Link):
+def _logistic(raw: np.ndarray) -> np.ndarray:
+    """A sigmoid for one output, and a softmax for several."""
+    return expit(np.hstack([-raw, raw])) if raw.shape[1] == 1 else softmax(raw, axis=1)
+
+
+def _logit(score: np.ndarray) -> np.ndarray:
+    return logit(np.clip(score, 0, 1))
+
+
+def _shares(raw: np.ndarray) -> np.ndarray:
+    """Raw scores that are probabilities. One output is that of the second of two classes."""
+    return np.hstack([1 - raw, raw]) if raw.shape[1] == 1 else raw
+
+
+def _votes(n_trees: int, raw: np.ndarray) -> np.ndarray:
+    """A forest adds whole votes without error, so their shares can be given to the last bit."""
+    votes = _shares(raw) * n_trees
+    whole = np.rint(votes)
+    return np.where(np.abs(votes - whole) < _VOTE_ROUNDING, whole, votes) / n_trees
+
+
+def _decision(raw: np.ndarray) -> np.ndarray:
     """A decision function. One output is the lead of the second of two classes."""
-
-    def scores(self, raw: np.ndarray) -> np.ndarray:
-        return np.hstack([-raw / 2, raw / 2]) if raw.shape[1] == 1 else raw
-
-    def raw_of(self, score: np.ndarray) -> np.ndarray:
-        return 2 * score
+    return np.hstack([-raw / 2, raw / 2]) if raw.shape[1] == 1 else raw
 
 
-class Exponential(Link):
-    def scores(self, raw: np.ndarray) -> np.ndarray:
-        return np.exp(raw)
+def _log(score: np.ndarray) -> np.ndarray:
+    with np.errstate(divide="ignore"):
+        return np.log(np.maximum(score, 0))
 
-    def raw_of(self, score: np.ndarray) -> np.ndarray:
-        with np.errstate(divide="ignore"):
-            return np.log(np.maximum(score, 0))
+
+IDENTITY = Link()
+LOGISTIC = Link(_logistic, _logit, is_softmax=True)
+SHARES = Link(_shares)
+DECISION = Link(_decision, partial(np.multiply, 2))
+EXPONENTIAL = Link(np.exp, _log)
+
+
+def votes_of(n_trees: int) -> Link:
+    """The link of a forest in which a pure leaf is one whole vote."""
+    return Link(partial(_votes, n_trees), loses_exact_ties=True, n_votes=n_trees)
 
 
 def type_name(estimator: Any) -> str:
