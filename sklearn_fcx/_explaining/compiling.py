@@ -18,16 +18,24 @@ from .chunk import Chunk
 from .problems import make_problem, make_scorer
 from .request import ExplainSettings, FittedState, make_request, make_rules
 
-_done: set[bool] = set()  # in this process: for a model that is read, and for one that is asked
-
 
 def compile_kernels(fitted: FittedState, settings: ExplainSettings, probe: pd.DataFrame) -> None:
     """Run each kernel on no rows, so that no later call stalls when it first needs one."""
     is_read = isinstance(fitted.read, ReadModel)
-    if is_read in _done:
-        return
     table = Table(fitted.schema, probe.head(0))
-    plain = replace(settings, rules=[], costs={}, invariants=[], robustness=None, solver="auto")
+    # Nothing of the user's is left that could hold a function, which would be given no rows.
+    classes = fitted.model.profile.classes
+    plain = replace(
+        settings,
+        target=classes[0] if classes else (0, None),
+        threshold=None,
+        headroom=0.0,
+        rules=[],
+        costs={},
+        invariants=[],
+        robustness=None,
+        solver="auto",
+    )
     per_row = PerRowReader(table.frame, table)
     request = make_request(fitted, plain, make_rules(fitted, plain), per_row)
     chunk = Chunk(fitted, request, table)
@@ -42,4 +50,3 @@ def compile_kernels(fitted: FittedState, settings: ExplainSettings, probe: pd.Da
         scorer.score(table.origin, no_rows)
         branch(state, no_rows, QUICK_WORK)
         climb(state, no_rows)
-    _done.add(is_read)

@@ -236,7 +236,7 @@ def _goals_by_model(goals: RawGoals) -> tuple[np.ndarray, np.ndarray, np.ndarray
     else:
         # The class must lead each rival. Under a threshold, no less is needed of the best one.
         rows, own = np.nonzero(goals.wanted)
-        rivals = np.nonzero(~goals.wanted[rows])[1].reshape(len(rows), -1)
+        rivals = np.nonzero(~goals.wanted[rows])[1].reshape(len(rows), -1 if n_rows else 1)
         weights = np.eye(n_outputs)[own, None] - np.eye(n_outputs)[rivals]
         # Of equal scores the first class wins, and just meeting a headroom is enough.
         loses_tie = (rivals < own[:, None]) & (not goals.lead)
