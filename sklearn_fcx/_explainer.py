@@ -368,7 +368,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
                 "unchanged. explain(X).status and explain(X).closest say more.",
                 NoCounterfactualWarning,
             )
-        positions = outcome.actions.sources
+        positions = outcome.cells.sources
         return task.in_users_form(task.table.replaced(task.query, positions, outcome.answers))
 
     def explain(

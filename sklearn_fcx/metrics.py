@@ -67,7 +67,7 @@ def evaluate(explainer: FCXCounterfactualExplainer, X: Any, counterfactuals: Any
     counts = each["valid"].to_numpy() & trial.differs & trial.chunk.needs_change
     each = each[counts]
     sources = trial.sources[counts]
-    changed = changed_cells(trial.actions, trial.chunk.table.origin)[counts]
+    changed = changed_cells(trial.own_cells, trial.chunk.table.origin)[counts]
     n_needed = task.bind().needs_change.sum()
     figures = {
         "validity": len(np.unique(sources)) / n_needed if n_needed else np.nan,

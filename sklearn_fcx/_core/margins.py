@@ -20,7 +20,7 @@ def margin_of(raw: np.ndarray, line: int, goals: RawGoals, row: int) -> float:
     if goals.low.shape[1] == 1:
         return margin
     mean, deviation = _of_others(raw, line, goals, row)
-    return min(margin, mean - goals.caution[row] * max(deviation, goals.least_deviation[row]))
+    return min(margin, mean - goals.n_std[row] * max(deviation, goals.least_deviation[row]))
 
 
 @compiled

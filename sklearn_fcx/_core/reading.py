@@ -230,5 +230,5 @@ class RawGoals(NamedTuple):
     threshold: float
     lead: float
     is_softmax: bool  # those two concern the softmax of the raw scores
-    caution: np.ndarray  # by row: the models after the first must pass by this many deviations
+    n_std: np.ndarray  # by row: the models after the first must pass by this many deviations
     least_deviation: np.ndarray  # by row: no deviation counts as less than this

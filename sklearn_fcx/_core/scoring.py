@@ -18,7 +18,7 @@ class Scores:
 
 
 @dataclass(frozen=True)
-class OpenModel:
+class ModelStructure:
     reading: Reading
     cuts: Cuts
     goals: RawGoals
@@ -56,6 +56,6 @@ class Scorer:
         """Which candidates the model's own decision accepts. It takes one model row each."""
         return self.score(outcomes, sources).valid
 
-    def opened(self) -> OpenModel | None:
+    def structure(self) -> ModelStructure | None:
         """The model's trees or weights, for a solver that can use them."""
         return None

@@ -24,13 +24,13 @@ _LARGEST_SHORTFALL = 20.0
 class Chunk:
     """Arrays by row, and `sources`, count from the chunk's own first row.
 
-    A call to a Pipeline takes longer than solving a row. So with `presumes`, the reading stands in
-    for the model until the first `verify`, which asks about the rows and their answers together.
-    If the model then says otherwise, `was_misread` is set, and the chunk must be solved again.
+    A call to a Pipeline takes longer than solving a row. So with `defer_model_check`, the reading
+    stands in for the model until the first `verify`, which asks about the rows and their answers
+    together. If the model then disagrees, `was_misread` is set, and the chunk must be solved again.
     """
 
     def __init__(
-        self, fitted: FittedState, request: Request, table: Table, presumes: bool = False
+        self, fitted: FittedState, request: Request, table: Table, defer_model_check: bool = False
     ) -> None:
         self._fitted = fitted
         self._request = request
@@ -44,7 +44,7 @@ class Chunk:
         self.budget.charge(np.arange(len(table)), price)
 
         is_covered, read_scores = self._read_rows()
-        self._is_presumed = presumes and len(table) > 0 and is_covered.all()
+        self._is_presumed = defer_model_check and len(table) > 0 and is_covered.all()
         if self._is_presumed:
             self._take_in(read_scores, goal.implied_labels(read_scores))
         else:
@@ -142,12 +142,12 @@ class Chunk:
         return self._request.min_survival or 0.0
 
     @property
-    def caution(self) -> float | None:
+    def n_std(self) -> float | None:
         """By how many standard deviations the guides must accept; None without `robustness`."""
         retrained = self._fitted.retrained
         if self.robustness is None or retrained is None:
             return None
-        return retrained.caution_for(self.robustness)
+        return retrained.n_std_for(self.robustness)
 
     def thresholds(self, position: int, j: int) -> np.ndarray:
         """The values of the number `j` at which the scores jump; none if the row is not read."""

@@ -45,7 +45,7 @@ def compile_kernels(fitted: FittedState, settings: ExplainSettings, probe: pd.Da
     no_rows = np.zeros(0, int)
     state.offer_unlimited(problem.draws(no_rows))
     fitted.density.factor(fitted.density.values[:1])
-    if (model := scorer.opened()) is not None:
+    if (model := scorer.structure()) is not None:
         deviations_of(model.raw_of(table.origin), model.goals)
         scorer.score(table.origin, no_rows)
         branch(state, no_rows, QUICK_WORK)

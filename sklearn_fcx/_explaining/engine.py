@@ -46,7 +46,7 @@ def _chunk_size(fitted: FittedState, request: Request) -> int:
 
 
 def _explain_chunk(fitted: FittedState, request: Request, table: Table) -> Outcome:
-    chunk = Chunk(fitted, request, table, presumes=True)
+    chunk = Chunk(fitted, request, table, defer_model_check=True)
     chunk.rules.refuse_positions()
     outcome = solve_chunk(fitted, request, chunk)
     if chunk.was_misread:

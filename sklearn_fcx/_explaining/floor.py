@@ -28,7 +28,7 @@ from .verification import verify
 
 def above_floor(chunk: Chunk, outcome: Outcome, is_guided: bool) -> tuple[Outcome, np.ndarray]:
     """The options that meet the floor, with their survival; and which rows have lost any."""
-    sources = outcome.actions.sources
+    sources = outcome.cells.sources
     survival = _survival(chunk, outcome.answers, sources, is_guided)
     is_under = survival < chunk.min_survival
     measured = replace(outcome, measures=outcome.measures | {"survival": survival})
@@ -73,7 +73,7 @@ def best_options(
 
 def _as_answers(outcome: Outcome) -> Answers:
     names = ("cost", "plausible", "optimal", "lower_bound")
-    return Answers(outcome.actions.sources, outcome.plans, *(outcome.measures[n] for n in names))
+    return Answers(outcome.cells.sources, outcome.plans, *(outcome.measures[n] for n in names))
 
 
 def _drop_needless_steps(request: Request, chunk: Chunk, options: Answers, enough: float) -> None:

@@ -94,7 +94,7 @@ class Trial:
         return trial
 
     @property
-    def actions(self) -> np.ndarray:
+    def own_cells(self) -> np.ndarray:
         return self.chunk.rules.own_cells(self.after.origin, self._each)
 
     @property
@@ -139,8 +139,8 @@ class Trial:
     def _own_changes_and_amounts(self) -> np.ndarray:
         rules = self.chunk.rules
         if self._plans is not None or not rules.actions.amounts:
-            return self.actions if self._plans is None else self._plans
-        return rules.amounts(plans_behind(self.actions, rules, self.chunk.cost.change_cost))
+            return self.own_cells if self._plans is None else self._plans
+        return rules.amounts(plans_behind(self.own_cells, rules, self.chunk.cost.change_cost))
 
     def _passive_changes(self) -> dict[str, np.ndarray]:
         """Which rows change a date or an identifier. The candidate matrix cannot show it."""
@@ -158,7 +158,7 @@ class Trial:
         rules = self.chunk.rules
         if not rules.facts.derived.any():
             return
-        expected = rules.outcomes(self.actions, self._each)
+        expected = rules.outcomes(self.own_cells, self._each)
         is_fresh = np.isclose(self.after.origin, expected, 1e-6, 0, equal_nan=True)
         stale = ~is_fresh & rules.facts.derived
         if stale.any():

@@ -21,7 +21,7 @@ class Outcome:
     model_rows: np.ndarray
     answers: pd.DataFrame  # in the dtypes of the search
     values: np.ndarray  # the same, as a candidate matrix
-    actions: Candidates  # each answer before anything follows
+    cells: Candidates  # each answer before anything follows
     plans: np.ndarray  # the same in the solvers' space, which has a column for each `Action`
     measures: dict[str, np.ndarray]  # the columns of `details`
     cell_costs: np.ndarray  # of the same shape as `plans`
@@ -29,15 +29,15 @@ class Outcome:
 
     @cached_property
     def index(self) -> pd.MultiIndex:
-        return answer_index(self.actions.sources, rank_within(self.actions.sources))
+        return answer_index(self.cells.sources, rank_within(self.cells.sources))
 
     @property
     def planned(self) -> Candidates:
-        return Candidates(self.actions.sources, self.plans)
+        return Candidates(self.cells.sources, self.plans)
 
     @property
     def n_options(self) -> np.ndarray:
-        return np.bincount(self.actions.sources, minlength=len(self.status))
+        return np.bincount(self.cells.sources, minlength=len(self.status))
 
     @cached_property
     def details(self) -> pd.DataFrame:
@@ -51,7 +51,7 @@ class Outcome:
             self,
             answers=self.answers.iloc[at],
             values=self.values[at],
-            actions=self.actions[at],
+            cells=self.cells[at],
             plans=self.plans[at],
             measures={name: column[at] for name, column in self.measures.items()},
             cell_costs=self.cell_costs[at],
@@ -59,7 +59,7 @@ class Outcome:
 
     def without(self, is_withdrawn: np.ndarray) -> Outcome:
         """A copy without some answers. A row left with none keeps its best as a near miss."""
-        sources = self.actions.sources
+        sources = self.cells.sources
         kept = self.take(np.flatnonzero(~is_withdrawn))
         is_lost = first_within(sources) & (kept.n_options == 0)[sources]
         status = self.status.copy()
@@ -73,9 +73,9 @@ class Outcome:
 
         Where that found answers, they replace all the row's earlier ones. Other rows keep theirs.
         """
-        kept = self.take(np.flatnonzero(later.status[self.actions.sources] != "found"))
+        kept = self.take(np.flatnonzero(later.status[self.cells.sources] != "found"))
         both = _with_answers_of([kept, later])
-        both = both.take(np.argsort(both.actions.sources, kind="stable"))
+        both = both.take(np.argsort(both.cells.sources, kind="stable"))
         is_news = np.zeros(len(self.status), bool)
         is_news[tried] = self.status[tried] != "found"
         return replace(
@@ -92,7 +92,7 @@ def joined(parts: list[Outcome]) -> Outcome:
         return parts[0]
     starts = np.cumsum([0] + [len(part.status) for part in parts])
     shifted = [
-        replace(part, actions=Candidates(part.actions.sources + start, part.actions.values))
+        replace(part, cells=Candidates(part.cells.sources + start, part.cells.values))
         for part, start in zip(parts, starts, strict=False)
     ]
     annotations = [part.annotations for part in parts if part.annotations is not None]
@@ -108,13 +108,13 @@ def joined(parts: list[Outcome]) -> Outcome:
 
 def _with_answers_of(parts: list[Outcome]) -> Outcome:
     # An empty frame may have other dtypes, which would spread to the rest.
-    filled = [part for part in parts if len(part.actions)] or parts[:1]
+    filled = [part for part in parts if len(part.cells)] or parts[:1]
     names = filled[0].measures
     return replace(
         filled[0],
         answers=pd.concat([part.answers for part in filled], ignore_index=True),
         values=np.concatenate([part.values for part in filled]),
-        actions=Candidates.join([part.actions for part in filled]),
+        cells=Candidates.join([part.cells for part in filled]),
         plans=np.concatenate([part.plans for part in filled]),
         measures={name: np.concatenate([part.measures[name] for part in filled]) for name in names},
         cell_costs=np.concatenate([part.cell_costs for part in filled]),

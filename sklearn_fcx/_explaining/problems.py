@@ -52,12 +52,12 @@ def make_scorer(
     fitted: FittedState,
     chunk: Chunk,
     reads: bool,
-    caution: float | None,
+    n_std: float | None,
     asks_predict: bool = False,
 ) -> Scorer:
     """Make the scorer of candidates: by the reading if `reads`, or else by asking the model.
 
-    If `caution` is set, a candidate must also pass the retrained models that guide the search, by
+    If `n_std` is set, a candidate must also pass the retrained models that guide the search, by
     that many standard deviations.
     """
     model = fitted.model
@@ -67,9 +67,9 @@ def make_scorer(
         scorer = ReadingScorer(
             fitted.read, chunk.goal, chunk.aims, chunk.rules.lowered.extent, scorer
         )
-    if caution is None or fitted.retrained is None:
+    if n_std is None or fitted.retrained is None:
         return scorer
-    return RobustScorer(scorer, fitted.retrained, chunk.goal, chunk.table, chunk.aims, caution)
+    return RobustScorer(scorer, fitted.retrained, chunk.goal, chunk.table, chunk.aims, n_std)
 
 
 def n_candidates(request: Request, scorer: Scorer, rules: BoundRules) -> int:
@@ -84,7 +84,7 @@ def n_candidates(request: Request, scorer: Scorer, rules: BoundRules) -> int:
 
 
 def _lacks_boxes(scorer: Scorer, rules: Rules) -> bool:
-    return scorer.opened() is None or bool(rules.lowered.calls)
+    return scorer.structure() is None or bool(rules.lowered.calls)
 
 
 def make_problem(
@@ -129,7 +129,7 @@ def choose_steps(
         return [Sifter(problem, problem.draws(positions), fitted.proposer.n_draws)]
     if request.rules.has_actions and _lacks_boxes(problem.scorer, problem.rules):
         return _FOR_ACTIONS
-    return SOLVERS["search" if problem.scorer.opened() is None else request.solver]
+    return SOLVERS["search" if problem.scorer.structure() is None else request.solver]
 
 
 def _draws(

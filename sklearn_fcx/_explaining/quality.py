@@ -33,7 +33,7 @@ def _row_scores(task: Task, outcome: Outcome) -> np.ndarray:
     features = table.schema.features
     rules = task.request.rules
     counts = rules.facts.counts
-    sources = outcome.actions.sources
+    sources = outcome.cells.sources
     outcomes = outcome.values
     actions = BoundRules(rules, table).own_cells(outcomes, sources)
 

@@ -27,8 +27,8 @@ from .request import FittedState, Request
 from .verification import verify, verify_plans
 
 # A row that cannot meet the calibrated number of deviations steps down from it by these many.
-_STEPS_DOWN = (0.5, 1.0, 1.6, 2.4)
-_STEPS_UP = (0.5, 1.2)  # likewise upwards, for a row with an option under `min_survival`
+_N_STD_FALLBACKS = (0.5, 1.0, 1.6, 2.4)
+_N_STD_RISES = (0.5, 1.2)  # likewise upwards, for a row with an option under `min_survival`
 
 
 @dataclass(frozen=True)
@@ -36,13 +36,13 @@ class Attempt:
     """`is_for` says which rows want it, from what the attempts before it have found."""
 
     is_for: Callable[[Progress], np.ndarray] = attrgetter("needs_change")
-    caution: float | None = None  # by how many standard deviations the guides must accept
+    n_std: float | None = None  # by how many standard deviations the guides must accept
     gives_up_invariants: bool = False
     asks_judges: bool = False  # they too steer the search, as the last resort under a floor
 
     @property
     def is_plain(self) -> bool:
-        return self.caution is None and not self.asks_judges
+        return self.n_std is None and not self.asks_judges
 
 
 @dataclass
@@ -62,15 +62,15 @@ def _attempts(fitted: FittedState, request: Request) -> Iterator[Attempt]:
     yield Attempt(lambda rows: rows.keeps_invariants & rows.is_not_found, gives_up_invariants=True)
     share = max(request.robustness or 0, request.min_survival or 0)
     if share and fitted.retrained is not None and fitted.retrained.guides:
-        caution = fitted.retrained.caution_for(share)
-        yield Attempt(lambda rows: rows.has_plain & ~rows.is_served | rows.fell_short, caution)
-        for step in _STEPS_UP:
-            yield Attempt(lambda rows: rows.fell_short, caution + step)
+        n_std = fitted.retrained.n_std_for(share)
+        yield Attempt(lambda rows: rows.has_plain & ~rows.is_served | rows.fell_short, n_std)
+        for step in _N_STD_RISES:
+            yield Attempt(lambda rows: rows.fell_short, n_std + step)
         # Far under the floor's own number of deviations, no answer would meet the floor.
-        lowest = fitted.retrained.caution_for(request.min_survival or 0) - _STEPS_DOWN[0]
-        for step in _STEPS_DOWN:
-            if not request.min_survival or caution - step >= lowest:
-                yield Attempt(lambda rows: rows.has_plain & ~rows.is_served, caution - step)
+        lowest = fitted.retrained.n_std_for(request.min_survival or 0) - _N_STD_FALLBACKS[0]
+        for step in _N_STD_FALLBACKS:
+            if not request.min_survival or n_std - step >= lowest:
+                yield Attempt(lambda rows: rows.has_plain & ~rows.is_served, n_std - step)
     if request.min_survival:
         yield Attempt(lambda rows: rows.has_plain & ~rows.is_served, asks_judges=True)
 
@@ -126,9 +126,9 @@ def _with_budget_left(request: Request, chunk: Chunk, positions: np.ndarray) -> 
 def _with_bounds_of(plain: Outcome, strict: Outcome) -> Outcome:
     """`strict` with the lower bounds of `plain`, which hold for a stricter problem too."""
     by_row = np.full(len(plain.status), np.nan)
-    is_best = first_within(plain.actions.sources)
-    by_row[plain.actions.sources[is_best]] = plain.measures["lower_bound"][is_best]
-    sources = strict.actions.sources
+    is_best = first_within(plain.cells.sources)
+    by_row[plain.cells.sources[is_best]] = plain.measures["lower_bound"][is_best]
+    sources = strict.cells.sources
     bounds = np.where(first_within(sources), by_row[sources], np.nan)
     return replace(strict, measures=strict.measures | {"lower_bound": bounds})
 
@@ -159,7 +159,7 @@ def solve_rows(
         rows = positions[is_read[positions] == reads] if reads == asks_predict else refused
         if not len(rows) or chunk.was_misread:
             continue
-        scorer = make_scorer(fitted, chunk, reads, attempt.caution, asks_predict)
+        scorer = make_scorer(fitted, chunk, reads, attempt.n_std, asks_predict)
         if attempt.asks_judges:
             scorer = FloorScorer(scorer, chunk.survival_of_outcomes, chunk.min_survival)
         problem = make_problem(fitted, request, chunk, scorer, rules)
@@ -173,7 +173,7 @@ def solve_rows(
             found = verify(fitted, request, chunk, _as_proved(solution, attempt, rules))
             outcome = found if outcome is None else outcome.updated(found, part)
             if reads or not scorer.is_decisive:
-                failed = np.setdiff1d(solution.answers.sources, found.actions.sources)
+                failed = np.setdiff1d(solution.answers.sources, found.cells.sources)
                 refused = np.union1d(
                     refused, failed[chunk.budget.spent[failed] < chunk.budget.limit(rank=0)]
                 )

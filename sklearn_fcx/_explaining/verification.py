@@ -61,7 +61,7 @@ def verify(fitted: FittedState, request: Request, chunk: Chunk, solution: Soluti
         model_rows=chunk.budget.total,
         answers=frame,
         values=outcomes,
-        actions=Candidates(sources, rules.cells(plans, sources)),
+        cells=Candidates(sources, rules.cells(plans, sources)),
         plans=plans,
         measures=measures,
         cell_costs=chunk.rules.cost.by_cell(plans, sources),
@@ -87,7 +87,7 @@ def verify_plans(fitted: FittedState, request: Request, chunk: Chunk, plans: Can
 def finished(request: Request, chunk: Chunk, outcome: Outcome) -> Outcome:
     """Add survival and annotations. They take more model calls, so they are measured last."""
     if request.reports_survival and not request.min_survival:  # a floor has measured it already
-        survival = chunk.survival(outcome.answers, outcome.actions.sources)
+        survival = chunk.survival(outcome.answers, outcome.cells.sources)
         outcome = replace(outcome, measures=outcome.measures | {"survival": survival})
     if request.annotate:
         outcome = replace(outcome, annotations=annotate(chunk, outcome.planned))

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._core.margins import TIE, margins_of
 from .._core.reading import RawGoals
-from .._core.scoring import OpenModel, Scorer, Scores
+from .._core.scoring import ModelStructure, Scorer, Scores
 from .goals import Goal
 from .readers.read import ReadModel
 
@@ -27,7 +27,9 @@ class ReadingScorer(Scorer):
         self._asking = asking
         goals = raw_goals([read], [goal], aims)
         slack = _slack(read, goal, aims, extent)
-        self._model = OpenModel(read.reading, read.cuts, goals, slack, read.leaf_slack, read.domain)
+        self._model = ModelStructure(
+            read.reading, read.cuts, goals, slack, read.leaf_slack, read.domain
+        )
 
     def score(self, outcomes: np.ndarray, sources: np.ndarray) -> Scores:
         goal = self._goal
@@ -47,7 +49,7 @@ class ReadingScorer(Scorer):
             verdict.margin[is_outside] = real.margin[is_outside[asked]]
         return Scores(verdict.valid, verdict.margin)
 
-    def opened(self) -> OpenModel:
+    def structure(self) -> ModelStructure:
         return self._model
 
 
@@ -90,6 +92,6 @@ def raw_goals(reads: list[ReadModel], goals: list[Goal], aims: np.ndarray) -> Ra
         threshold=np.nan if threshold is None else threshold + goals[0].headroom,
         lead=2.0 * goals[0].headroom,
         is_softmax=link.is_softmax,
-        caution=np.zeros(len(aims)),
+        n_std=np.zeros(len(aims)),
         least_deviation=np.zeros(len(aims)),
     )

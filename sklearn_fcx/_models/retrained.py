@@ -21,10 +21,10 @@ from .profiling import profile_like
 from .readers.read import ReadModel, with_reading
 from .scoring import ask
 
-# A *caution* is the number of standard deviations by which the guides' mean must pass.
-TRIED_CAUTIONS = np.array([0.5, 1.2, 1.9, 2.6])
+# `n_std` is the number of standard deviations by which the guides' mean must pass.
+TRIED_N_STD = np.array([0.5, 1.2, 1.9, 2.6])
 _MOST_GUIDES = 12
-_MOST_CAUTION = 5.0
+_MOST_N_STD = 5.0
 _SUREST = 0.995
 _SPARE = 0.05  # of the allowed failures, since calibration rests on few rows and models
 
@@ -44,18 +44,18 @@ class Retrained:
     guides: list[Model]
     judges: list[Model]
     joint: JointReading | None
-    calibration: np.ndarray  # the survival that each of `TRIED_CAUTIONS` gave
+    calibration: np.ndarray  # the survival that each of `TRIED_N_STD` gave
 
-    def caution_for(self, share: float) -> float:
-        """The caution at which about this `share` of retrained models accept an answer.
+    def n_std_for(self, share: float) -> float:
+        """The `n_std` at which about this `share` of retrained models accept an answer.
 
-        Survival follows a normal curve in the caution, so its normal quantiles are interpolated.
+        Survival follows a normal curve in the n_std, so its normal quantiles are interpolated.
         """
         quantiles = np.maximum.accumulate(ndtri(self.calibration.clip(1 - _SUREST, _SUREST)))
         wanted = ndtri(share + _SPARE * (1 - share))
         beyond = wanted - np.clip(wanted, quantiles[0], quantiles[-1])
-        caution = np.interp(wanted, quantiles, TRIED_CAUTIONS) + beyond
-        return float(np.clip(caution, -_MOST_CAUTION, _MOST_CAUTION))
+        n_std = np.interp(wanted, quantiles, TRIED_N_STD) + beyond
+        return float(np.clip(n_std, -_MOST_N_STD, _MOST_N_STD))
 
     def survival(
         self, goal: Goal, frame: pd.DataFrame, aims: np.ndarray, were_guided: bool

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from .._core.margins import deviations_of, margins_of
-from .._core.scoring import OpenModel, Scorer, Scores
+from .._core.scoring import ModelStructure, Scorer, Scores
 from .._tables.table import Table
 from .goals import Goal
 from .read_scoring import raw_goals
@@ -19,7 +19,7 @@ _LARGEST_MARGIN = 10.0  # in logits; one model that is certain must not outweigh
 
 @dataclass
 class RobustScorer(Scorer):
-    """Passes what `own` passes, if the guides' mean margin is `caution` deviations above zero.
+    """Passes what `own` passes, if the guides' mean margin is `n_std` deviations above zero.
 
     A search would find the places where a few guides agree by chance. So they never count as
     agreeing better than they do on the row itself, which no search has picked.
@@ -30,7 +30,7 @@ class RobustScorer(Scorer):
     goal: Goal
     table: Table
     aims: np.ndarray
-    caution: float
+    n_std: float
 
     def __post_init__(self) -> None:
         self.price = self.own.price
@@ -45,17 +45,17 @@ class RobustScorer(Scorer):
     def decide(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
         return self.own.decide(outcomes, sources) & (self.cautious_margin(outcomes, sources) >= 0)
 
-    def opened(self) -> OpenModel | None:
-        return self._open_model
+    def structure(self) -> ModelStructure | None:
+        return self._structure
 
     def cautious_margin(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        model = self._open_model
+        model = self._structure
         if model is not None:
             margin = margins_of(model.raw_of(outcomes), model.goals, sources.astype(np.int64))
             return margin / self.goal.profile.unit
         margins = self._asked_margins(outcomes, sources)
         deviation = np.maximum(margins.std(0), self._asked_deviation_of_rows[sources])
-        return margins.mean(0) - self.caution * deviation
+        return margins.mean(0) - self.n_std * deviation
 
     @cached_property
     def _asked_deviation_of_rows(self) -> np.ndarray:
@@ -72,18 +72,18 @@ class RobustScorer(Scorer):
         return np.clip(margins, -_LARGEST_MARGIN, _LARGEST_MARGIN)
 
     @cached_property
-    def _open_model(self) -> OpenModel | None:
+    def _structure(self) -> ModelStructure | None:
         joint = self.retrained.joint
-        own = self.own.opened()
+        own = self.own.structure()
         if joint is None or own is None:
             return None
         others = [self.goal.for_model(guide) for guide in self.retrained.guides]
         goals = raw_goals(joint.parts, [self.goal, *others], self.aims)
         # No proof rests on the guides, so they need no slack.
         no_slack = np.zeros(len(self.aims)), np.zeros(len(joint.reading.leaves))
-        model = OpenModel(joint.reading, joint.cuts, goals, *no_slack, own.domain)
+        model = ModelStructure(joint.reading, joint.cuts, goals, *no_slack, own.domain)
         cautious = goals._replace(
-            caution=np.full(len(self.aims), self.caution),
+            n_std=np.full(len(self.aims), self.n_std),
             least_deviation=deviations_of(model.raw_of(self.table.origin), goals),
         )
         return replace(model, goals=cautious)

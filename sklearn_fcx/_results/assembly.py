@@ -113,7 +113,7 @@ class _ChangedCells:
         facts = task.request.rules.facts
         numbers_acted = [j for j, f in enumerate(schema.features) if f.is_number and facts.acted[j]]
         self._effects = sorted({*facts.links, *numbers_acted})
-        self._positions = outcome.actions.sources
+        self._positions = outcome.cells.sources
         self._ranks = rank_within(self._positions)
         self._actions = outcome.plans[:, : len(schema.features)]
         self._after = outcome.values

@@ -13,7 +13,7 @@ import numpy as np
 from .._core.arrays import rank_within, true_cells
 from .._core.features import changed_cells
 from .._core.reading import Cuts
-from .._core.scoring import OpenModel
+from .._core.scoring import ModelStructure
 from .problem import Problem
 
 _SLACK = 1e-7
@@ -45,7 +45,7 @@ class Moves:
 
 def list_moves(
     problem: Problem,
-    model: OpenModel,
+    model: ModelStructure,
     positions: np.ndarray,
     bound: np.ndarray,
     n_even: np.ndarray,

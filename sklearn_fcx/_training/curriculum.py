@@ -46,7 +46,7 @@ def n_rows_to_solve(
     n_rows = min(_MOST_SOLVED, _SOLVING_WORK / (n_candidates * (n_features + _FEATURES_IN_A_CALL)))
     if not isinstance(fitted.read, ReadModel):
         n_rows = min(n_rows, _MOST_SOLVED_BY_ASKING)
-    if chunk.caution is not None:
+    if chunk.n_std is not None:
         n_rows /= _ROBUST_SLOWDOWN
     if n_steps is not None:
         n_rows = min(n_rows, _SOLVED_PER_STEP * n_steps)

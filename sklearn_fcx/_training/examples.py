@@ -141,8 +141,8 @@ def _working(
 
     outcomes = Candidates(sources, outcome_values)
     is_change = (shortfall == 0) & (objective > 0) & (objective < np.inf)
-    scores = _scored(fitted, chunk, outcomes, is_change, chunk.caution)
-    if chunk.caution is not None:
+    scores = _scored(fitted, chunk, outcomes, is_change, chunk.n_std)
+    if chunk.n_std is not None:
         # The hardest rows have no robust answer, and the generator must not forget them.
         is_hard = is_change & ~np.isin(sources, sources[scores.valid])
         plain = _scored(fitted, chunk, outcomes, is_hard, None)
@@ -164,7 +164,7 @@ def _scored(
     chunk: Chunk,
     outcomes: Candidates,
     wanted: np.ndarray,
-    caution: float | None,
+    n_std: float | None,
 ) -> Scores:
     """Score the `wanted` outcomes. The others count as invalid."""
     valid = np.zeros(len(outcomes), bool)
@@ -172,7 +172,7 @@ def _scored(
     for reads in (True, False):
         at = np.flatnonzero(wanted & (chunk.is_read[outcomes.sources] == reads))
         if len(at):
-            scorer = make_scorer(fitted, chunk, reads, caution)
+            scorer = make_scorer(fitted, chunk, reads, n_std)
             scores = scorer.score(outcomes.values[at], outcomes.sources[at])
             valid[at] = scores.valid
             margin[at] = scores.margin

@@ -19,7 +19,7 @@ class Training:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class PublishedSetup:
     effect: str
     cause: str
     latent_dim: int
@@ -28,28 +28,28 @@ class Recipe:
 
 
 RECIPES = {
-    "adult": Recipe(
+    "adult": PublishedSetup(
         "age",
         "education",
         10,
         Training(29, 192, 0.764, 50, 10, 20, 5),
         Training(76, 147, 0.344, 25, 80, 30, 5),
     ),
-    "census": Recipe(
+    "census": PublishedSetup(
         "age",
         "education",
         30,
         Training(29, 192, 0.764, 25, 1e-6, 50, 5),
         Training(29, 192, 0.764, 25, 10, 50, 5),
     ),
-    "law": Recipe(
+    "law": PublishedSetup(
         "lsat",
         "tier",
         10,
         Training(29, 192, 0.364, 25, 1, 30, 1),
         Training(76, 87, 0.344, 25, 10, 30, 10),
     ),
-    "folktables_adult": Recipe(
+    "folktables_adult": PublishedSetup(
         "age",
         "education",
         30,
@@ -59,7 +59,7 @@ RECIPES = {
 }
 
 
-def recipe_for(dataset_name: str) -> Recipe:
+def recipe_for(dataset_name: str) -> PublishedSetup:
     if dataset_name not in RECIPES:
         raise unknown("data set", dataset_name, RECIPES, "dataset_name")
     return RECIPES[dataset_name]

@@ -60,7 +60,7 @@ class Taker:
         self.rows = np.flatnonzero(chunk.needs_change)
         self._is_read = chunk.is_read
         self._scorers = {
-            reads: make_scorer(fitted, chunk, reads, chunk.caution) for reads in (True, False)
+            reads: make_scorer(fitted, chunk, reads, chunk.n_std) for reads in (True, False)
         }
         self._columns: dict[Move, tuple[np.ndarray, np.ndarray]] = {}
 

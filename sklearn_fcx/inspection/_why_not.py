@@ -109,7 +109,7 @@ class _Trials:
     ) -> list[tuple[int, float, float]]:
         """The position, the limit needed and the cost, for each row that gets an answer."""
         outcome = self._explain(relaxation.instead, stuck)
-        positions = stuck[outcome.actions.sources]
+        positions = stuck[outcome.cells.sources]
         cost = outcome.measures["cost"].copy()
         needed = np.full(len(positions), np.nan)
         if (dial := relaxation.dial) is not None:

@@ -28,7 +28,7 @@ class Networks:
 
 
 @dataclass(frozen=True)
-class Change:
+class DecodedChange:
     amount: Tensor
     drift: Tensor | float = 0.0  # of the residual decoder's level logits, from their prior
     log_probability: Tensor | float = 0.0  # of the choosing decoder's entries
@@ -73,7 +73,7 @@ class Architecture:
         x: Tensor,
         gumbel: Tensor,
         situation: Situation | None,
-    ) -> Change:
+    ) -> DecodedChange:
         """What the decoder does to `x`."""
         raise NotImplementedError
 
@@ -111,9 +111,9 @@ class Published(Architecture):
         x: Tensor,
         gumbel: Tensor,
         situation: Situation | None,
-    ) -> Change:
+    ) -> DecodedChange:
         decoded = self.decode(decoder, conditioned, x)
-        return Change(torch.where(x.isnan(), 0, decoded - x.nan_to_num()))
+        return DecodedChange(torch.where(x.isnan(), 0, decoded - x.nan_to_num()))
 
 
 class Residual(Architecture):
@@ -158,9 +158,9 @@ class Residual(Architecture):
         x: Tensor,
         gumbel: Tensor,
         situation: Situation | None,
-    ) -> Change:
+    ) -> DecodedChange:
         amount, drift = decoder(conditioned, x, gumbel)
-        return Change(amount, drift=drift)
+        return DecodedChange(amount, drift=drift)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -187,9 +187,9 @@ class Choosing(Residual):
         x: Tensor,
         gumbel: Tensor,
         situation: Situation | None,
-    ) -> Change:
+    ) -> DecodedChange:
         amount, log_probability = decoder(conditioned, x, gumbel, situation)
-        return Change(amount, log_probability=log_probability)
+        return DecodedChange(amount, log_probability=log_probability)
 
     def changed(self, decoder: nn.Module, x: Tensor, change: Tensor) -> Tensor:
         assert isinstance(decoder, ChoosingDecoder)

@@ -83,12 +83,14 @@ class ChoosingLoss(ResidualLoss):
 
     def _decoded_lof(self, draws: Draws, batch: Batch, is_valid: Tensor) -> Tensor:
         is_outlier = self._is_outlier(*self._filled(draws, batch))
-        return _OUTLIER_PRICE * (is_outlier + _blame(is_outlier, draws, is_valid))
+        return _OUTLIER_PRICE * (is_outlier + _reinforce_term(is_outlier, draws, is_valid))
 
     def _causal(self, draws: Draws, change: Tensor, is_valid: Tensor) -> Tensor:
         shortfall = super()._causal(draws, change, is_valid)
         is_free = torch.special.ndtr(draws.noise[..., -1]) > _IMITATED_CAUSAL_SHARE
-        return shortfall + _SHORTFALL_PRICE * _blame(shortfall.detach(), draws, is_valid & is_free)
+        return shortfall + _SHORTFALL_PRICE * _reinforce_term(
+            shortfall.detach(), draws, is_valid & is_free
+        )
 
     def _is_outlier(self, before: Tensor, after: Tensor) -> Tensor:
         """(n_draws, n_rows): 1 where a draw is an outlier, and otherwise 0."""
@@ -102,7 +104,7 @@ class ChoosingLoss(ResidualLoss):
         return torch.from_numpy(outliers).reshape(after.shape[:2]).to(after)
 
 
-def _blame(fault: Tensor, draws: Draws, competes: Tensor) -> Tensor:
+def _reinforce_term(fault: Tensor, draws: Draws, competes: Tensor) -> Tensor:
     """Zero, with a gradient that makes the draws with more than the usual fault less likely.
 
     Only valid draws should compete, or changing nothing would be the surest way to have no fault.

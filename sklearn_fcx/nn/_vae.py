@@ -29,7 +29,7 @@ class Draws:
     code: Tensor
     change: Tensor  # never NaN, unlike `decoded`
     decoded: Tensor
-    drift: Tensor | float = 0.0  # these two are as in `Change`
+    drift: Tensor | float = 0.0  # these two are as in `DecodedChange`
     log_probability: Tensor | float = 0.0
 
 

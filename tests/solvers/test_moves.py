@@ -10,7 +10,7 @@ def test_too_many_thresholds_are_thinned_evenly_and_the_farthest_is_kept():
     X = pd.DataFrame({"a": np.arange(42)})
     model = DecisionTreeClassifier().fit(X, X["a"] % 2)  # a threshold between any two numbers
     problem = problem_of(fit(X, model), X[:1], reads=True)
-    asked = (problem, problem.scorer.opened(), np.array([0]), np.array([np.inf]))
+    asked = (problem, problem.scorer.structure(), np.array([0]), np.array([np.inf]))
     n_even = np.array([0])
     assert list_moves(*asked, n_even).value.tolist() == list(range(42))
     assert list_moves(*asked, n_even, most_cuts=41).value.tolist() == list(range(42))

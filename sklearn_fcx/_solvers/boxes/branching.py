@@ -25,7 +25,7 @@ from ..._core.margins import margin_of
 from ..._core.program import NO_CONDITION, start_row
 from ..._core.reading import RawGoals, Reading, term
 from .following import (
-    Rules,
+    RowProgram,
     follow_box,
     follow_point,
     halve,
@@ -118,7 +118,7 @@ def solve_lines(
     trees: Trees,
     lists: Lists,
     all_sums: Sums,
-    all_rules: Rules,
+    all_rules: RowProgram,
     aims: Aim,
     scratch: Scratch,
     lines: np.ndarray,
@@ -135,7 +135,7 @@ def solve_lines(
         sums = Sums(
             all_sums.sums[line, :n], all_sums.weights[line, :n], all_sums.own[row], *all_sums[3:]
         )
-        rules = Rules(all_rules.program, row, *all_rules[2:])
+        rules = RowProgram(all_rules.program, row, *all_rules[2:])
         aim = Aim(
             aims.reading, aims.goals, aims.weights[line], aims.needs[line], aims.differing[row]
         )
@@ -152,7 +152,7 @@ def _solve_line(
     trees: Trees,
     lists: Lists,
     sums: Sums,
-    rules: Rules,
+    rules: RowProgram,
     aim: Aim,
     scratch: Scratch,
     kept: np.ndarray,
@@ -228,7 +228,7 @@ def _open_box(
     trees: Trees,
     lists: Lists,
     sums: Sums,
-    rules: Rules,
+    rules: RowProgram,
     aim: Aim,
     scratch: Scratch,
     kept: np.ndarray,
@@ -326,7 +326,9 @@ def _halved(state: Any, space: Space, d: int, bound: float) -> tuple[int, float]
 
 
 @helper
-def _put_in_force(space: Space, sums: Sums, rules: Rules, room: float, changes_left: float) -> None:
+def _put_in_force(
+    space: Space, sums: Sums, rules: RowProgram, room: float, changes_left: float
+) -> None:
     """A sum that the row already breaks binds a box only if all its points change a term."""
     for each in sums.sums:
         each.allowance = each.limit
@@ -341,7 +343,7 @@ def _score(
     state: Any,
     trees: Trees,
     lists: Lists,
-    rules: Rules,
+    rules: RowProgram,
     aim: Aim,
     settled: np.ndarray,
     raw: np.ndarray,
@@ -375,7 +377,7 @@ def _gain(aim: Aim, goal: int, raw: np.ndarray) -> float:
 
 @helper
 def _split_for_trees(
-    state: Any, space: Space, lists: Lists, rules: Rules, box: Any, goal: int, room: float
+    state: Any, space: Space, lists: Lists, rules: RowProgram, box: Any, goal: int, room: float
 ) -> tuple[int, float]:
     add_pulls(space, lists, goal)
     d, is_handed_on = most_pulled(space, rules, room)
@@ -392,7 +394,7 @@ def _split_for_trees(
 
 
 @helper
-def _pull_at_defined_terms(space: Space, rules: Rules, reading: Reading) -> None:
+def _pull_at_defined_terms(space: Space, rules: RowProgram, reading: Reading) -> None:
     """Pull at each defined cell whose term the sums know only by its interval."""
     for j in rules.defined:
         low, high = space.sets[j].low, space.sets[j].high

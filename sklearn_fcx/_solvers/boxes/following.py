@@ -33,7 +33,7 @@ from .sets import NOTHING, STAY, Space, add_level, find_reach, holds, narrow, pr
 _LEAST_SPAN = 1e-6  # so that a choice that costs nothing is split too
 
 
-class Rules(NamedTuple):
+class RowProgram(NamedTuple):
     """The program, and how its inputs and results are the dimensions of one row."""
 
     program: Program
@@ -48,7 +48,7 @@ class Rules(NamedTuple):
 
 
 @helper
-def is_ruled_out(space: Space, rules: Rules, c: int, room: float, changes_left: float) -> bool:
+def is_ruled_out(space: Space, rules: RowProgram, c: int, room: float, changes_left: float) -> bool:
     """Whether every point of the box breaks the condition `c`. Its nodes get their intervals."""
     condition = rules.program.conditions[c]
     for k in rules.program.reads[condition.first : condition.stop]:
@@ -57,7 +57,9 @@ def is_ruled_out(space: Space, rules: Rules, c: int, room: float, changes_left: 
 
 
 @helper
-def follow_box(space: Space, rules: Rules, room: float, changes_left: float, version: int) -> None:
+def follow_box(
+    space: Space, rules: RowProgram, room: float, changes_left: float, version: int
+) -> None:
     """Give each defined cell the set of values that it can take in the box."""
     for d in rules.read if len(rules.defined) else rules.defined:
         _set_input(space, rules, d, room, changes_left)
@@ -73,7 +75,7 @@ def follow_box(space: Space, rules: Rules, room: float, changes_left: float, ver
 
 
 @helper
-def _set_input(space: Space, rules: Rules, d: int, room: float, changes_left: float) -> None:
+def _set_input(space: Space, rules: RowProgram, d: int, room: float, changes_left: float) -> None:
     """Set a choice's input to the values of its set that `room` can pay for."""
     dimension = space.dimensions[d]
     if np.isnan(dimension.move) and dimension.count > changes_left:
@@ -108,7 +110,7 @@ def _is_within_reach(space: Space, d: int, level: int, room: float) -> bool:
 
 
 @helper
-def pull_where_unread(space: Space, rules: Rules) -> bool:
+def pull_where_unread(space: Space, rules: RowProgram) -> bool:
     """Pull at each defined cell whose set leaves the reading's domain. True if there is any."""
     is_unread = False
     for j in rules.defined:
@@ -121,7 +123,7 @@ def pull_where_unread(space: Space, rules: Rules) -> bool:
 
 
 @helper
-def follow_point(space: Space, rules: Rules) -> int:
+def follow_point(space: Space, rules: RowProgram) -> int:
     """Work out the point's changed row. Returns a condition that it breaks, or NO_CONDITION."""
     program, values = rules.program, rules.values
     for j in range(len(rules.cells)):
@@ -152,7 +154,7 @@ def _value_of_point(space: Space, program: Program, d: int) -> float:
 
 
 @helper
-def split_for_condition(space: Space, rules: Rules, c: int, room: float) -> tuple[int, float]:
+def split_for_condition(space: Space, rules: RowProgram, c: int, room: float) -> tuple[int, float]:
     """Where to split a box whose point breaks the condition `c`: a set, and a move outside it.
 
     If one choice can mend the point, the set has the values that do. Otherwise it is NOTHING, and
@@ -216,7 +218,7 @@ def span_of(space: Space, d: int, room: float) -> float:
 
 
 @helper
-def most_pulled(space: Space, rules: Rules, room: float) -> tuple[int, bool]:
+def most_pulled(space: Space, rules: RowProgram, room: float) -> tuple[int, bool]:
     """The choice with the largest pull, or NOTHING; and whether that comes from defined cells."""
     chosen, largest, is_handed_on = NOTHING, 0.0, False
     for d in range(len(space.dimensions)):

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..._core.scoring import OpenModel
+from ..._core.scoring import ModelStructure
 from ..problem import Problem
 from .leaves import Trees
 from .sets import DIMENSION, NOTHING, PRICED
@@ -24,7 +24,7 @@ _STRAIGHTNESS = 1e-13  # relative; prices that are this near to a line are a fix
 class Dimensions:
     """Translates between a problem's plans and the search's points."""
 
-    def __init__(self, problem: Problem, model: OpenModel) -> None:
+    def __init__(self, problem: Problem, model: ModelStructure) -> None:
         limits = problem.limits
         self._problem = problem
         self._grid = limits.grid

@@ -17,7 +17,7 @@ from ..._core.features import changed_cells
 from ..._core.linear import WeightedChange, in_choices
 from ..._core.margins import TIE
 from ..._core.reading import RawGoals, Reading, knots_of, terms_of
-from ..._core.scoring import OpenModel
+from ..._core.scoring import ModelStructure
 from ..options import DiffersFrom
 from ..problem import Problem
 from .sets import NOTHING
@@ -32,7 +32,7 @@ _ROUNDING = 64 * np.finfo(float).eps
 class Statement:
     """The arrays that `solve_lines` needs, for all the rows of a problem."""
 
-    def __init__(self, problem: Problem, model: OpenModel) -> None:
+    def __init__(self, problem: Problem, model: ModelStructure) -> None:
         self._problem = problem
         self._model = model
         self.dimensions = Dimensions(problem, model)
@@ -213,7 +213,7 @@ def _goal_lines(goals: RawGoals, slack: np.ndarray) -> tuple[np.ndarray, np.ndar
         return rows, weights, own_needs
     own_weights = np.pad(weights, ((0, 0), (0, 0), (0, n_others * weights.shape[2])))
     mean_weights = np.concatenate([0 * weights, *[weights / n_others] * n_others], axis=2)
-    mean_needs = needs[..., 1:].mean(2) + (goals.caution * goals.least_deviation)[rows, None]
+    mean_needs = needs[..., 1:].mean(2) + (goals.n_std * goals.least_deviation)[rows, None]
     return rows, np.hstack([own_weights, mean_weights]), np.hstack([own_needs, mean_needs])
 
 

@@ -8,12 +8,12 @@ from ..._core.arrays import Candidates
 from ..._core.margins import TIE
 from ..._core.program import VALUE
 from ..._core.reading import WORD
-from ..._core.scoring import OpenModel
+from ..._core.scoring import ModelStructure
 from ..._core.threads import in_threads
 from ..problem import Problem
 from ..state import SearchState
 from .branching import DEEPEST, N_KEPT, OPEN_BOX, STATE, Aim, Scratch, halves_at, solve_lines
-from .following import Rules
+from .following import RowProgram
 from .gains import N_SHARES
 from .leaves import BY_TREE, ENTRY, PENDING, Lists
 from .sets import SET, Space
@@ -38,7 +38,7 @@ def branch(state: SearchState, positions: np.ndarray, work: float) -> np.ndarray
     reported, and settles the rows for which they make no difference.
     """
     problem = state.problem
-    model = problem.scorer.opened()
+    model = problem.scorer.structure()
     lowered = problem.rules.lowered
     wanted = state.unsettled(positions)
     if model is None or lowered.calls or (len(positions) and not len(wanted)):
@@ -82,7 +82,7 @@ def branch(state: SearchState, positions: np.ndarray, work: float) -> np.ndarray
 def run(
     problem: Problem,
     statement: Statement,
-    model: OpenModel,
+    model: ModelStructure,
     states: np.ndarray,
     applies: np.ndarray,
     differing: np.ndarray,
@@ -125,7 +125,7 @@ def run(
         )
         values = np.zeros(len(program.nodes), VALUE)
         cells = np.zeros(dimensions.n_cells)
-        rules = Rules(
+        rules = RowProgram(
             program,
             0,
             values,

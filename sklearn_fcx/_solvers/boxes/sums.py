@@ -3,11 +3,11 @@
 A linear condition is such a sum, and so is the goal of an additive model. Each dimension adds
 a function of its own move, which is straight between a few *corners*.
 
-A sum that is too high is given a *toll*: a price for each unit of it. Each dimension then takes
-its own cheapest corner, toll included. Whatever the toll, the total less the toll on the allowance
-is a lower bound. The best toll is where a choice that is over the allowance ties with one that is
-within it. Between those two lies a point that just keeps the sum, and the dimension in which it
-stops part of the way is the one to split the box on.
+A sum that is too high is given a *Lagrange multiplier*: a price for each unit of it. Each dimension
+then takes its own cheapest corner, with that price included. Whatever the multiplier, the total
+less the price of the allowance is a lower bound. At the best multiplier, a choice that is over the
+allowance ties with a choice that is within it. Between those two lies a point that just keeps the
+sum. The dimension in which that point stops part of the way is the one to split the box on.
 """
 
 from __future__ import annotations
@@ -20,15 +20,15 @@ from ..._core.compiled import helper
 from ..._core.reading import WORD, lowest_bit
 from .sets import NOTHING, STAY, Space, add_level, find_reach, price_of, write_set
 
-_TOLL_ROUNDS = 6  # one sum at a time is mended, and that may break another
-_TOLL_STEPS = 40
+_MULTIPLIER_ROUNDS = 6  # one sum at a time is mended, and that may break another
+_MULTIPLIER_STEPS = 40
 
 SUM = np.dtype(
     [
         ("limit", float),  # the most that the moves may add to it
         ("condition", np.int64),  # it is in force only once this one is; NOTHING if it always is
         ("allowance", float),  # the limit, or infinity if it is not in force all over the box
-        ("toll", float),
+        ("multiplier", float),
     ]
 )
 # A line of `Sums.corners` has a move and its price, and then what it adds to each sum.
@@ -113,8 +113,8 @@ def mend(
     bound = 0.0
     j = NOTHING
     good = bad = STAY
-    for _ in range(_TOLL_ROUNDS):
-        bound = max(bound, _best_toll(sums, s))
+    for _ in range(_MULTIPLIER_ROUNDS):
+        bound = max(bound, _best_multiplier(sums, s))
         if bound == np.inf:
             break
         stopped, short = _meet_allowance(space, sums, s)
@@ -138,7 +138,7 @@ def mend(
 def _list_corners(space: Space, sums: Sums, room: float) -> None:
     corners = sums.corners
     for s in range(len(sums.sums)):
-        sums.sums[s].toll = 0.0
+        sums.sums[s].multiplier = 0.0
     n = len(space.dimensions)
     for j in range(len(space.dimensions)):
         dimension = space.dimensions[j]
@@ -189,10 +189,10 @@ def _number_corners(space: Space, sums: Sums, j: int, room: float, n: int) -> in
 
 
 @helper
-def _choose(sums: Sums, s: int, toll: float) -> tuple[float, float]:
-    """Give each dimension its cheapest corner, with this toll on the sum `s`.
+def _choose(sums: Sums, s: int, multiplier: float) -> tuple[float, float]:
+    """Give each dimension its cheapest corner, with this multiplier on the sum `s`.
 
-    Returns the corners' price, with the tolls of the other sums, and what they add to `s`.
+    Returns the corners' price, with the multipliers of the other sums, and what they add to `s`.
     """
     corners = sums.corners
     total_price = 0.0
@@ -202,9 +202,11 @@ def _choose(sums: Sums, s: int, toll: float) -> tuple[float, float]:
         for line in range(sums.places[_START, j], sums.places[_START, j + 1]):
             price = corners[line, _PRICE]
             for other in range(len(sums.sums)):
-                price += sums.sums[other].toll * corners[line, ADDED + other]
+                price += sums.sums[other].multiplier * corners[line, ADDED + other]
             added = corners[line, ADDED + s]
-            rank, tie = (added, price) if toll == np.inf else (price + toll * added, 0.0)
+            rank, tie = (
+                (added, price) if multiplier == np.inf else (price + multiplier * added, 0.0)
+            )
             if rank < best_rank or (rank == best_rank and tie < best_tie):
                 best_rank, best_tie, best_price = rank, tie, price
                 sums.places[_TRIED, j] = line
@@ -214,13 +216,13 @@ def _choose(sums: Sums, s: int, toll: float) -> tuple[float, float]:
 
 
 @helper
-def _best_toll(sums: Sums, s: int) -> float:
-    """Find the toll on sum `s`, and the choices on either side of it. Returns the bound."""
-    sums.sums[s].toll = 0.0
+def _best_multiplier(sums: Sums, s: int) -> float:
+    """Find the multiplier on sum `s`, and the choices on either side of it. Returns the bound."""
+    sums.sums[s].multiplier = 0.0
     refund = 0.0
     for other in range(len(sums.sums)):
-        if sums.sums[other].toll:
-            refund += sums.sums[other].toll * sums.sums[other].allowance
+        if sums.sums[other].multiplier:
+            refund += sums.sums[other].multiplier * sums.sums[other].allowance
     allowance = sums.sums[s].allowance
     over_price, over = _choose(sums, s, 0.0)
     _keep_tried(sums, _OVER)
@@ -233,20 +235,20 @@ def _best_toll(sums: Sums, s: int) -> float:
         return np.inf
 
     bound = -np.inf
-    toll = 0.0
-    for _ in range(_TOLL_STEPS):
-        toll = max((within_price - over_price) / (over - within), 0.0)
-        price, total = _choose(sums, s, toll)
-        value = price + toll * (total - allowance)
+    multiplier = 0.0
+    for _ in range(_MULTIPLIER_STEPS):
+        multiplier = max((within_price - over_price) / (over - within), 0.0)
+        price, total = _choose(sums, s, multiplier)
+        value = price + multiplier * (total - allowance)
         bound = max(bound, value)
-        if value >= over_price + toll * (over - allowance) - 1e-11:
+        if value >= over_price + multiplier * (over - allowance) - 1e-11:
             break
         if total > allowance:
             over_price, over = price, total
         else:
             within_price, within = price, total
         _keep_tried(sums, _OVER if total > allowance else _WITHIN)
-    sums.sums[s].toll = toll
+    sums.sums[s].multiplier = multiplier
     return bound - refund
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._core.arrays import Candidates
 from ..._core.reading import RawGoals
-from ..._core.scoring import OpenModel
+from ..._core.scoring import ModelStructure
 from ..._core.threads import in_threads
 from ..moves import list_moves
 from ..proofs import try_to_prove
@@ -39,7 +39,7 @@ def climb(state: SearchState, positions: np.ndarray) -> np.ndarray:
     It scores the person's own changes, and is blind to actions and to what follows.
     """
     problem = state.problem
-    model = problem.scorer.opened()
+    model = problem.scorer.structure()
     assert model is not None
     n_even = _n_even_moves(state, model)
     climbing = np.union1d(state.unsettled(positions), positions[~state.has_answer[positions]])
@@ -60,7 +60,7 @@ def climb(state: SearchState, positions: np.ndarray) -> np.ndarray:
 
 def search_rest(state: SearchState, positions: np.ndarray) -> np.ndarray:
     """Run the general search where the compiled ones are blind: on LOF, and on users' functions."""
-    model = state.problem.scorer.opened()
+    model = state.problem.scorer.structure()
     assert model is not None
     lowered = state.problem.rules.lowered
     is_blind = bool(lowered.definitions or lowered.at_points)
@@ -85,7 +85,11 @@ def search_rest(state: SearchState, positions: np.ndarray) -> np.ndarray:
 
 
 def best_first(
-    state: SearchState, model: OpenModel, positions: np.ndarray, n_even: np.ndarray, most_cuts: int
+    state: SearchState,
+    model: ModelStructure,
+    positions: np.ndarray,
+    n_even: np.ndarray,
+    most_cuts: int,
 ) -> Candidates:
     """The last few best points of each row's search, and its nearest miss."""
     problem = state.problem
@@ -113,7 +117,7 @@ def best_first(
     return Candidates(sources, plans)
 
 
-def _goals(model: OpenModel, origin: np.ndarray, positions: np.ndarray) -> RawGoals:
+def _goals(model: ModelStructure, origin: np.ndarray, positions: np.ndarray) -> RawGoals:
     """The goals, without the far end of a linear model's interval.
 
     Evenly spread moves could step over a narrow interval. `tightened` goes back into it.
@@ -128,7 +132,7 @@ def _goals(model: OpenModel, origin: np.ndarray, positions: np.ndarray) -> RawGo
     return goals
 
 
-def _n_even_moves(state: SearchState, model: OpenModel) -> np.ndarray:
+def _n_even_moves(state: SearchState, model: ModelStructure) -> np.ndarray:
     """By feature, how many evenly spread moves to list besides those at its thresholds.
 
     A number needs them if the model is linear, or if a condition reads it.

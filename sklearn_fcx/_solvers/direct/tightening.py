@@ -6,14 +6,14 @@ import numpy as np
 
 from ..._core.arrays import Candidates, best_within
 from ..._core.margins import margins_of
-from ..._core.scoring import OpenModel
+from ..._core.scoring import ModelStructure
 from ..problem import Problem
 
 _MOST_TIGHTENED = 8  # numbers of one answer
 _TIGHTENING_ROUNDS = 40
 
 
-def tightened(problem: Problem, model: OpenModel, found: Candidates) -> Candidates:
+def tightened(problem: Problem, model: ModelStructure, found: Candidates) -> Candidates:
     """Each answer with one number taken back to the boundary, by bisection."""
     limits = problem.limits
     grid = limits.grid
@@ -46,6 +46,6 @@ def tightened(problem: Problem, model: OpenModel, found: Candidates) -> Candidat
     return tight
 
 
-def _passes(model: OpenModel, candidates: Candidates) -> np.ndarray:
+def _passes(model: ModelStructure, candidates: Candidates) -> np.ndarray:
     """Which candidates the reading accepts. A scorer would ask the model near the boundary."""
     return margins_of(model.raw_of(candidates.values), model.goals, candidates.sources) >= 0
