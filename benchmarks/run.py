@@ -6,6 +6,7 @@ import pandas as pd
 
 from .beside_ocean import beside_ocean
 from .peers import compare
+from .policies import under_policies
 from .report import publish
 from .studies import fitting, generator_ablation, optimum, portfolio, reading, scaling, survival
 from .tasks import TABLES, load_task
@@ -23,11 +24,13 @@ STUDIES = {
 
 
 def main():
-    wanted = sys.argv[1:] or [*STUDIES, "scale"]
-    tasks = {name: load_task(name) for name in TABLES}
+    wanted = sys.argv[1:] or [*STUDIES, "scale", "policies"]
+    tasks = {} if wanted == ["policies"] else {name: load_task(name) for name in TABLES}
     explainers = {name: task.explainer() for name, task in tasks.items()}
     for study in wanted:
-        if study == "scale":
+        if study == "policies":
+            lines = list(under_policies())
+        elif study == "scale":
             lines = list(scaling(tasks["adult"], explainers["adult"]))
         else:
             lines = [
