@@ -11,6 +11,11 @@ import pandas as pd
 
 from .._tables.forms import Form
 
+_METHODS = {
+    "probability": "predict_proba",
+    "decision": "decision_function",
+    "pairwise": "decision_function",
+}
 _TOLERANCE = 1e-6
 _LABEL_LEAD = 4.0  # the logits by which a bare label is taken to lead
 
@@ -20,7 +25,7 @@ class ModelProfile:
     """What `fit` found out about how to ask the model and read its answer."""
 
     form: Form
-    kind: str  # a key of `OUTPUTS`
+    kind: str  # "probability", "decision", "pairwise", "label", "indicator" or "regression"
     classes: tuple[Any, ...] = ()
     ask_predict: bool = False  # the best score does not tell what `predict` says
     cutoff: float = 0.0  # on the logit of the second of two classes
@@ -30,106 +35,66 @@ class ModelProfile:
 
     @property
     def output(self) -> Output:
-        return OUTPUTS[self.kind](self)
+        return Output(self)
 
 
-@dataclass(frozen=True)
 class Output:
-    """One kind of model output, and how to read it as scores: a column for each class."""
+    """How to read a model's output as scores: a column for each class.
 
-    profile: ModelProfile
-    method = "predict"
-    is_probability = False
-    is_label = False
+    An indicator is a function's 0 or 1 for each class, or for the second of two. It is no
+    probability.
+    """
+
+    def __init__(self, profile: ModelProfile) -> None:
+        self._profile = profile
+        self.method = _METHODS.get(profile.kind, "predict")
+        self.is_probability = profile.kind == "probability"
+        self.is_label = profile.kind in ("label", "indicator")
 
     def scores(self, result: np.ndarray) -> np.ndarray:
         """Read what `method` returned."""
-        raise NotImplementedError
-
-    def logits(self, scores: np.ndarray) -> np.ndarray:
-        """Scores on a scale that does not saturate."""
-        return scores
-
-
-class Probabilities(Output):
-    method = "predict_proba"
-    is_probability = True
-
-    def scores(self, result: np.ndarray) -> np.ndarray:
-        scores = _as_numbers(result)
-        if scores.min() < -_TOLERANCE or scores.max() > 1 + _TOLERANCE:
-            raise ValueError(
-                f"The model returned values from {scores.min():.3g} to {scores.max():.3g}, which "
-                "are not probabilities. Apply a sigmoid or softmax, or give target=(low, high)."
-            )
-        return scores if scores.shape[1] > 1 else np.hstack([1 - scores, scores])
-
-    def logits(self, scores: np.ndarray) -> np.ndarray:
-        return np.log(np.maximum(scores, self.profile.floor))
-
-
-class Decisions(Output):
-    method = "decision_function"
-
-    def scores(self, result: np.ndarray) -> np.ndarray:
-        scores = _as_numbers(result)
-        return scores if scores.shape[1] > 1 else np.hstack([-scores / 2, scores / 2])
-
-
-class PairwiseDecisions(Output):
-    """A score for each pair of classes, positive for the first. The most votes win."""
-
-    method = "decision_function"
-
-    def scores(self, result: np.ndarray) -> np.ndarray:
-        n_classes = len(self.profile.classes)
-        votes = np.zeros((len(result), n_classes))
-        confidence = np.zeros((len(result), n_classes))
-        pairs = itertools.combinations(range(n_classes), 2)
-        for (first, second), lead in zip(pairs, _as_numbers(result).T, strict=True):
-            votes[:, first] += lead > 0
-            votes[:, second] += lead <= 0
-            confidence[:, first] += lead
-            confidence[:, second] -= lead
-        # Confidence gives the search a slope, but is kept too small to outweigh a vote.
-        return votes + np.tanh(confidence / n_classes) / 2.1
-
-
-class Labels(Output):
-    is_label = True
-
-    def scores(self, result: np.ndarray) -> np.ndarray:
-        return np.eye(len(self.profile.classes))[label_positions(result, self.profile.classes)]
-
-    def logits(self, scores: np.ndarray) -> np.ndarray:
-        return _LABEL_LEAD * scores
-
-
-class Indicators(Labels):
-    """A function's 0 or 1 for each class, or for the second of two. They are no probabilities."""
-
-    def scores(self, result: np.ndarray) -> np.ndarray:
-        return Probabilities(self.profile).scores(result)
-
-
-class Predictions(Output):
-    """A regressor's output. It counts as two logits: one for going down, and one for going up."""
-
-    def scores(self, result: np.ndarray) -> np.ndarray:
+        classes = self._profile.classes
+        match self._profile.kind:
+            case "probability" | "indicator":
+                return _probabilities(_as_numbers(result))
+            case "decision":
+                scores = _as_numbers(result)
+                return scores if scores.shape[1] > 1 else np.hstack([-scores / 2, scores / 2])
+            case "pairwise":
+                return _votes(_as_numbers(result), len(classes))
+            case "label":
+                return np.eye(len(classes))[label_positions(result, classes)]
         return _as_numbers(one_column(result))
 
     def logits(self, scores: np.ndarray) -> np.ndarray:
-        return scores / self.profile.unit * [-0.5, 0.5]
+        """Scores on a scale that does not saturate. A regressor has one for each direction."""
+        if self.is_probability:
+            return np.log(np.maximum(scores, self._profile.floor))
+        if self._profile.kind == "regression":
+            return scores / self._profile.unit * [-0.5, 0.5]
+        return _LABEL_LEAD * scores if self.is_label else scores
 
 
-OUTPUTS: dict[str, type[Output]] = {
-    "probability": Probabilities,
-    "decision": Decisions,
-    "pairwise": PairwiseDecisions,
-    "label": Labels,
-    "indicator": Indicators,
-    "regression": Predictions,
-}
+def _probabilities(scores: np.ndarray) -> np.ndarray:
+    if scores.min() < -_TOLERANCE or scores.max() > 1 + _TOLERANCE:
+        raise ValueError(
+            f"The model returned values from {scores.min():.3g} to {scores.max():.3g}, which "
+            "are not probabilities. Apply a sigmoid or softmax, or give target=(low, high)."
+        )
+    return scores if scores.shape[1] > 1 else np.hstack([1 - scores, scores])
+
+
+def _votes(leads: np.ndarray, n_classes: int) -> np.ndarray:
+    """`leads` has a score for each pair of classes, positive for the first. The most votes win."""
+    votes, confidence = np.zeros((2, len(leads), n_classes))
+    pairs = itertools.combinations(range(n_classes), 2)
+    for (first, second), lead in zip(pairs, leads.T, strict=True):
+        votes[:, first] += lead > 0
+        votes[:, second] += lead <= 0
+        confidence[:, first] += lead
+        confidence[:, second] -= lead
+    # Confidence gives the search a slope, but is kept too small to outweigh a vote.
+    return votes + np.tanh(confidence / n_classes) / 2.1
 
 
 def label_positions(result: np.ndarray, classes: tuple[Any, ...]) -> np.ndarray:
