@@ -7,6 +7,8 @@ conditions.
 
 from __future__ import annotations
 
+import math
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,8 @@ from ._lowering import Lowering
 from ._nodes import Node, any_of
 from ._rows import RuleRows
 from ._text import Text
+
+_LARGEST_DENOMINATOR = 10**6
 
 
 class Definitions:
@@ -196,7 +200,7 @@ class Definitions:
         for term, weight in weights.items():
             k = term.feature - origin.shape[1]
             if k >= 0:
-                values = self._actions.amounts[k]
+                values = _common_divisor(self._actions.amounts[k])
             elif term.readings is not None:
                 values = term.readings.of_levels
             else:
@@ -206,3 +210,11 @@ class Definitions:
                 values = np.column_stack([step, np.nan_to_num(origin[:, term.feature])])
             is_whole &= (np.reshape(weight, (-1, 1)) * values * 10.0**decimals % 1 == 0).all(1)
         return np.where(is_whole, 0, 0.5 * 10.0**-decimals)
+
+
+def _common_divisor(amounts: np.ndarray) -> np.ndarray:
+    """One number, of which all the amounts are multiples; NaN if they have many decimals."""
+    exact = [Fraction(str(amount)) for amount in amounts.tolist()]
+    denominator = math.lcm(*(each.denominator for each in exact))
+    divisor = math.gcd(*(int(each * denominator) for each in exact)) / denominator
+    return np.array([divisor if denominator <= _LARGEST_DENOMINATOR else np.nan])

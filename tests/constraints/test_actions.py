@@ -3,6 +3,7 @@
 import itertools
 import json
 import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -255,6 +256,19 @@ def test_every_option_meets_the_floor_and_none_holds_another():
         assert not any(first <= second for first, second in itertools.permutations(own, 2))
     with pytest.raises(ValueError, match="from 0 to 1"):
         explainer.explain(ROWS, min_survival=90)
+
+
+def test_the_memory_of_check_does_not_grow_with_the_number_of_amounts():
+    rows = pd.DataFrame({"a": np.arange(3000)})
+    peaks = []
+    for amounts in (range(1, 3), range(1, 2001)):
+        rules = [Action("grow", shifts={"a": 1}, amounts=amounts)]
+        explainer = fit(rows, lambda X: X["a"] > 2500, constraints=rules, max_epochs=0)
+        tracemalloc.start()
+        explainer.check(rows, {"grow": 2})
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 2 * peaks[0]
 
 
 def test_a_floor_needs_retrained_models(explainer):
