@@ -1,4 +1,4 @@
-"""The two ways in which this package compiles a function, and the cache of the machine code."""
+"""The ways in which this package compiles a function, and the cache of the machine code."""
 
 from __future__ import annotations
 
@@ -23,12 +23,13 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-def compiled(function: Callable[..., Any]) -> Any:
+def compiled(function: Callable[..., Any] | None = None, *, allocates: bool = True) -> Any:
     """For a function that Python calls.
-
     It compiles on first use, releases the GIL, and keeps the machine code for later processes.
     """
-    kernel: Any = numba.njit(function, nogil=True, **_OPTIONS)
+    if function is None:
+        return partial(compiled, allocates=allocates)
+    kernel: Any = numba.njit(function, nogil=True, _nrt=allocates, **_OPTIONS)
     # There is no cache if neither the package's folder nor the user's can be written.
     with contextlib.suppress(RuntimeError, OSError):
         kernel._cache = _Cache(function)
@@ -48,6 +49,15 @@ def helper(
     if function is None:
         return partial(helper, inline=inline, allocates=allocates)
     return register_jitable(forceinline=inline, _nrt=allocates, **_OPTIONS)(function)
+
+
+def merged(function: Callable[..., Any]) -> Any:
+    """For a large helper with one caller. Its source is compiled as a part of that caller.
+
+    Each function is optimised together with all that it calls, so each level of calls over much
+    code takes seconds to compile.
+    """
+    return numba.njit(function, inline="always", **_OPTIONS)
 
 
 class _Cache(FunctionCache):

@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._core.compiled import compiled, helper
+from ..._core.compiled import compiled, helper, merged
 from ..._core.margins import margin_of
 from ..._core.program import NO_CONDITION, start_row
 from ..._core.reading import RawGoals, Reading, term
@@ -70,6 +70,7 @@ STATE = np.dtype(
         ("best", float),  # the price of the best point, or the cap
         ("unsettled", float),  # the lowest bound of a box that could be neither solved nor split
         ("version", np.int64),
+        ("lower_bound", float),
     ]
 )
 OPEN_BOX = np.dtype(
@@ -111,7 +112,7 @@ def halves_at(n_dimensions: int, depth: int) -> int:
     return n_dimensions + 2 * depth
 
 
-@compiled
+@compiled(allocates=False)
 def solve_lines(
     states: np.ndarray,
     spaces: Space,
@@ -122,16 +123,15 @@ def solve_lines(
     aims: Aim,
     scratch: Scratch,
     lines: np.ndarray,
-) -> np.ndarray:
-    """(n_lines, N_KEPT + 1, n_dimensions): the best points, and last the lower bound, repeated.
-
+    kept: np.ndarray,
+) -> None:
+    """Fill `kept`, (n_lines, N_KEPT, n_dimensions), with the best points, and set the lower bounds.
     The plural arguments have a first axis, by line or by row, where the lines differ.
     """
-    results = np.full((len(lines), N_KEPT + 1, spaces.dimensions.shape[1]), STAY)
     for place, line in enumerate(lines):
         state = states[line]
         row, n = state.row, state.n_sums
-        space = Space(spaces.dimensions[row].copy(), spaces.table[row], spaces.sets, spaces.bits)
+        space = Space(spaces.dimensions[place], spaces.table[row], spaces.sets, spaces.bits)
         sums = Sums(
             all_sums.sums[line, :n], all_sums.weights[line, :n], all_sums.own[row], *all_sums[3:]
         )
@@ -139,13 +139,12 @@ def solve_lines(
         aim = Aim(
             aims.reading, aims.goals, aims.weights[line], aims.needs[line], aims.differing[row]
         )
-        bound = _solve_line(state, space, trees, lists, sums, rules, aim, scratch, results[place])
-        for j in range(results.shape[2]):
-            results[place, N_KEPT, j] = bound
-    return results
+        state.lower_bound = _solve_line(
+            state, space, trees, lists, sums, rules, aim, scratch, kept[place]
+        )
 
 
-@helper
+@merged
 def _solve_line(
     state: Any,
     space: Space,
@@ -221,7 +220,7 @@ def _next_half(state: Any, space: Space, path: np.ndarray, depth: int) -> int:
     return depth
 
 
-@helper(inline=True)
+@merged
 def _open_box(
     state: Any,
     space: Space,

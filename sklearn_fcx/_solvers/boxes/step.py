@@ -16,7 +16,7 @@ from .branching import DEEPEST, N_KEPT, OPEN_BOX, STATE, Aim, Scratch, halves_at
 from .following import RowProgram
 from .gains import N_SHARES
 from .leaves import BY_TREE, ENTRY, PENDING, Lists
-from .sets import SET, Space
+from .sets import SET, STAY, Space
 from .statement import Statement
 from .sums import ADDED, Sums
 
@@ -70,11 +70,11 @@ def branch(state: SearchState, positions: np.ndarray, work: float) -> np.ndarray
     )
 
     sources = np.repeat(rows[lines], N_KEPT)
-    points = results[:, :N_KEPT].reshape(len(sources), results.shape[2])
+    points = results.reshape(len(sources), results.shape[2])
     state.offer_unlimited(Candidates(sources, statement.dimensions.plans(points, sources)))
     state.ask()
     lower_bound = np.full(len(problem.origin), np.inf)
-    np.minimum.at(lower_bound, rows[lines], results[:, N_KEPT, 0])
+    np.minimum.at(lower_bound, rows[lines], states["lower_bound"][lines])
     state.accept_lower_bounds(wanted, lower_bound[wanted], heeds_invariants)
     return state.still_open(positions)
 
@@ -108,7 +108,9 @@ def run(
         n_leaves = min(4 * len(trees.leaves), _MOST_LEAVES)
         n_sets = halves_at(n_dimensions, DEEPEST) + 6 * n_leaves + 2
         bits = np.empty((n_sets, dimensions.most_levels // WORD + 1), np.uint64)
-        spaces = Space(dimensions.records, dimensions.table, np.empty(n_sets, SET), bits)
+        spaces = Space(
+            dimensions.records[states["row"][lines]], dimensions.table, np.empty(n_sets, SET), bits
+        )
         lists = Lists(
             entries=np.empty(min(200 * n_leaves, _MOST_ENTRIES) + 1, ENTRY),
             gains=np.empty((n_leaves, n_goals)),
@@ -143,7 +145,9 @@ def run(
             raw=np.empty((1, n_scores)),
             stop=stop,
         )
-        return solve_lines(states, spaces, trees, lists, all_sums, rules, aims, scratch, lines)
+        kept = np.full((len(lines), N_KEPT, n_dimensions), STAY)
+        solve_lines(states, spaces, trees, lists, all_sums, rules, aims, scratch, lines, kept)
+        return kept
 
     may_take_long = (states["work_left"][lines] > USUAL_WORK).any()
     return in_threads(solve, lines, stop if may_take_long else None)
