@@ -109,6 +109,24 @@ def test_a_file_of_format_3_still_opens():
     assert explanation.actions[["text", "cost"]].to_numpy().tolist() == [["Grow by 4", 2]]
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_file_of_format_4_still_opens():
+    """It was fitted with an identifier and a date, and holds made-up ones in their place."""
+    path = FIXTURE.with_name("explainer-v4.safetensors")
+    assert b"T-00" not in path.read_bytes()
+    row = {
+        "a": 3,
+        "b": 12,
+        "job": "cook",
+        "ticket": "T-9",
+        "day": pd.Timestamp("2021"),
+        "ratio": 0.25,
+    }
+    explanation = load(path, MODEL).explain(row)
+    assert explanation.actions[["text", "cost"]].to_numpy().tolist() == [["Grow by 3", 1.5]]
+    assert explanation.counterfactuals[["ticket", "ratio"]].to_numpy().tolist() == [["T-9", 0.5]]
+
+
 @pytest.mark.filterwarnings("ignore:These columns are never changed")
 @pytest.mark.parametrize("architecture", ["residual", "published"])
 def test_unusual_columns_and_rules_survive(path, architecture):
