@@ -22,7 +22,7 @@ def test_every_view_of_the_copy_uses_the_words(explainer):
     worded = plain.with_words(**WORDS)
     assert worded.describe(position=0) == plain.describe(position=0, **WORDS)
     assert worded.actions["text"].tolist() == [f"Raise {SCRIPT} from $0 to $30", "Become a pilot"]
-    assert plain.cells["text"][0] == "Raise pay from 0 to 30"
+    assert plain.actions["text"][0] == "Raise pay from 0 to 30"
     html = worded._repr_html_()
     assert "$30" in html
     assert "Become a pilot" in html
