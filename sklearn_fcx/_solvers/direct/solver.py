@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..._core.arrays import Candidates
-from ..._core.reading import RawGoals
 from ..._core.scoring import ModelStructure
 from ..._core.threads import in_threads
 from ..moves import list_moves
@@ -18,7 +16,6 @@ from ..search.rounds import Rounds
 from ..state import SearchState
 from .best_first import Effort, search_rows
 from .conditions import differing_moves
-from .tightening import tightened
 
 _EFFORT = Effort(patience=4, patience_if_lost=150, most_scans=400)
 # A scan of many models takes as many times longer, and a long search only overfits them.
@@ -49,11 +46,7 @@ def climb(state: SearchState, positions: np.ndarray) -> np.ndarray:
     n_moves = n_cuts + 2 * n_even.sum() + problem.limits.allowed.shape[1]
     for part in np.array_split(climbing, 1 + len(climbing) * n_moves // _MOVES_AT_ONCE):
         if len(part) or not len(positions):  # a call with no rows is made in order to compile
-            aimed = replace(model, goals=_goals(model, problem.origin, part))
-            found = best_first(state, aimed, part, n_even, most_cuts)
-            state.offer(found)
-            if not model.has_trees:
-                state.offer(tightened(problem, aimed, found))
+            state.offer(best_first(state, model, part, n_even, most_cuts))
     state.ask()
     return state.still_open(positions)
 
@@ -115,21 +108,6 @@ def best_first(
     plans = problem.origin[sources]
     plans[:, : kept.shape[2]] = moves.value[kept].reshape(-1, kept.shape[2])
     return Candidates(sources, plans)
-
-
-def _goals(model: ModelStructure, origin: np.ndarray, positions: np.ndarray) -> RawGoals:
-    """The goals, without the far end of a linear model's interval.
-
-    Evenly spread moves could step over a narrow interval. `tightened` goes back into it.
-    """
-    goals = model.goals
-    if model.has_trees or len(model.reading.bias) > 1:
-        return goals
-    goes_up = model.raw_of(origin[positions])[:, 0] < goals.low[positions, 0]
-    goals = goals._replace(low=goals.low.copy(), high=goals.high.copy())
-    goals.high[positions[goes_up]] = np.inf
-    goals.low[positions[~goes_up]] = -np.inf
-    return goals
 
 
 def _n_even_moves(state: SearchState, model: ModelStructure) -> np.ndarray:
