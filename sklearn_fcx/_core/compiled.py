@@ -29,7 +29,8 @@ def compiled(function: Callable[..., Any] | None = None, *, allocates: bool = Tr
     """
     if function is None:
         return partial(compiled, allocates=allocates)
-    kernel: Any = numba.njit(function, nogil=True, _nrt=allocates, **_OPTIONS)
+    options: dict[str, Any] = {"nogil": True, "_nrt": allocates, **_OPTIONS}
+    kernel: Any = numba.njit(function, **options)
     # There is no cache if neither the package's folder nor the user's can be written.
     with contextlib.suppress(RuntimeError, OSError):
         kernel._cache = _Cache(function)
