@@ -1,7 +1,7 @@
 """`min_survival`: keep only the options that enough retrained models accept.
 
-The guides steer the search, and the judges see only the few options that it finds. So their
-`survival` still says what a model that nobody has seen will do.
+The guides steer the search, and the judges decide which of its options are kept, and which steps
+can be dropped. So `survival` is a little higher than it would be for models that nobody has seen.
 """
 
 from __future__ import annotations
