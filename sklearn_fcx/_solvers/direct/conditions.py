@@ -9,8 +9,8 @@ import numpy as np
 from ..._core.compiled import helper
 from ..._core.features import changed_cells
 from ..._core.program import NO_CONDITION, Program, may_hold, next_broken, set_point
-from ..moves import Moves
 from ..options import DiffersFrom
+from .moves import Moves
 from .scan import Scan
 
 _MOST_REPAIRS = 8

@@ -10,12 +10,12 @@ import numpy as np
 from ..._core.arrays import Candidates
 from ..._core.scoring import ModelStructure
 from ..._core.threads import in_threads
-from ..moves import list_moves
 from ..proofs import try_to_prove
 from ..search.rounds import Rounds
 from ..state import SearchState
 from .best_first import Effort, search_rows
 from .conditions import differing_moves
+from .moves import list_moves
 
 _EFFORT = Effort(patience=4, patience_if_lost=150, most_scans=400)
 # A scan of many models takes as many times longer, and a long search only overfits them.

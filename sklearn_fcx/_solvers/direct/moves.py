@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._core.arrays import rank_within, true_cells
-from .._core.features import changed_cells
-from .._core.reading import Cuts
-from .._core.scoring import ModelStructure
-from .problem import Problem
+from ..._core.arrays import rank_within, true_cells
+from ..._core.features import changed_cells
+from ..._core.reading import Cuts
+from ..._core.scoring import ModelStructure
+from ..problem import Problem
 
 _SLACK = 1e-7
 
