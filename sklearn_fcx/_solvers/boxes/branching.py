@@ -24,6 +24,7 @@ from ..._core.compiled import compiled, helper, merged
 from ..._core.margins import margin_of
 from ..._core.program import NO_CONDITION, start_row
 from ..._core.reading import RawGoals, Reading, term
+from .differing import NO_WAY, way_to_differ
 from .following import (
     RowProgram,
     follow_box,
@@ -41,15 +42,11 @@ from .sets import (
     NOTHING,
     STAY,
     Space,
-    add_level,
-    cheapest,
-    holds,
     line_of,
     narrow,
     price_of,
     split,
     write_allowed,
-    write_set,
 )
 from .sums import Sums, broken_sum, mark_dimensions, mend
 
@@ -57,7 +54,6 @@ N_KEPT = 4  # the last few best points: a dearer one may be the more plausible
 DEEPEST = 1000
 _GAIN = 1e-9  # what a point must save to count as cheaper
 _WORK_A_BOX = 30
-_NO_WAY = -2
 
 STATE = np.dtype(
     [
@@ -243,7 +239,7 @@ def _open_box(
     room = state.best - _GAIN - floor
     changes_left = rules.program.max_changes[state.row] - n_changes
     state.work_left -= _WORK_A_BOX
-    if room <= 0 or changes_left < 0 or _way_to_differ(space, aim.differing) == _NO_WAY:
+    if room <= 0 or changes_left < 0 or way_to_differ(space, aim.differing) == NO_WAY:
         return NOTHING, STAY
     c = follow_point(space, rules)
     if c != NO_CONDITION and is_ruled_out(space, rules, c, room, changes_left):
@@ -283,7 +279,7 @@ def _open_box(
         broken_condition = follow_point(space, rules)
         paid = _price_of_point(space) - floor + _GAIN
         goal, shortfall = _hardest_goal(lists, aim, settled, box.first, box.stop, paid)
-    differing = _way_to_differ(space, aim.differing)
+    differing = way_to_differ(space, aim.differing)
     if differing >= 0:
         return differing, space.dimensions[space.sets[differing].dimension].point
     if broken_condition != NO_CONDITION and (broken == NOTHING or wanted == NOTHING):
@@ -436,45 +432,6 @@ def _hardest_goal(
             hardest = goal
             largest = need - free
     return hardest, largest
-
-
-@helper
-def _way_to_differ(space: Space, differing: np.ndarray) -> int:
-    """Check that the point differs from each earlier option.
-
-    Returns NOTHING if it does. Otherwise it returns a set of moves that would make it differ, or
-    _NO_WAY if the box holds no such move.
-    """
-    at = len(space.dimensions) + 1
-    for option in range(len(differing)):
-        way_out = _NO_WAY
-        for j in range(len(space.dimensions)):
-            if np.isnan(differing[option, j, 0]):
-                continue
-            _write_differing(space, at, j, differing[option, j, 0], differing[option, j, 1])
-            if holds(space, at, space.dimensions[j].point):
-                way_out = NOTHING
-                break
-            if cheapest(space, at, space.dimensions[j].set)[0] < np.inf:
-                way_out = j
-        if way_out >= 0:
-            _write_differing(
-                space, at, way_out, differing[option, way_out, 0], differing[option, way_out, 1]
-            )
-            return at
-        if way_out == _NO_WAY:
-            return _NO_WAY
-    return NOTHING
-
-
-@helper
-def _write_differing(space: Space, at: int, j: int, low: float, high: float) -> None:
-    dimension = space.dimensions[j]
-    write_set(space, at, j, np.bool_(True), low, high)
-    if low <= high and not dimension.is_number:
-        for level in range(dimension.stop - dimension.first):
-            if level != low:
-                add_level(space, at, level)
 
 
 @helper
