@@ -9,7 +9,7 @@ import pandas as pd
 
 from .._core.margins import deviations_of
 from .._models.readers.read import ReadModel
-from .._solvers.boxes.step import QUICK_WORK, branch
+from .._solvers.boxes.step import branch_quickly
 from .._solvers.direct.solver import climb
 from .._solvers.state import SearchState
 from .._tables.per_row import PerRowReader
@@ -48,5 +48,5 @@ def compile_kernels(fitted: FittedState, settings: ExplainSettings, probe: pd.Da
     if (model := scorer.structure()) is not None:
         deviations_of(model.raw_of(table.origin), model.goals)
         scorer.score(table.origin, no_rows)
-        branch(state, no_rows, QUICK_WORK)
+        branch_quickly(state, no_rows)
         climb(state, no_rows)

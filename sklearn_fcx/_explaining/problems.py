@@ -16,7 +16,7 @@ from .._models.read_scoring import ReadingScorer
 from .._models.readers.read import ReadModel
 from .._models.robust_scoring import RobustScorer
 from .._models.scoring import AskingScorer
-from .._solvers.boxes.step import EXACT_WORK, QUICK_WORK, USUAL_WORK, branch
+from .._solvers.boxes.step import EXACT_WORK, branch, branch_quickly, branch_where_it_pays
 from .._solvers.direct.solver import climb, search_rest
 from .._solvers.problem import Problem, Rules, less_shortfall
 from .._solvers.proofs import try_cheapest_first
@@ -27,11 +27,10 @@ from ..constraints._bound_rules import BoundRules
 from .chunk import Chunk
 from .request import MOST_PLANS, FittedState, Request, n_plans
 
-_QUICK = partial(branch, work=QUICK_WORK)
 SOLVERS: dict[str, Sequence[Step]] = {
     "search": (try_draws, search),
-    "direct": (_QUICK, try_draws, climb, partial(branch, work=USUAL_WORK), search_rest),
-    "exact": (_QUICK, try_draws, climb, partial(branch, work=EXACT_WORK), search_rest),
+    "direct": (branch_quickly, try_draws, climb, branch_where_it_pays, search_rest),
+    "exact": (branch_quickly, try_draws, climb, partial(branch, work=EXACT_WORK), search_rest),
 }
 _FOR_ACTIONS = (try_cheapest_first, try_draws, search)
 _CELLS_AT_ONCE = 16_000_000  # rows x features x candidates

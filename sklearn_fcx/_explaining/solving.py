@@ -56,6 +56,11 @@ class Progress:
     is_served: np.ndarray  # it has an answer that is as robust as any attempt will find
     fell_short: np.ndarray  # the last attempt found it an option under the floor
 
+    @classmethod
+    def at_start(cls, chunk: Chunk) -> Progress:
+        has_invariants = chunk.rules.lowered.keeping_invariants(chunk.needs_change).has_invariants
+        return cls(chunk.needs_change, has_invariants, *np.zeros((4, len(chunk.table)), bool))
+
 
 def _attempts(fitted: FittedState, request: Request) -> Iterator[Attempt]:
     yield Attempt()
@@ -77,9 +82,7 @@ def _attempts(fitted: FittedState, request: Request) -> Iterator[Attempt]:
 
 def solve_chunk(fitted: FittedState, request: Request, chunk: Chunk) -> Outcome:
     """The plain attempts settle each row's status and lower bound, and give the others a start."""
-    lowered = chunk.rules.lowered
-    has_invariants = lowered.keeping_invariants(chunk.needs_change).has_invariants
-    progress = Progress(chunk.needs_change, has_invariants, *np.zeros((4, len(chunk.table)), bool))
+    progress = Progress.at_start(chunk)
     plain: Outcome | None = None
     outcome: Outcome | None = None
     starts = Candidates(np.zeros(0, int), chunk.rules.limits.origin[:0])
@@ -149,10 +152,7 @@ def solve_rows(
     rules = (
         chunk.rules.keeping_invariants(keeps_invariants) if keeps_invariants.any() else chunk.rules
     )
-    is_read = chunk.is_read
-    if isinstance(fitted.read, ReadModel):  # a derived number beyond the domain is asked about
-        low, high = np.where(rules.facts.derived, np.nan, rules.lowered.extent)
-        is_read = is_read & fitted.read.holds_between(low, high)
+    is_read = _rows_read(fitted, chunk)
     outcome = None
     refused = positions[:0]
     for reads, asks_predict in ((True, True), (False, False), (False, True)):
@@ -179,6 +179,14 @@ def solve_rows(
                 )
     # Even with no rows there is one verification: it gives the columns, and asks the model.
     return outcome or verify_plans(fitted, request, chunk, starts[:0])
+
+
+def _rows_read(fitted: FittedState, chunk: Chunk) -> np.ndarray:
+    """The rows for all of whose plans the reading holds. It need not for a derived number."""
+    if not isinstance(fitted.read, ReadModel):
+        return chunk.is_read
+    low, high = np.where(chunk.rules.facts.derived, np.nan, chunk.rules.lowered.extent)
+    return chunk.is_read & fitted.read.holds_between(low, high)
 
 
 def _as_proved(solution: Solution, attempt: Attempt, rules: BoundRules) -> Solution:

@@ -12,6 +12,5 @@ def test_too_many_thresholds_are_thinned_evenly_and_the_farthest_is_kept():
     problem = problem_of(fit(X, model), X[:1], reads=True)
     asked = (problem, problem.scorer.structure(), np.array([0]), np.array([np.inf]))
     n_even = np.array([0])
-    assert list_moves(*asked, n_even).value.tolist() == list(range(42))
     assert list_moves(*asked, n_even, most_cuts=41).value.tolist() == list(range(42))
     assert list_moves(*asked, n_even, most_cuts=5).value.tolist() == [0, 1, 11, 21, 31, 41]

@@ -54,14 +54,13 @@ N_KEPT = 4  # the last few best points: a dearer one may be the more plausible
 DEEPEST = 1000
 _GAIN = 1e-9  # what a point must save to count as cheaper
 _WORK_A_BOX = 30
-
+_FIRST_CAP = 0.5
 STATE = np.dtype(
     [
         ("row", np.int64),
         ("n_sums", np.int64),
         ("slack", float),  # the model may accept a margin this far below 0
         ("known", float),  # the objective of the best answer that came from elsewhere
-        ("first_cap", float),
         ("work_left", float),
         ("best", float),  # the price of the best point, or the cap
         ("unsettled", float),  # the lowest bound of a box that could be neither solved nor split
@@ -164,7 +163,7 @@ def _solve_line(
     for j in rules.defined:
         defined_bits |= bit_of(j)
     lower_bound = 0.0
-    cap = state.first_cap if state.known == np.inf else state.known
+    cap = _FIRST_CAP if state.known == np.inf else state.known
     path = scratch.path
     while True:
         state.best = cap = min(cap, 2 * dearest + 1)
@@ -181,9 +180,12 @@ def _solve_line(
             is_full = depth + 1 == DEEPEST or path[depth].stop + path[0].stop >= len(lists.entries)
             if path[0].stop < 0 or is_full or state.work_left < 0 or scratch.stop[0]:
                 return lower_bound
-            wanted, move = _open_box(
-                state, space, trees, lists, sums, rules, aim, scratch, kept, depth, changed
-            )
+            wanted, move = NOTHING, STAY
+            floor = _bound_box(state, space, trees, lists, sums, rules, aim, path, depth, changed)
+            if floor < np.inf:
+                wanted, move = _try_point(
+                    state, space, trees, lists, sums, rules, aim, scratch, kept, depth + 1, floor
+                )
             if wanted != NOTHING:
                 depth += 1
                 split(space, wanted, move, halves_at(n_dimensions, depth))
@@ -217,7 +219,47 @@ def _next_half(state: Any, space: Space, path: np.ndarray, depth: int) -> int:
 
 
 @merged
-def _open_box(
+def _bound_box(
+    state: Any,
+    space: Space,
+    trees: Trees,
+    lists: Lists,
+    sums: Sums,
+    rules: RowProgram,
+    aim: Aim,
+    path: np.ndarray,
+    depth: int,
+    changed: np.uint64,
+) -> float:
+    """Follow the present box through the rules, and list the leaves that it can still reach.
+
+    Returns the price of its cheapest point, or infinity if the box can be dropped.
+    """
+    floor, n_changes = _take_cheapest(space)
+    room = state.best - _GAIN - floor
+    changes_left = rules.program.max_changes[state.row] - n_changes
+    state.work_left -= _WORK_A_BOX
+    if room <= 0 or changes_left < 0 or way_to_differ(space, aim.differing) == NO_WAY:
+        return np.inf
+
+    c = follow_point(space, rules)
+    if c != NO_CONDITION and is_ruled_out(space, rules, c, room, changes_left):
+        return np.inf
+
+    state.version += 1
+    follow_box(space, rules, room, changes_left, state.version)
+    _put_in_force(space, sums, rules, room, changes_left)
+    parent, box = path[depth], path[depth + 1]
+    box.first = parent.stop
+    box.stop = filter_leaves(
+        trees, space, lists, depth, parent.first, parent.stop, changed, room, changes_left
+    )
+    state.work_left -= parent.stop - parent.first
+    return np.inf if box.stop == NOTHING else floor
+
+
+@merged
+def _try_point(
     state: Any,
     space: Space,
     trees: Trees,
@@ -228,37 +270,19 @@ def _open_box(
     scratch: Scratch,
     kept: np.ndarray,
     depth: int,
-    changed: np.uint64,
+    floor: float,
 ) -> tuple[int, float]:
-    """Bound the present box, and try its cheapest point.
+    """If the box's leaves can reach the goal, try its cheapest point that keeps the sums.
 
     Returns where to split the box: a set that is wanted, and a move that lies outside it. The set
     is NOTHING if the box needs no further search.
     """
-    floor, n_changes = _take_cheapest(space)
     room = state.best - _GAIN - floor
-    changes_left = rules.program.max_changes[state.row] - n_changes
-    state.work_left -= _WORK_A_BOX
-    if room <= 0 or changes_left < 0 or way_to_differ(space, aim.differing) == NO_WAY:
-        return NOTHING, STAY
-    c = follow_point(space, rules)
-    if c != NO_CONDITION and is_ruled_out(space, rules, c, room, changes_left):
-        return NOTHING, STAY
-    state.version += 1
-    follow_box(space, rules, room, changes_left, state.version)
-    _put_in_force(space, sums, rules, room, changes_left)
-    parent, box = scratch.path[depth], scratch.path[depth + 1]
-    box.first = parent.stop
-    box.stop = filter_leaves(
-        trees, space, lists, depth, parent.first, parent.stop, changed, room, changes_left
-    )
-    state.work_left -= parent.stop - parent.first
-    if box.stop == NOTHING:
-        return NOTHING, STAY
+    box = scratch.path[depth]
     if pull_where_unread(space, rules):
         return _halved(state, space, most_pulled(space, rules, room)[0], floor)
 
-    settled = lists.settled[depth + 1]
+    settled = lists.settled[depth]
     goal, shortfall = _hardest_goal(lists, aim, settled, box.first, box.stop, 0.0)
     if shortfall == np.inf:
         return NOTHING, STAY

@@ -21,21 +21,46 @@ from .statement import Statement
 from .sums import ADDED, Sums
 
 # Work for one row, in leaves looked at. 25,000 take about a millisecond.
-QUICK_WORK = 60_000
-USUAL_WORK = 200_000
-PATIENT_WORK = 5_000_000  # for a row that no other step can answer well
+_QUICK_WORK = 60_000
+_USUAL_WORK = 200_000
+_PATIENT_WORK = 5_000_000  # for a row that no other step can answer well
 EXACT_WORK = 1_000_000_000
-_FIRST_CAP = 0.5
 _PROVABLE_GAP = 2.0  # work grows so fast with the cap that a wider gap to the bound is not closed
 _MOST_LEAVES = 200_000  # within reach of one row; with more, it gets no proof
 _MOST_ENTRIES = 4_000_000
 
 
-def branch(state: SearchState, positions: np.ndarray, work: float) -> np.ndarray:
+def branch_quickly(state: SearchState, positions: np.ndarray) -> np.ndarray:
+    """Make a short try, which settles the easy rows.
+
+    For a first answer it leaves the invariants out. That gives the lower bound that is reported,
+    and settles the rows for which they make no difference.
+    """
+    return branch(state, positions, _QUICK_WORK, heeds_invariants=state.admit is not None)
+
+
+def branch_where_it_pays(state: SearchState, positions: np.ndarray) -> np.ndarray:
+    """Give each row as much work as is likely to give it an answer or a proof."""
+    model = state.problem.scorer.structure()
+    assert model is not None
+    if state.problem.rules.lowered.definitions:  # the climb cannot see through these
+        return branch(state, positions, _PATIENT_WORK)
+    if state.admit is not None or model.is_joint:
+        return positions  # no proof of such an answer is reported, so the quick try will do
+    is_far = model.has_trees & (state.cheapest.objective > _PROVABLE_GAP * state.lower_bound)
+    work = np.where(state.has_answer, np.where(is_far, 0, _USUAL_WORK), _PATIENT_WORK)
+    return branch(state, positions, work)
+
+
+def branch(
+    state: SearchState,
+    positions: np.ndarray,
+    work: float | np.ndarray,
+    heeds_invariants: bool = True,
+) -> np.ndarray:
     """Run the branch and bound on the unproved rows. `state` gets the answers and lower bounds.
 
-    The quick try for a first answer leaves the invariants out. That gives the lower bound that is
-    reported, and settles the rows for which they make no difference.
+    `work` is a number, or one for each row of the problem.
     """
     problem = state.problem
     model = problem.scorer.structure()
@@ -43,31 +68,22 @@ def branch(state: SearchState, positions: np.ndarray, work: float) -> np.ndarray
     wanted = state.unsettled(positions)
     if model is None or lowered.calls or (len(positions) and not len(wanted)):
         return positions
-    is_quick = work == QUICK_WORK
-    is_only_solver = bool(lowered.definitions)  # the climb cannot see through definitions
-    if work == USUAL_WORK and (state.admit is not None or model.is_joint) and not is_only_solver:
-        return positions  # no proof of such an answer is reported, so the quick try will do
     if "boxes" not in problem.memo:
         problem.memo["boxes"] = Statement(problem, model)
     statement: Statement = problem.memo["boxes"]
-    wanted = wanted[statement.dimensions.is_stated[wanted]]
-    if work == USUAL_WORK and model.has_trees and not is_only_solver:
-        is_far = state.cheapest.objective > _PROVABLE_GAP * state.lower_bound
-        wanted = wanted[~(is_far & state.has_answer)[wanted]]
+    work = np.broadcast_to(work, len(problem.origin))
+    wanted = wanted[(statement.dimensions.is_stated & (work > 0))[wanted]]
+
     rows = statement.rows
     states = np.zeros(len(rows), STATE)
     states["row"] = rows
     states["slack"] = model.slack[rows] + 2 * TIE  # the goals see to ties
     states["known"] = state.cheapest.objective[rows]
-    states["first_cap"] = _FIRST_CAP
-    needs_patience = (is_only_solver | ~state.has_answer[rows]) & (work == USUAL_WORK)
-    states["work_left"] = np.where(needs_patience, PATIENT_WORK, work)
-    heeds_invariants = not is_quick or state.admit is not None
+    states["work_left"] = work[rows]
     applies = lowered.program.applies if heeds_invariants else lowered.without_invariants
     lines = np.flatnonzero(np.isin(rows, wanted))
-    results = run(
-        problem, statement, model, states, applies, statement.differing(state.admit), lines
-    )
+    differing = statement.differing(state.admit)
+    results = run(problem, statement, model, states, applies, differing, lines)
 
     sources = np.repeat(rows[lines], N_KEPT)
     points = results.reshape(len(sources), results.shape[2])
@@ -149,5 +165,5 @@ def run(
         solve_lines(states, spaces, trees, lists, all_sums, rules, aims, scratch, lines, kept)
         return kept
 
-    may_take_long = (states["work_left"][lines] > USUAL_WORK).any()
+    may_take_long = (states["work_left"][lines] > _USUAL_WORK).any()
     return in_threads(solve, lines, stop if may_take_long else None)

@@ -49,7 +49,7 @@ def list_moves(
     positions: np.ndarray,
     bound: np.ndarray,
     n_even: np.ndarray,
-    most_cuts: int | None = None,
+    most_cuts: int,
 ) -> Moves:
     """The moves that cost at most each position's `bound`.
 
@@ -117,7 +117,7 @@ class _Numbers:
         self._low = np.fmax(low, grid.inwards(lowest, features, -1))
         self._high = np.fmin(high, grid.inwards(highest, features, 1))
 
-    def beside(self, cuts: Cuts, most: int | None) -> list[tuple[np.ndarray, np.ndarray]]:
+    def beside(self, cuts: Cuts, most: int) -> list[tuple[np.ndarray, np.ndarray]]:
         """The least step each way, and the first point past each threshold."""
         grid = self._grid
         every = np.arange(len(self._features))
@@ -154,12 +154,12 @@ class _Numbers:
         return at[inside], values[inside]
 
 
-def _spread_places(counts: np.ndarray, most: int | None) -> tuple[np.ndarray, np.ndarray]:
+def _spread_places(counts: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
     """From lists of these lengths, take up to `most` places each, evenly from first to last.
 
     Returns, for each place taken, which list it is in and where in that list.
     """
-    n_taken = counts if most is None else np.minimum(counts, most)
+    n_taken = np.minimum(counts, most)
     stride = (counts - 1) / np.maximum(n_taken - 1, 1)
     line = np.repeat(np.arange(len(counts)), n_taken)
     place = np.rint(rank_within(line) * stride[line])
