@@ -152,3 +152,60 @@ def test_a_gap_is_found_among_many_repeated_rows(n_calls):
     explainer = fit(table, lambda X: X["days"] < 657, plausibility=0.95, max_epochs=0)
     assert explainer.invariants_ == [Custom("days <= 29 or days >= 999")]
     assert answer(explainer, {"days": 999, "calls": 0})["days"] == 29
+
+
+def with_formulas(n=1500, seed=0):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(
+        {
+            "first": rng.integers(400, 2000, n),
+            "second": rng.integers(300, 1200, n) * (rng.random(n) < 0.4),
+            "months": rng.integers(1, 72, n),
+            "monthly": rng.uniform(20, 110, n).round(2),
+            "debt": rng.integers(500, 30000, n),
+            "income": rng.integers(20000, 90000, n),
+            "height": rng.normal(170, 9, n).round(),
+            "weight": rng.normal(75, 12, n).round(1),
+        }
+    )
+    faults = (rng.random(n) < 0.05) * rng.integers(50, 2500, n)
+    table["area"] = table["first"] + table["second"] + faults
+    table["total"] = (table["months"] * table["monthly"] * rng.uniform(0.955, 1.045, n)).round(2)
+    table["burden"] = (table["debt"] / table["income"]).round(3)
+    table["bmi"] = (10_000 * table["weight"] / table["height"] ** 2).round(1)
+    return table
+
+
+def test_a_sum_that_mostly_holds_a_product_within_a_band_and_ratios_are_found():
+    assert [rule.function for rule in learned(with_formulas().assign(x0=0))] == [
+        "area - first - second == 0",
+        "0.95 * months * monthly <= total <= 1.05 * months * monthly",
+        "-0.00051 <= burden - debt / income <= 0.00051",
+        "-0.051 <= bmi - 10000 * weight / height ** 2 <= 0.051",
+    ]
+
+
+@pytest.mark.parametrize("seed", range(1, 4))
+def test_the_same_column_is_taken_for_the_result_in_any_order_of_columns(seed):
+    table = with_formulas(seed=seed).sample(frac=1, axis=1, random_state=seed).assign(x0=0)
+    texts = " ".join(rule.function for rule in learned(table))
+    assert all(part in texts for part in ("area - ", "<= total <=", "<= burden - ", "<= bmi - "))
+
+
+def test_columns_that_are_mostly_zero_or_only_correlated_give_no_formula():
+    rng = np.random.default_rng(0)
+    rare = rng.integers(1, 500, (2000, 4)) * (rng.random((2000, 4)) < 0.04)
+    alike = np.exp(rng.normal(0, 0.5, (2000, 1)) + rng.normal(0, 0.1, (2000, 6))).round(3)
+    rules = learned(pd.DataFrame(np.hstack([rare, alike])).add_prefix("x"))
+    assert [rule for rule in rules if isinstance(rule, Custom)] == []
+
+
+@pytest.mark.parametrize("solver", ["direct", "search"])
+def test_answers_keep_a_sum_and_a_product_that_their_rows_keep(solver):
+    table = with_formulas()[["first", "second", "area", "months", "monthly", "total"]]
+    model = LinearRegression().fit(table, table["area"] + table["total"] / 2)
+    explainer = fit(table, model, target=(3000, None), plausibility=0.95, max_epochs=0)
+    rows = table.query("area == first + second").head(40)
+    after = changed(explainer, solver=solver).transform(rows)
+    assert (model.predict(after) >= 3000).all()
+    assert after.eval("area == first + second and 0.95 <= total / months / monthly <= 1.05").all()

@@ -6,41 +6,35 @@ from contextlib import suppress
 
 import numpy as np
 
-from ..._core.features import without_codes
 from ..._tables.table import Table
 from ...constraints import Custom, LessEqual
 from ...constraints._facts import RuleFacts
 from ...constraints._rule import Rule
 from .identities import identities
 from .pairs import fixed_by_levels, orders
-from .sample import Sample, written
+from .sample import FEWEST_ROWS, MANY_VALUES, Sample, written
 
-_FEWEST_ROWS = 100
-_MOST_ROWS = 5000
 _WIDE_GAP = 0.5  # of a column's range
 _FEWEST_BESIDE_GAP = 3  # rows, on each side and in each half
-_FEWEST_VALUES = 13  # with fewer, a column has gaps everywhere
 
 
 def learn_invariants(table: Table) -> list[Rule]:
     features = table.schema.features
-    # The order is fixed, so that the same table always gives the same invariants.
-    at = np.random.default_rng(0).permutation(len(table))[:_MOST_ROWS]
-    values = without_codes(features, table.origin[at])
-    distinct = Sample(features, _without_copies(values))
+    sample = Sample.of(table)
+    distinct = sample.without_copies()
     rules: list[Rule] = []
     texts: list[str] = []
     with np.errstate(all="ignore"):
-        if len(distinct.values) >= _FEWEST_ROWS:
-            sums = identities(distinct)
+        if len(distinct.values) >= FEWEST_ROWS:
+            found = identities(distinct)
             rules += [
                 LessEqual(features[a].name, features[b].name)
                 for a, b in orders(distinct)
-                if not any({a, b} <= set(among) for _, among in sums)
+                if not any({a, b} <= set(each.features) for each in found)
             ]
-            texts += [*(text for text, _ in sums), *fixed_by_levels(distinct)]
-        if len(values) >= _FEWEST_ROWS:  # a gap concerns one column, whose values may well repeat
-            texts += _gaps(Sample(features, values), table)
+            texts += [*(each.condition for each in found), *fixed_by_levels(distinct)]
+        if len(sample.values) >= FEWEST_ROWS:  # a gap concerns one column, whose values may repeat
+            texts += _gaps(sample, table)
     facts = RuleFacts(table.schema)
     for text in texts:
         with suppress(ValueError):  # an expression cannot write every name, such as one with a `
@@ -50,16 +44,6 @@ def learn_invariants(table: Table) -> list[Rule]:
     return rules
 
 
-def _without_copies(values: np.ndarray) -> np.ndarray:
-    """One copy of each row, as copies confirm nothing of how columns go together.
-
-    Any copy may be the one to stay. Keeping the first would put all common rows in the first half.
-    """
-    order = np.random.default_rng(1).permutation(len(values))
-    _, kept = np.unique(np.nan_to_num(values[order], nan=np.inf), return_index=True, axis=0)
-    return values[np.sort(order[kept])]
-
-
 def _gaps(sample: Sample, table: Table) -> list[str]:
     """Conditions that keep a number out of a wide stretch which no training row is in."""
     texts = []
@@ -67,7 +51,7 @@ def _gaps(sample: Sample, table: Table) -> list[str]:
         feature = sample.features[j]
         distinct = np.unique(sample.values[:, j])
         distinct = distinct[~np.isnan(distinct)]
-        if len(distinct) < _FEWEST_VALUES or np.diff(distinct).max() < _WIDE_GAP * feature.span:
+        if len(distinct) < MANY_VALUES or np.diff(distinct).max() < _WIDE_GAP * feature.span:
             continue
         widest = np.diff(distinct).argmax()
         middle = distinct[widest : widest + 2].mean()

@@ -9,9 +9,14 @@ from typing import Any
 import numpy as np
 from scipy.special import bdtr
 
-from ..._core.features import Feature
+from ..._core.features import Feature, without_codes
+from ..._tables.table import Table
 
 ALWAYS = 0.995  # the share of the rows in which an invariant must hold
+MOSTLY = 0.85  # the same for an exact formula, which chance cannot explain
+FEWEST_ROWS = 100
+MANY_VALUES = 13  # with fewer, a column has gaps everywhere, and often meets a formula by chance
+_MOST_ROWS = 5000
 _LEAST_BY_CHANCE = 0.03  # if independent columns would break it less often, it says nothing
 _FALSE_FIND = 1e-3  # the chance of any false invariant of one kind
 
@@ -22,6 +27,23 @@ class Sample:
 
     features: tuple[Feature, ...]
     values: np.ndarray
+
+    @classmethod
+    def of(cls, table: Table) -> Sample:
+        """The order is fixed, so that the same table always gives the same invariants."""
+        features = table.schema.features
+        at = np.random.default_rng(0).permutation(len(table))[:_MOST_ROWS]
+        return cls(features, without_codes(features, table.origin[at]))
+
+    def without_copies(self) -> Sample:
+        """One copy of each row, as copies confirm nothing of how columns go together.
+
+        Any copy may stay. Keeping the first would put all common rows in the first half.
+        """
+        order = np.random.default_rng(1).permutation(len(self.values))
+        rows = np.nan_to_num(self.values[order], nan=np.inf)
+        _, kept = np.unique(rows, return_index=True, axis=0)
+        return Sample(self.features, self.values[np.sort(order[kept])])
 
     @property
     def first_half(self) -> np.ndarray:
@@ -39,10 +61,10 @@ class Sample:
         return name if is_plain else f"`{name}`"
 
 
-def is_confirmed(breaks: np.ndarray, counts: np.ndarray) -> bool:
+def is_confirmed(breaks: np.ndarray, counts: np.ndarray, share: float = ALWAYS) -> bool:
     """True if `breaks` is rare enough in each half of the rows where `counts` is true."""
     halves = zip(np.array_split(breaks, 2), np.array_split(counts, 2), strict=True)
-    return all(some.any() and broken[some].mean() <= 1 - ALWAYS for broken, some in halves)
+    return all(some.any() and broken[some].mean() <= 1 - share for broken, some in halves)
 
 
 def beats_chance(n_broken: int, n_rows: int, by_chance: float, n_tried: int) -> bool:
