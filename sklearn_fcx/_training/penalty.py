@@ -1,23 +1,54 @@
-"""The linear conditions and definitions, as they act on the network's encoded draws."""
+"""The conditions and the linear definitions, as they act on the network's encoded draws."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
+from .._core import intervals as ops
+from .._core import program as core
 from .._core.encoding import Encoding
 from .._core.linear import Term
 from ..constraints._facts import RuleFacts
-from ..constraints._lowering import Lowering
+from ..constraints._lowering import Condition, Lowering
 from ..constraints._rule import Rule
 from ..constraints._ruleset import RuleSet
 
+_LARGEST_EXCESS = 100.0  # in a feature's units; a ratio has no bound where it divides by nearly 0
+_NEARLY_ZERO = 1e-6
+_LARGEST = float(np.finfo(np.float32).max)
+# The operations that have a slope. A condition that needs any other is left out.
+_SMOOTH: dict[int, Callable[[Tensor, Tensor], Tensor]] = {
+    ops.ADD: operator.add,
+    ops.SUBTRACT: operator.sub,
+    ops.MULTIPLY: operator.mul,
+    ops.DIVIDE: lambda a, b: a / torch.where(b.abs() < _NEARLY_ZERO, _NEARLY_ZERO, b),
+    ops.POWER: lambda a, b: a.clamp(min=_NEARLY_ZERO) ** b,
+    ops.MINIMUM: torch.minimum,
+    ops.MAXIMUM: torch.maximum,
+    ops.ABSOLUTE: lambda a, _: a.abs(),
+    ops.ROUND: lambda a, _: a,
+}
+# Gives a feature's number, or with a table what its level reads as: (feature, table, is_before).
+Reader = Callable[[int, list[float] | None, bool], Tensor]
+
+
+@dataclass(frozen=True)
+class _Penalised:
+    condition: Condition
+    features: list[int]
+    sizes: dict[str, float]  # by unit: the most that one unit of a feature moves the two sides
+
 
 class RulePenalty:
-    """How much further than its row a draw is from keeping each linear condition.
+    """How much further than its row a draw is from keeping each condition that compares numbers.
 
     A draw does not know its row's own values, so a condition that needs one is left out. Limits on
     single cells reach the loss as bounds.
@@ -27,58 +58,107 @@ class RulePenalty:
         lowering = Lowering(rules.facts, rules.facts.no_rows)
         for rule in (*rules.rules, *invariants):
             rule._lower(lowering)
+        self._graph = lowering.graph
         self._facts = rules.facts
         self._encoding = encoding
-        self._conditions: list[tuple[dict[Term, float], float, bool, Term | None]] = []
+        self._conditions = []
         for condition in lowering.conditions:
-            weights = condition.weights or {}
-            terms = {term: weight for term, weight in weights.items() if term and weight}
-            constant = weights.get(None, 0.0)
-            if terms and condition.rows is None and abs(constant) < np.finfo(np.float32).max:
-                self._conditions.append((terms, constant, condition.is_equality, condition.rise))
+            if condition.rows is None and condition.sides and self._is_smooth(condition):
+                features = sorted(condition.sides[0].inputs | condition.sides[1].inputs)
+                sizes = {unit: self._size(condition, features, unit) for unit in ("scale", "span")}
+                if min(sizes.values()) > 0:
+                    self._conditions.append(_Penalised(condition, features, sizes))
 
     def __call__(self, before: Tensor, after: Tensor, unit: str) -> Any:
         """`unit` names the attribute of a feature that counts as 1: "scale" or "span"."""
         penalty: Any = 0
-        for terms, constant, is_equality, rise in self._conditions:
-            was: Any
-            now: Any
-            was, now = (
-                sum(
-                    w * self._read(term, before if term.is_before else row)
-                    for term, w in terms.items()
-                )
-                for row in (before, after)
-            )
-            if rise is not None:
-                excess = self._lack_of_effect(
-                    terms, now, constant, self._read(rise, after) - self._read(rise, before), rise
-                )
-            elif is_equality:
-                excess = abs(now + constant) - abs(was + constant)
+        for each in self._conditions:
+            was = self._gap(each.condition, partial(self._read, before, before))
+            now = self._gap(each.condition, partial(self._read, before, after))
+            if (cause := each.condition.rise) is not None:
+                share = self._share_risen(cause, before, after)
+                step = float(self._facts.exact_step(each.features[0]))
+                # The effect must rise by a step at least, and counts as far as its cause has risen.
+                excess = (now - was + was.clamp(min=step) * share) * (share > 0)
+            elif each.condition.is_equality:
+                excess = now.abs() - was.abs()
             else:
-                excess = now + constant - (was + constant).clamp(min=0)
-            features = self._encoding.features
-            size = max(abs(w) * getattr(features[term.feature], unit) for term, w in terms.items())
-            penalty = penalty + excess.clamp(min=0) / size
+                excess = now - was.clamp(min=0)
+            penalty = penalty + (excess / each.sizes[unit]).clamp(0, _LARGEST_EXCESS)
         return penalty
 
-    def _lack_of_effect(
-        self, terms: dict[Term, float], fall: Any, least: float, rise: Tensor, cause: Term
-    ) -> Tensor:
-        """What an effect lacks of its `least` rise, which counts as far as its cause has risen."""
-        has_risen = (rise / float(self._facts.exact_step(cause.feature))).clamp(0, 1)
-        step = float(self._facts.exact_step(next(iter(terms)).feature))
-        return (fall + max(least, step) * has_risen) * (has_risen > 0)
+    def _is_smooth(self, condition: Condition) -> bool:
+        try:
+            gap = self._gap(condition, partial(self._read_typical, None, "scale"))
+        except LookupError:
+            return False
+        return bool(gap.abs() < _LARGEST)
 
-    def _read(self, term: Term, encoded: Tensor) -> Any:
-        if term.feature not in self._encoding.slices:
+    def _size(self, condition: Condition, features: list[int], unit: str) -> float:
+        typical, *moved = (
+            self._gap(condition, partial(self._read_typical, j, unit)) for j in (None, *features)
+        )
+        return max((float((gap - typical).abs()) for gap in moved), default=0.0)
+
+    def _gap(self, condition: Condition, read: Reader) -> Tensor:
+        """By how much the condition's first side exceeds its second."""
+        assert condition.sides is not None
+        # A side may hold some slack for rounding besides its number, and the slack differs by row.
+        values = {
+            side.index: torch.tensor(side.weights[None], dtype=torch.float64)
+            for side in condition.sides
+            if side.weights and side.weights.keys() == {None}
+        }
+        for at in self._graph.needed_for(condition.sides):
+            op, a, b = self._graph.records[at][:3]
+            if op != core.LOOK_UP:
+                values[at] = _SMOOTH[op](self._value(a, read, values), self._value(b, read, values))
+        left, right = (self._value(side.index, read, values) for side in condition.sides)
+        return left - right
+
+    def _value(self, at: int, read: Reader, known: dict[int, Tensor]) -> Tensor:
+        if at in known:
+            return known[at]
+        op, a, b, _, first, stop, constant = self._graph.records[at]
+        if op == core.CONSTANT:
+            return torch.tensor(constant, dtype=torch.float64)
+        if op in _SMOOTH:
+            return _SMOOTH[op](self._value(a, read, known), self._value(b, read, known))
+        table = None
+        if op == core.LOOK_UP:
+            table = self._graph.tables[first:stop]
+            op, a, _, _, first = self._graph.records[a][:5]
+        j = {core.INPUT: a, core.BY_ROW: first}[op]
+        if self._encoding.features[j].is_number == (table is not None):
+            raise LookupError
+        return read(j, table, op == core.BY_ROW)
+
+    def _read_typical(
+        self, moved: int | None, unit: str, j: int, table: list[float] | None, is_before: bool
+    ) -> Tensor:
+        """Read a typical row, in which the feature `moved` has risen by one unit."""
+        feature = self._encoding.features[j]
+        start = 0.0 if table else feature.median or feature.scale
+        rise = getattr(feature, unit) * (j == moved and not is_before)
+        return torch.tensor(start + rise, dtype=torch.float64)
+
+    def _read(
+        self, before: Tensor, after: Tensor, j: int, table: list[float] | None, is_before: bool
+    ) -> Tensor:
+        encoded = before if is_before else after
+        if j not in self._encoding.slices:
             return encoded.new_zeros(encoded.shape[:-1])
-        block = encoded[..., self._encoding.slices[term.feature]]
-        if term.readings is None:
-            feature = self._encoding.features[term.feature]
-            return block[..., 0] * feature.span + feature.minimum
-        return block @ block.new_tensor(term.readings.of_levels.tolist())
+        block = encoded[..., self._encoding.slices[j]]
+        if table is not None:
+            return block @ block.new_tensor(table).nan_to_num()
+        feature = self._encoding.features[j]
+        return block[..., 0] * feature.span + feature.minimum
+
+    def _share_risen(self, cause: Term, before: Tensor, after: Tensor) -> Tensor:
+        """How much of one step a cause has risen, from 0 to 1."""
+        table = cause.readings and cause.readings.of_levels.tolist()
+        was, now = (self._read(before, after, cause.feature, table, old) for old in (True, False))
+        return ((now - was) / float(self._facts.exact_step(cause.feature))).clamp(0, 1)
 
 
 class EncodedFollows:
