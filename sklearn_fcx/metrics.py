@@ -98,9 +98,10 @@ def scorer(estimator: Any, X: Any, y: Any = None) -> dict[str, float]:
     Returns
     -------
     dict
-        The explainer's ``score``; the share ``solved``; the mean ``cost``, ``changes``,
-        ``plausible`` and ``survival`` of the answers; and ``model_rows``, how many rows the model
-        was shown for each row that needs a change. A mean of nothing is NaN.
+        The explainer's ``score``; the share ``solved``; the mean ``cost``, ``changes`` and
+        ``plausible`` of the answers; ``model_rows``, how many rows the model was shown for each
+        row that needs a change; and, with retrained models, the mean ``survival``. A mean of
+        nothing is NaN.
 
     Examples
     --------
@@ -131,9 +132,22 @@ def scorer(estimator: Any, X: Any, y: Any = None) -> dict[str, float]:
         "changes": outcome.details["n_changes"].mean(),
         "plausible": outcome.details["plausible"].mean(),
         "model_rows": pd.Series(outcome.model_rows[needy]).mean(),
-        "survival": outcome.details["survival"].mean(),
     }
-    return {name: float(value) for name, value in figures.items()}
+    if task.fitted.retrained is not None:
+        figures["survival"] = outcome.details["survival"].mean()
+    return _Figures({name: float(value) for name, value in figures.items()})
+
+
+class _Figures(dict[str, float]):
+    """A search warns of each NaN, so `survival` is listed only where it was measured.
+
+    It can still be asked for, as a search does if some of its candidates have retrained models.
+    """
+
+    def __missing__(self, name: str) -> float:
+        if name != "survival":
+            raise KeyError(name)
+        return np.nan
 
 
 def _diversity(changed: np.ndarray, sources: np.ndarray) -> float:

@@ -152,6 +152,7 @@ def _read_kind(
     first = model.call(method, sample)
 
     if not classes and (wants_number or _is_regressor(estimator, first)):
+        _refuse_several_numbers(model, method, sample, first)
         if not wants_number:
             _refuse_probabilities_from_predict(estimator, first)
         spread = float(model.scores(sample).std())
@@ -175,11 +176,38 @@ def _read_probabilities(
     model: Model, sample: pd.DataFrame, classes: tuple[Any, ...], y: np.ndarray | None, target: Any
 ) -> ModelProfile:
     profile = replace(model.profile, kind="probability")
-    scores = profile.output.scores(model.call("predict_proba", sample))
-    _refuse_several_labels(model, sample, scores)
+    result = model.call("predict_proba", sample)
     names = model.output_names("predict_proba", sample.head())
+    if _are_probabilities(result[..., 1:]) and not _are_probabilities(result):
+        _refuse_several_numbers(model, "predict_proba", sample, result)
+    scores = profile.output.scores(result)
+    _refuse_several_labels(model, sample, scores)
     classes = classes or named_classes(names, _distinct(y), target)
     return replace(profile, classes=classes or _classes_from(y, scores.shape[1]))
+
+
+def _are_probabilities(result: np.ndarray) -> bool:
+    """Whether a result has two or more columns, which add up to 1."""
+    if result.ndim < 2 or result.shape[1] < 2:
+        return False
+    numbers = pd.DataFrame(result).apply(pd.to_numeric, errors="coerce").to_numpy(float)
+    return bool(numbers.min() >= 0 and np.abs(numbers.sum(1) - 1).max() <= _SUM_TOLERANCE)
+
+
+def _refuse_several_numbers(
+    model: Model, method: str, sample: pd.DataFrame, result: np.ndarray
+) -> None:
+    """Raise if one number a row is wanted, and the result holds each class's probability."""
+    n_labels = int(not _are_probabilities(result))  # a first column that is the predicted class
+    if not _are_probabilities(result[..., n_labels:]):
+        return
+    names = model.output_names(method, sample.head())
+    last = f"[{names[-1]!r}]" if names else f"[:, {result.shape[1] - 1}]"
+    raise ValueError(
+        f"The model returns {'a label and ' * n_labels}a probability for each class. Pass a "
+        "function that picks the probability of the class that you want; for the last, "
+        f"lambda rows: function(rows){last}. Then give target=1, with any threshold."
+    )
 
 
 def _refuse_several_labels(model: Model, sample: pd.DataFrame, scores: np.ndarray) -> None:

@@ -7,9 +7,13 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import pandas as pd
+from sklearn.utils.validation import check_is_fitted
 
 from .._explainer import FCXCounterfactualExplainer
+from .._models.retraining import fewest_for
 from ._display import BLUE, Display
+
+_USUAL_SHARES = (0.7, 0.8, 0.9, 0.95)
 
 
 class SurvivalDisplay(Display):
@@ -30,7 +34,7 @@ class SurvivalDisplay(Display):
         explainer: FCXCounterfactualExplainer,
         X: Any,
         *,
-        shares: Sequence[float] = (0.7, 0.8, 0.9, 0.95),
+        shares: Sequence[float] = _USUAL_SHARES,
         ax: Any = None,
     ) -> Self:
         """Explain the rows without ``robustness``, and at each share.
@@ -42,7 +46,8 @@ class SurvivalDisplay(Display):
         X : DataFrame or array
             The rows.
         shares : list of float, default=(0.7, 0.8, 0.9, 0.95)
-            The values of ``robustness`` to try.
+            The values of ``robustness`` to try. Of the default, those are left out that would need
+            more retrained models.
         ax : matplotlib Axes, default=None
             Where to draw; a new figure by default.
 
@@ -50,8 +55,18 @@ class SurvivalDisplay(Display):
         -------
         SurvivalDisplay
         """
+        check_is_fitted(explainer)
+        n_models = len(explainer.retrained_)
+        if shares is _USUAL_SHARES:
+            shares = [share for share in shares if fewest_for(share) <= n_models] or shares
+        n_needed = max((fewest_for(share) for share in shares if 0 < share < 1), default=1)
+        if n_models < n_needed:
+            raise ValueError(
+                f"SurvivalDisplay needs {n_needed} retrained models for shares={shares}, and the "
+                f"explainer has {n_models}. Fit it with retrained={max(n_needed, 40)}."
+            )
         lines = []
-        for share in (*sorted(shares, reverse=True), None):  # too high a share fails at once
+        for share in (*sorted(shares, reverse=True), None):
             details = copy.copy(explainer).set_params(robustness=share).explain(X).details
             lines.append((share, details["survival"].mean(), details["cost"].mean()))
         curve = pd.DataFrame(lines[::-1], columns=["robustness", "survival", "cost"], dtype=float)
