@@ -1,7 +1,7 @@
 """Why each change of an answer is there, and how far its numbers may stray.
 
-Each change is undone in turn, to see what is lost first: the decision, a rule or plausibility.
-`ranges.py` finds the range of each number.
+Each change is undone in turn, to see what is lost first: the decision, a rule, an invariant or
+plausibility. `ranges.py` finds the range of each number.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from .._core.arrays import Candidates, rank_within
+from .._core.arrays import Candidates, first_within, rank_within
 from .._core.features import changed_cells
 from .._tables.format_strings import pieces_of
 from ..constraints._action_text import column_of, quantity_field
@@ -17,13 +17,19 @@ from .chunk import Chunk
 from .ranges import working_ranges
 
 
-def annotate(chunk: Chunk, answers: Candidates) -> pd.DataFrame:
-    """A line for each feature or action of an answer. `answers` are plans, in rank order."""
+def annotate(chunk: Chunk, answers: Candidates, unbound: Candidates | None) -> pd.DataFrame:
+    """A line for each feature or action of an answer. `answers` are plans, in rank order.
+
+    `unbound` are the rows' best plans if no invariant is kept.
+    """
     outcomes = chunk.rules.as_shown(answers.values, answers.sources)
     origin = chunk.rules.limits.origin[answers.sources]
     at, features = np.nonzero(changed_cells(outcomes, origin))
     is_action = changed_cells(answers.values, origin)[at, features]
     role, probability = _without_each(chunk, answers[at], outcomes[at], features, is_action)
+
+    if unbound is not None:
+        role[is_action & _redirected(chunk, answers, unbound)[at, features]] = "invariant"
 
     # With the rest fixed, a consequence can be nothing but what it is.
     is_number = chunk.rules.limits.is_number[features]
@@ -45,6 +51,21 @@ def annotate(chunk: Chunk, answers: Candidates) -> pd.DataFrame:
         "working": pd.Series(working, dtype=object),
     }
     return pd.DataFrame(columns)
+
+
+def _redirected(chunk: Chunk, answers: Candidates, unbound: Candidates) -> np.ndarray:
+    """The changes that a best answer makes only because a cheaper plan would break an invariant."""
+    rules = chunk.rules
+    breaks = chunk.unusual(rules.outcomes(unbound.values, unbound.sources), unbound.sources).any(1)
+    cheaper = rules.limits.origin.copy()
+    cheaper[unbound.sources] = unbound.values
+    objective = np.full(len(cheaper), np.inf)
+    objective[unbound.sources[breaks]] = rules.cost.objective(unbound.values, unbound.sources)[
+        breaks
+    ]
+    is_dearer = rules.cost.objective(answers.values, answers.sources) > objective[answers.sources]
+    is_unneeded = ~changed_cells(cheaper, rules.limits.origin)[answers.sources]
+    return is_unneeded & (is_dearer & first_within(answers.sources))[:, None]
 
 
 def _working_values(
@@ -101,8 +122,14 @@ def _without_each(
     without[each[~is_action], features[~is_action]] = was[~is_action]
 
     verdict = chunk.verify(chunk.table.build(without, sources), sources)
-    turns_outlier = chunk.plausibility(outcomes[:, : without.shape[1]], sources)
-    turns_outlier &= ~chunk.plausibility(without, sources)
-    roles = ["follows", "decision", "rule", "plausibility", None]
-    reasons = [~is_action, ~verdict.valid, ~feasible, turns_outlier, np.ones(len(sources), bool)]
-    return np.array(roles, object)[np.argmax(reasons, axis=0)], verdict.probability
+    outcomes = outcomes[:, : without.shape[1]]
+    reasons = {
+        "follows": ~is_action,
+        "decision": ~verdict.valid,
+        "rule": ~feasible,
+        "invariant": (chunk.unusual(without, sources) > chunk.unusual(outcomes, sources)).any(1),
+        "plausibility": chunk.inliers(outcomes, sources) & ~chunk.inliers(without, sources),
+        None: np.ones(len(sources), bool),
+    }
+    first = np.argmax(list(reasons.values()), axis=0)
+    return np.array(list(reasons), object)[first], verdict.probability

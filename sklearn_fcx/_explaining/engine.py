@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 
 from tqdm.auto import tqdm
@@ -52,4 +53,8 @@ def _explain_chunk(fitted: FittedState, request: Request, table: Table) -> Outco
     if chunk.was_misread:
         chunk = Chunk(fitted, request, table)
         outcome = solve_chunk(fitted, request, chunk)
-    return finished(request, chunk, outcome)
+    unbound = None
+    if request.annotate and request.invariants and request.plausibility is not None:
+        without = replace(request, invariants=[], n_options=1)
+        unbound = solve_chunk(fitted, without, Chunk(fitted, without, table)).planned
+    return finished(request, chunk, outcome, unbound)

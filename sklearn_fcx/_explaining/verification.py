@@ -84,11 +84,13 @@ def verify_plans(fitted: FittedState, request: Request, chunk: Chunk, plans: Can
     return verify(fitted, request, chunk, solution)
 
 
-def finished(request: Request, chunk: Chunk, outcome: Outcome) -> Outcome:
+def finished(
+    request: Request, chunk: Chunk, outcome: Outcome, unbound: Candidates | None = None
+) -> Outcome:
     """Add survival and annotations. They take more model calls, so they are measured last."""
     if request.reports_survival and not request.min_survival:  # a floor has measured it already
         survival = chunk.survival(outcome.answers, outcome.cells.sources)
         outcome = replace(outcome, measures=outcome.measures | {"survival": survival})
     if request.annotate:
-        outcome = replace(outcome, annotations=annotate(chunk, outcome.planned))
+        outcome = replace(outcome, annotations=annotate(chunk, outcome.planned, unbound))
     return outcome

@@ -49,8 +49,9 @@ class Explanation(Record):
         For rows with no answer, the feasible row that came nearest, by ``position``.
     annotations : DataFrame or None
         With ``annotate=True``, the rows of ``changes`` and: ``role``, why the change is there
-        (``"decision"``, ``"rule"``, ``"plausibility"`` or ``"follows"``; missing if nothing needs
-        it); ``probability_without``, with that change undone; and for numbers ``low`` and
+        (``"decision"``, ``"rule"``, ``"plausibility"``, ``"follows"``, or ``"invariant"`` if a
+        cheaper answer without it would break one; missing if nothing needs it);
+        ``probability_without``, with that change undone; and for numbers ``low`` and
         ``high``. An option's ranges hold together: every combination tried from within them is
         valid, feasible, and as robust as was asked. Rows for the actions follow, each with its
         name as ``feature`` and its amount as ``after``.

@@ -21,6 +21,7 @@ _ACTION_VERBS = {1: "Raise", -1: "Lower", 0: "Change"}
 _CONSEQUENCE_VERBS = {1: "rises", -1: "falls", 0: "changes"}
 _ROLE_NOTES = {
     "rule": "a rule needs this, not the decision",
+    "invariant": "a cheaper change would not fit the other values",
     "plausibility": "the decision does not need this, but it keeps the result realistic",
 }
 
