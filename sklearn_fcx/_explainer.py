@@ -313,14 +313,15 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         self.preprocessor_ = result.preprocessor
         self.history_ = result.history
         self.causal_graph_ = result.causal_graph
-        self.effects_ = effects_of(result.state, as_rule_list(self.constraints))
-        self.invariants_ = list(invariants_of(result.state, explain_settings(self)).rules)
+        settings = self._settings()
+        self.effects_ = effects_of(result.state, settings.rules)
+        self.invariants_ = list(invariants_of(result.state, settings).rules)
         retrained = result.state.retrained
         self.retrained_ = list(retrained.estimators) if retrained else []
         classes = result.state.model.profile.classes
         self.classes_ = pd.Series(classes).to_numpy() if classes else None
         record_columns(self, result.state.schema.columns)
-        compile_kernels(result.state, explain_settings(self), result.probe)
+        compile_kernels(result.state, settings, result.probe)
         return self
 
     @property
@@ -358,8 +359,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         DataFrame or array
             The same kind of table as ``X``, with its columns, index and dtypes.
         """
-        self._check_fitted()
-        task = self._task(X, replace(explain_settings(self), reports_survival=False))
+        task = self._task(X, replace(self._settings(), reports_survival=False))
         outcome = task.run()
         n_missed = np.isin(outcome.status, ["impossible", "not_found"]).sum()
         if n_missed:
@@ -410,7 +410,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         Explanation
         """
         settings = replace(
-            self._settings_for_call(constraints, costs, target, threshold),
+            self._settings(constraints, costs, target, threshold),
             n_options=check_number("n_counterfactuals", n_counterfactuals, 1, whole=True),
             annotate=check_flag("annotate", annotate),
             min_survival=check_share("min_survival", min_survival),
@@ -450,7 +450,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
             a tuple that names each rule that fails; with retrained models, ``survival``; and
             ``unusual``, a tuple that names each invariant that the change breaks.
         """
-        task = self._task(X, self._settings_for_call(constraints, costs), records=True)
+        task = self._task(X, self._settings(constraints, costs), records=True)
         if isinstance(changes, Mapping):
             trial = Trial.of_actions(task, changes)
         else:
@@ -469,8 +469,8 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
             A row for each rule, cost, invariant, and setting of the policy such as the cut-off: its
             ``name``, a tuple of its ``features``, and its ``meaning``.
         """
-        self._check_fitted()
-        return rulebook(self._fit_result.state, explain_settings(self))
+        settings = self._settings()
+        return rulebook(self._fit_result.state, settings)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Rate the answers from 0 to 1; higher is better.
@@ -507,8 +507,11 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         path : str or path
             The file to write.
         """
-        self._check_fitted()
-        saving.save(path, self.get_params() | self._fitted_with.params, self._fit_result)
+        settings = self._settings()
+        params = self.get_params() | self._fitted_with.params | {"constraints": settings.rules}
+        if settings.invariants:
+            params["invariants"] = settings.invariants
+        saving.save(path, params, self._fit_result)
 
     @classmethod
     def load(
@@ -545,17 +548,19 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
 
     def _task(self, X: Any, settings: ExplainSettings | None = None, records: bool = False) -> Task:
         """The one way from the estimator to its inside. With `records`, a dict is one row."""
-        self._check_fitted()
-        settings = settings or explain_settings(self)
+        settings = settings or self._settings()
         return make_task(self, self._fit_result.state, settings, X, records)
 
-    def _check_fitted(self) -> None:
+    def _settings(
+        self,
+        constraints: Any = None,
+        costs: Any = None,
+        target: Any = _FITTED,
+        threshold: Any = _FITTED,
+    ) -> ExplainSettings:
+        """The parameters as they stand, with one call's own arguments applied."""
         check_is_fitted(self)
         self._fitted_with.check(self)
-
-    def _settings_for_call(
-        self, constraints: Any, costs: Any, target: Any = _FITTED, threshold: Any = _FITTED
-    ) -> ExplainSettings:
         settings = explain_settings(self)
         if target is _FITTED:
             target = self.target
@@ -564,13 +569,14 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
                 f"threshold={self.threshold} was set for target={brief(self.target)}. With "
                 f"target={brief(target)}, also pass a threshold, or threshold=None."
             )
-        return replace(
+        settings = replace(
             settings,
             rules=settings.rules + as_rule_list(constraints),
             costs=settings.costs | as_cost_dict(costs),
             target=target,
             threshold=self.threshold if threshold is _FITTED else threshold,
         )
+        return settings.with_names(self._fit_result.selections.copy(), self._fit_result.sample)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Get the parameters. Those of the model are left out, so no grid can edit it.

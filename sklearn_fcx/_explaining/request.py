@@ -6,10 +6,11 @@ import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .._core.cost import CellCost
 from .._core.density import Density
@@ -28,6 +29,7 @@ from ..constraints._facts import RuleFacts
 from ..constraints._invariant import Invariant
 from ..constraints._rule import Rule
 from ..constraints._ruleset import RuleSet
+from ..constraints._selectors import Selections
 from ..costs import _Cost
 from .pricing import read_weights, resolve_costs
 
@@ -94,6 +96,17 @@ class ExplainSettings(CallOptions):
     feature_weights: Any
     invariants: list[Rule] | None  # None stands for those that were learned
     solver: str
+
+    def with_names(
+        self, selections: Selections, rows: Callable[[], pd.DataFrame]
+    ) -> ExplainSettings:
+        """The same settings, with names in place of the rules' selectors."""
+        names = partial(selections.names, rows=rows)
+        return replace(
+            self,
+            rules=[rule._with_names(names) for rule in self.rules],
+            invariants=self.invariants and [rule._with_names(names) for rule in self.invariants],
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,6 +7,7 @@ import json
 import os
 import warnings
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,9 +28,10 @@ from .._models.readers.read import ReadModel, with_reading
 from .._models.retrained import set_up
 from .._tables.table import Table
 from .._training.calibration import UNCALIBRATED
-from .._training.fitting import FitResult, make_preprocessor
+from .._training.fitting import FitResult, make_preprocessor, rebuilt_rows
 from ..constraints._rule import Rule
 from ..constraints._ruleset import as_rule_list
+from ..constraints._selectors import Selections
 from .anonymous import anonymous
 from .codec import decode, encode
 from .files import write_atomically
@@ -40,7 +42,6 @@ FORMAT = "sklearn_fcx.explainer"
 VERSION = 4
 _PASSED_AGAIN = ("blackbox", "constraints", "costs")
 _A_LIST = "a list"  # in place of the models
-_CHECKED_ROWS = 2000
 _DENSITY = ("values", "k_distance", "density", "factors")
 
 
@@ -133,11 +134,12 @@ def load(
     upgrade(document, arrays)
     schema = document["schema"]
     probe = Table(schema, document["probe"])
-    given = as_rule_list(constraints)
+    sample = rebuilt_rows(probe, arrays["density.values"])
+    names_of = partial(Selections().names, rows=lambda: sample.frame)
+    given = [rule._with_names(names_of) for rule in as_rule_list(constraints)]
     rules = restore_rules(document["rules"], document["rule_outputs"], given, probe)
     costs = restore_costs(document["costs"], document["cost_outputs"], costs, probe)
     model, is_same = _recognise(blackbox, document["protocol"], probe, arrays["probe_scores"])
-    sample = rebuilt_rows(probe, arrays["density.values"])
     # Made-up dates and identifiers cannot show whether a model uses the real ones. `fit` saw that.
     read: ReadModel | str = "it may use a date or an identifier, and the file holds none to try"
     if not schema.passive_columns or (is_same and document["was_read"]):
@@ -195,14 +197,6 @@ def _retrained_again(given: Any, n_saved: int) -> list[Any]:
             "explainer.retrained_ beside your model, and pass it: load(..., retrained=models)."
         )
     return list(given or ())
-
-
-def rebuilt_rows(probe: Table, kept: np.ndarray) -> Table:
-    """The probe, and kept training rows as a table again, to check a reading on."""
-    kept = kept[: _CHECKED_ROWS if len(probe) else 0]
-    kept = np.where((kept < 0) & [f.is_categorical for f in probe.schema.features], np.nan, kept)
-    rebuilt = probe.build(kept, np.arange(len(kept)) % max(len(probe), 1))
-    return Table(probe.schema, pd.concat([probe.frame, rebuilt], ignore_index=True))
 
 
 def _readable_json(document: dict[str, Any]) -> bytes:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -31,12 +31,14 @@ from .._tables.table import Table
 from ..constraints import Codes, Follows, OneHot
 from ..constraints._facts import RuleFacts, distinct_combinations
 from ..constraints._rule import Rule
+from ..constraints._selectors import Selections
 from ..preprocessing import FCXPreprocessor
 from .calibration import UNCALIBRATED, calibrate
 from .causal import as_adjacency_frame, named_graph
 from .invariants.learning import learn_invariants
 from .sanity import check_ranges, warn_if_at_odds, warn_if_missing_fails, warn_if_probabilities
 from .settings import TrainingSettings
+from .ties import warn_if_tied
 
 _TRIAL_ROWS = 2000
 _SCORED_ROWS = 5000
@@ -54,6 +56,19 @@ class FitResult:
     causal_graph: pd.DataFrame
     probe: pd.DataFrame  # a few rows, to recognise the model and the rules after loading
     probe_scores: np.ndarray
+    selections: Selections = field(default_factory=Selections)
+
+    def sample(self) -> pd.DataFrame:
+        """Some training rows, as far as they were kept."""
+        return rebuilt_rows(Table(self.state.schema, self.probe), self.state.density.values).frame
+
+
+def rebuilt_rows(probe: Table, kept: np.ndarray) -> Table:
+    """The probe, and kept training rows as a table again."""
+    kept = kept[: _TRIAL_ROWS if len(probe) else 0]
+    kept = np.where((kept < 0) & [f.is_categorical for f in probe.schema.features], np.nan, kept)
+    rebuilt = probe.build(kept, np.arange(len(kept)) % max(len(probe), 1))
+    return Table(probe.schema, pd.concat([probe.frame, rebuilt], ignore_index=True))
 
 
 def fit(
@@ -62,6 +77,8 @@ def fit(
     rng = training.rng
     frame, form = read_training(X)
     labels = _read_labels(y, len(frame))
+    selections = Selections()
+    explaining = explaining.with_names(selections, lambda: frame)
     encoded = categorical_columns(blackbox, frame, form)
     table = Table(_learn_schema(frame, encoded, training, explaining), frame)
     trial = table.take(rng.permutation(len(table))[:_TRIAL_ROWS])
@@ -101,6 +118,7 @@ def fit(
     if state.retrained is not None:
         calibrated = replace(state.retrained, calibration=calibrate(state, request, trial))
         state = replace(state, retrained=calibrated)
+    warn_if_tied(state, request, trial)
     state = replace(state, seed=int(rng.integers(2**31)))
 
     if training.max_epochs == 0:
@@ -120,6 +138,7 @@ def fit(
         causal_graph=as_adjacency_frame(edges, table.schema),
         probe=probe,
         probe_scores=model.scores(probe),
+        selections=selections,
     )
 
 

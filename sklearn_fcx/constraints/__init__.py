@@ -1,8 +1,9 @@
 """Rules for what a counterfactual may change.
 
-Name features by column name, or by position for arrays. Rules only ever narrow the choice,
-and only :class:`Require` forces a change. No direction is assumed: give each column one, or
-freeze it.
+Name features by column name, or by position for arrays. A rule that takes several features also
+takes a selector: scikit-learn's ``make_column_selector``, or one of skrub's. Rules only ever narrow
+the choice, and only :class:`Require` forces a change. No direction is assumed: give each column
+one, or freeze it. :func:`~sklearn_fcx.inspection.draft_rules` writes a first draft.
 
 Examples
 --------

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from .._messages import brief
 from ._columns import RuleColumn
 from ._facts import RuleFacts
 from ._rule import Rule, is_number
+from ._selectors import is_selector
 
 
 class Follows(Rule):
@@ -30,7 +31,7 @@ class Follows(Rule):
         A numeric column.
     causes : dict or list
         A dict gives each cause's slope, per unit or per tier, or a dict of offsets by level. For a
-        list, ``fit`` learns them by least squares, and shows them in ``explainer.effects_``.
+        list or a selector, ``fit`` learns them by least squares, as ``explainer.effects_`` shows.
 
     Examples
     --------
@@ -55,6 +56,11 @@ class Follows(Rule):
     @property
     def _is_learned(self) -> bool:
         return isinstance(self.causes, list)
+
+    def _with_names(self, names: Callable[[Iterable[Any]], list[Any]]) -> Rule:
+        if not self._is_learned or not any(map(is_selector, self.causes)):
+            return self
+        return self._with(causes=[name for name in names(self.causes) if name != self.effect])
 
     def _columns(self, facts: RuleFacts) -> tuple[RuleColumn, list[RuleColumn]]:
         effect = facts.column(self.effect, self)

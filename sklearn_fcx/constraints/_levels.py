@@ -26,7 +26,7 @@ class OneHot(FeatureListRule):
 
     Parameters
     ----------
-    *features : str or int
+    *features : str, int or selector
         The columns of the group.
     allow_none : bool, default=False
         Whether all zeros is a level too, as with ``get_dummies(drop_first=True)``.
@@ -92,7 +92,7 @@ class SeenTogether(FeatureListRule):
 
     Parameters
     ----------
-    *features : str or int
+    *features : str, int or selector
         Categorical columns.
 
     Examples

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Iterable
 from decimal import Decimal
 from numbers import Real
 from typing import Any, Self
@@ -15,6 +16,7 @@ from ._cell_limits import LimitsBuilder
 from ._facts import RuleFacts
 from ._lowering import Lowering
 from ._rows import RuleRows
+from ._selectors import is_selector
 
 
 class Rule(Specification):
@@ -60,6 +62,10 @@ class Rule(Specification):
         """True if the rule overrides `_check`, as limits on single cells do not say all of it."""
         return type(self)._check is not Rule._check
 
+    def _with_names(self, names: Callable[[Iterable[Any]], list[Any]]) -> Rule:
+        """The rule with its selectors replaced by the `names` that they choose."""
+        return self
+
     def _parts(self) -> list[Rule]:
         """The plain rules that it consists of."""
         return [self]
@@ -103,8 +109,19 @@ class FeatureListRule(Rule):
             is_list = np.iterable(entry) and not isinstance(entry, str | tuple)
             names += list(entry) if is_list else [entry]
         self.features = tuple(names)
+        if not any(map(is_selector, self.features)):
+            self._require_enough()
+
+    def _require_enough(self) -> None:
         if len(self.features) < self._fewest:
             raise ValueError(f"{self!r} needs at least {self._fewest} features. Name them.")
+
+    def _with_names(self, names: Callable[[Iterable[Any]], list[Any]]) -> Rule:
+        if not any(map(is_selector, self.features)):
+            return self
+        rule = self._with(features=tuple(names(self.features)))
+        rule._require_enough()
+        return rule
 
     def _declare(self, facts: RuleFacts) -> None:
         for name in self.features:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.features import changed_cells
+from .._core.features import Feature, changed_cells
 from .._core.intervals import IS_MULTIPLE, MULTIPLE_TOLERANCE
 from .._messages import brief, warn
 from .._tables.per_row import PerRowReader, is_per_row
@@ -26,7 +26,7 @@ class Immutable(FeatureListRule):
 
     Parameters
     ----------
-    *features : str or int
+    *features : str, int or selector
         The columns to freeze.
 
     Examples
@@ -50,7 +50,7 @@ class Mutable(FeatureListRule):
 
     Parameters
     ----------
-    *features : str or int
+    *features : str, int or selector
         The columns that may change.
 
     Examples
@@ -89,7 +89,7 @@ class NonDecreasing(_Direction):
 
     Parameters
     ----------
-    *features : str or int
+    *features : str, int or selector
         Numeric or ordinal columns.
 
     Examples
@@ -107,7 +107,7 @@ class NonIncreasing(_Direction):
 
     Parameters
     ----------
-    *features : str or int
+    *features : str, int or selector
         Numeric or ordinal columns.
 
     Examples
@@ -158,10 +158,18 @@ class Range(Rule):
         low, high = self._ends(column)
         least, most = facts.ranges[column.index]
         if low > most or high < least:
+            remedy = (
+                "Rules only narrow that range; to widen it, pass "
+                f"feature_ranges={{{column.name!r}: (low, high)}}."
+            )
+            if _looks_scaled(column.feature):
+                remedy = (
+                    "The column looks scaled. To write rules in raw units, pass the whole Pipeline "
+                    "as the model, and the raw X to the explainer."
+                )
             warn(
                 f"{self!r} lies wholly outside the column's range, {least:g} to {most:g}, so "
-                f"{column.name!r} cannot move. Rules only narrow that range; to widen it, "
-                f"pass feature_ranges={{{column.name!r}: (low, high)}}."
+                f"{column.name!r} cannot move. {remedy}"
             )
 
     def _resolved(self, facts: RuleFacts, per_row: PerRowReader) -> Rule:
@@ -215,6 +223,13 @@ class Range(Rule):
                 f"{self!r} received {brief(end)}. Give a number, or None for no limit."
             )
         return float(end)
+
+
+def _looks_scaled(feature: Feature) -> bool:
+    """True for fractions that run from 0 to 1, or that lie around 0 with a spread of about 1."""
+    spans_0_to_1 = np.allclose([feature.minimum, feature.maximum], [0, 1], atol=0.05)
+    is_standardised = feature.minimum < 0 < feature.maximum and abs(feature.median) < 1
+    return feature.decimals > 0 and (spans_0_to_1 or (is_standardised and feature.scale < 1.5))
 
 
 def _varies(end: Any, column: RuleColumn) -> bool:

@@ -89,7 +89,7 @@ class _Source:
     costs: Any
 
     def task(self, X: Any) -> Task:
-        settings = self.explainer._settings_for_call(self.constraints, self.costs)
+        settings = self.explainer._settings(self.constraints, self.costs)
         return self.explainer._task(X, settings, records=True)
 
 

@@ -62,7 +62,7 @@ def why_not(
     """
     require_explainer(explainer)
     settings = replace(
-        explainer._settings_for_call(constraints, costs),
+        explainer._settings(constraints, costs),
         plausibility=None,
         robustness=None,
         reports_survival=False,

@@ -6,7 +6,7 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 from sklearn_fcx import FCXCounterfactualExplainer, constraints
-from sklearn_fcx.constraints import Custom, Immutable, LessEqual, Range
+from sklearn_fcx.constraints import Custom, Immutable, LessEqual, Mutable, Range
 from tests.helpers import answer, changed, fit
 
 
@@ -209,3 +209,26 @@ def test_answers_keep_a_sum_and_a_product_that_their_rows_keep(solver):
     after = changed(explainer, solver=solver).transform(rows)
     assert (model.predict(after) >= 3000).all()
     assert after.eval("area == first + second and 0.95 <= total / months / monthly <= 1.05").all()
+
+
+def tied(*rules):
+    table = X[["minutes", "charge", "x1"]]
+    model = LinearRegression().fit(table, table["minutes"] + 20 * table["x1"])
+    params = {"target": (260, None), "plausibility": 1.0, "max_epochs": 0}
+    return fit(table, model, constraints=list(rules), **params)
+
+
+def test_fit_says_when_an_invariant_ties_a_mutable_column_to_a_frozen_one(recwarn):
+    tied(Mutable("minutes", "charge", "x1"))
+    assert not recwarn
+    with pytest.warns(UserWarning, match=r"'minutes' is Mutable.* 100% .*0.17.* to 'charge'"):
+        tied(Mutable("minutes", "x1"))
+
+
+def test_a_role_shows_where_an_invariant_redirected_an_answer():
+    row = {"minutes": 200.0, "charge": 34.0, "x1": 1.0}
+    redirected = tied(Immutable("charge")).explain(row, annotate=True)
+    assert redirected.annotations[["feature", "role"]].values.tolist() == [["x1", "invariant"]]
+    assert "a cheaper change would not fit the other values" in redirected.describe(position=0)
+    followed = tied(Immutable("x1")).explain(row, annotate=True)
+    assert followed.annotations["role"].tolist() == ["decision", "invariant"]
