@@ -1,0 +1,1 @@
+"""Read a first draft of the rules off a table."""
