@@ -42,7 +42,8 @@ def find_sum(sample: Sample, features: list[int]) -> Identity | None:
 
 
 def _awkwardness(identity: Identity) -> tuple[int, int]:
-    return sum(map(identity.condition.count, "123456789")), identity.condition.count("+")
+    """A total reads better than a difference, and then a short coefficient than a long one."""
+    return identity.condition.count(" + "), sum(map(identity.condition.count, "123456789"))
 
 
 def _allowed_miss(sample: Sample, features: list[int], slopes: np.ndarray) -> float:
