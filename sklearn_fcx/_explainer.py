@@ -30,7 +30,7 @@ from ._storage import saving
 from ._tables.forms import record_columns
 from ._tables.table import Table
 from ._training import fitting
-from .constraints._ruleset import as_rule_list
+from .constraints._ruleset import as_rule_list, with_rules_of_call
 
 
 class _AsFitted:
@@ -392,7 +392,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         n_counterfactuals : int, default=1
             The most options for a row. Rank 0 is the answer of :meth:`transform`.
         constraints : list of rules, default=None
-            Added to the fitted ones, for this call.
+            Added to the fitted ones, for this call. An action replaces a fitted one of its name.
         target, threshold : default=the fitted ones
             Replace them, for this call. A new target must restate a fitted threshold, as a
             number or ``None``.
@@ -571,7 +571,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
             )
         settings = replace(
             settings,
-            rules=settings.rules + as_rule_list(constraints),
+            rules=with_rules_of_call(settings.rules, as_rule_list(constraints)),
             costs=settings.costs | as_cost_dict(costs),
             target=target,
             threshold=self.threshold if threshold is _FITTED else threshold,

@@ -135,6 +135,11 @@ class Evaluator:
                 lacks = lacks | (is_missing & pd.isna(self._value(name).cells))
         return lacks
 
+    def extra_name(self, node: ast.expr) -> str | None:
+        """The name of a part that is one of the `extra` numbers, and so no column."""
+        name = self.expression.name_of(node) if isinstance(node, ast.Name) else None
+        return name if name in self._extra else None
+
     def column_of(self, node: ast.Name | ast.Attribute) -> tuple[int, int]:
         """The feature that a name stands for, and its column."""
         schema = self._table.schema
@@ -165,8 +170,8 @@ class Evaluator:
                 return Value(
                     CONDITION if isinstance(number, bool) else NUMBER, np.array([number], float)
                 )
-            case ast.Name() if self.expression.name_of(node) in self._extra:
-                return Value(NUMBER, self._extra[self.expression.name_of(node)]())
+            case ast.Name() if name := self.extra_name(node):
+                return Value(NUMBER, self._extra[name]())
             case ast.Name() | ast.Attribute():
                 return self._column(node)
             case ast.BinOp():

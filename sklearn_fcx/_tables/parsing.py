@@ -156,6 +156,12 @@ def names_in(node: ast.AST) -> list[ast.Name | ast.Attribute]:
     return [name for part in parts for name in names_in(part)]
 
 
+def new_names_in(text: str) -> set[str]:
+    """The names in a text that have no `before.` in front."""
+    expression = parse(text)
+    return {expression.name_of(n) for n in names_in(expression.tree) if isinstance(n, ast.Name)}
+
+
 def as_pairs(node: ast.Compare) -> list[ast.Compare]:
     """`a < b <= c` as `a < b` and `b <= c`."""
     sides = zip(node.ops, pairwise([node.left, *node.comparators]), strict=True)

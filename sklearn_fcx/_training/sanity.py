@@ -11,7 +11,7 @@ from .._core.encoding import Encoding
 from .._messages import listing, warn
 from .._models.adapters import is_torch_wrapper
 from .._models.asking import Model
-from .._tables.expressions import CONDITION, Evaluator
+from .._tables.expressions import CONDITION
 from .._tables.parsing import failing_if_missing
 from .._tables.schema import Schema
 from .._tables.table import Table
@@ -115,7 +115,7 @@ def warn_if_missing_fails(rules: RuleSet, table: Table) -> None:
             rule = rule.rule
         if not isinstance(rule, Require) or not rule._is_text:
             continue
-        evaluator = Evaluator(rule.function, table)
+        evaluator = rules.facts.evaluator(rule.function, table)
         n_failed = (applies & evaluator.may_hold() & ~evaluator.result(CONDITION)).sum()
         if n_failed and (names := failing_if_missing(rule.function)):
             warn(

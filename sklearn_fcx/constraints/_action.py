@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -12,8 +12,9 @@ import numpy as np
 
 from .._messages import brief
 from .._tables.expressions import NUMBER, Evaluator
-from .._tables.parsing import parse
+from .._tables.parsing import new_names_in, parse
 from .._tables.per_row import PerRowReader, is_per_row, refuse_column
+from .._tables.table import Table
 from ._action_text import AMOUNT, check_text
 from ._cell_limits import LimitsBuilder
 from ._facts import RuleFacts
@@ -27,7 +28,9 @@ class PerRowAction:
     """An action's per-row values, as arrays over the whole query. NaN is unknown."""
 
     slopes: dict[int, np.ndarray]  # by feature, like `values`
-    values: dict[int, np.ndarray]  # numbers, or the codes of levels
+    values: dict[
+        int, np.ndarray | str
+    ]  # numbers, the codes of levels, or text that needs the amount
     limit: np.ndarray
     is_open: np.ndarray
 
@@ -47,7 +50,7 @@ class Action(Rule):
     shifts : dict, default=None
         By numeric column, a slope, as a per-row value. ``slope * amount`` is added to the column.
     sets : dict, default=None
-        By column, a level or, for a number, a per-row value.
+        By column, a level or, for a number, a per-row value. An expression may use ``amount``.
     amounts : list or range, default=None
         Up to 2,000 positive numbers. The action is taken at one of them, or not at all. ``None``
         is the one amount 1.
@@ -133,11 +136,10 @@ class Action(Rule):
             refuse_column(value, repr(self))
 
     def _declare(self, facts: RuleFacts) -> None:
-        if self.name in facts.action_names or self.name in map(str, facts.schema.columns):
+        if facts.action_names.count(self.name) > 1 or self.name in map(str, facts.schema.columns):
             raise ValueError(
                 f"The action {self.name!r} is named like a column or another action. Rename it."
             )
-        facts.action_names.append(self.name)
         for name in [*(self.shifts or {}), *(self.sets or {})]:
             column = facts.column(name, self)
             column.require_changeable(self)
@@ -148,7 +150,7 @@ class Action(Rule):
         where = f"The text of the action {self.name!r}"
         check_text(self.text or "", self.amounts or [1], facts.schema, where)
         if isinstance(self.cost, str):
-            Evaluator(self.cost, facts.no_rows, extra={AMOUNT: lambda: np.zeros(0)}).result(NUMBER)
+            self._evaluated(self.cost, facts.no_rows, np.zeros(0, int), np.zeros(0))
 
     def _review(self, facts: RuleFacts) -> None:
         for name in [*(self.shifts or {}), *(self.sets or {})]:
@@ -165,9 +167,13 @@ class Action(Rule):
         slopes = {}
         for name, slope in (self.shifts or {}).items():
             slopes[facts.column(name).index] = numbers(slope, f"The slope for {name!r}")
-        values = {}
+        values: dict[int, np.ndarray | str] = {}
         for name, value in (self.sets or {}).items():
             column = facts.column(name)
+            if column.feature.is_number and self._needs_amount(value, facts):
+                self._evaluated(value, facts.no_rows, np.zeros(0, int), np.zeros(0))
+                values[column.index] = value
+                continue
             cell = value if column.feature.is_number else self._level_code(facts, name, value)
             values[column.index] = numbers(cell, f"The value for {name!r}")
         when = True if self.when is None else self.when
@@ -178,6 +184,25 @@ class Action(Rule):
             is_open=per_row.flags(when, f"The condition of the action {self.name!r}"),
         )
         return self._with(_per_row=resolved)
+
+    def _needs_amount(self, value: Any, facts: RuleFacts) -> bool:
+        """Whether a value of `sets` uses the amount. Without amounts, `amount` is a column."""
+        names = new_names_in(value) if isinstance(value, str) else set()
+        has_column = AMOUNT in facts.schema.columns
+        if AMOUNT in names and has_column and self.amounts is not None and self.shifts:
+            raise ValueError(
+                f"The action {self.name!r} sets a column to {value!r}, where {AMOUNT} may be its "
+                f"own or the column. Write `{self.name}` for its own, or before.{AMOUNT} for the "
+                "column."
+            )
+        return self.name in names or (AMOUNT in names and not (has_column and self.amounts is None))
+
+    def _evaluated(
+        self, text: str, table: Table, sources: np.ndarray, amount: np.ndarray
+    ) -> np.ndarray:
+        """An expression of the amount and of the rows as they are."""
+        extra = dict.fromkeys([AMOUNT, self.name], lambda: amount)
+        return Evaluator(text, table, None, sources, extra).result(NUMBER)
 
     def _level_code(self, facts: RuleFacts, name: Any, level: Any) -> int:
         column = facts.column(name)
@@ -193,12 +218,12 @@ def bound_by_reach(limits: LimitsBuilder, actions: list[Action]) -> None:
     """Give finite limits to the numbers that actions move, which all their results lie within."""
     of_rows = limits.table.of_rows
     facts = limits.facts
-    for j in np.flatnonzero(facts.acted).tolist():
+    for j in np.flatnonzero(facts.acted & ~facts.is_meanwhile).tolist():
         low = np.fmin(facts.ranges[j, 0], limits.origin[:, j])
         high = np.fmax(facts.ranges[j, 1], limits.origin[:, j])
         for action in (action for action in actions if j in action._per_row.values):
-            low = np.fmin(low, of_rows(action._per_row.values[j]))
-            high = np.fmax(high, of_rows(action._per_row.values[j]))
+            for value in _values_set(action, j, limits.table):
+                low, high = np.fmin(low, value), np.fmax(high, value)
         for action in (action for action in actions if j in action._per_row.slopes):
             furthest = of_rows(action._per_row.slopes[j]) * action._choices[-1]
             furthest = np.where(np.isfinite(furthest), furthest, 0)
@@ -207,6 +232,16 @@ def bound_by_reach(limits: LimitsBuilder, actions: list[Action]) -> None:
         spare = 10.0 ** -facts.schema.features[j].decimals  # results are rounded
         limits.low[:, j] = np.fmax(limits.low[:, j], low - spare)
         limits.high[:, j] = np.fmin(limits.high[:, j], high + spare)
+
+
+def _values_set(action: Action, j: int, table: Table) -> Iterator[np.ndarray]:
+    """By row, each value to which an action can set the feature `j`."""
+    value = action._per_row.values[j]
+    if not isinstance(value, str):
+        yield table.of_rows(value)
+        return
+    for amount in action._choices[1:, None]:
+        yield action._evaluated(value, table, np.arange(len(table)), amount)
 
 
 def _as_dict(given: Any, name: str, argument: str) -> dict[Any, Any] | None:

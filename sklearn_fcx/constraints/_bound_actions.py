@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
 from .._core.arrays import true_cells
 from .._core.cost import CellCost, Cost
 from .._core.features import changed_cells
-from .._tables.expressions import NUMBER, Evaluator
 from ._action import Action
-from ._action_text import AMOUNT
 from ._rows import RuleRows
 
-_ROUNDING = (
-    1e-6  # of a step; a sum that misses the column's decimals by less was meant to meet them
-)
 _LIMIT_SLACK = 1 + 1e-12  # 0.15 * 10_000 is meant to allow 1,500
 
 
@@ -70,10 +67,19 @@ class BoundActions:
             if self.values[first].keys() & self.values[second].keys()
         ]
 
-    def _of_rows(self, by_feature: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
-        """These rows' part, with NaN for anything that is not finite."""
-        own = {j: self._rows.table.of_rows(numbers) for j, numbers in by_feature.items()}
-        return {j: np.where(np.isfinite(numbers), numbers, np.nan) for j, numbers in own.items()}
+    def _of_rows(self, by_feature: Mapping[int, Any]) -> dict[int, Any]:
+        """These rows' part, with NaN for anything that is not finite. Text stays as it is."""
+        own = {j: self._rows.table.of_rows(value) for j, value in by_feature.items()}
+        return {
+            j: value if isinstance(value, str) else np.where(np.isfinite(value), value, np.nan)
+            for j, value in own.items()
+        }
+
+    def _value_set(self, k: int, j: int, amount: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        value = self.values[k][j]
+        if isinstance(value, str):
+            return self.actions[k]._evaluated(value, self._rows.table, sources, amount)
+        return value[sources]
 
     def features_of(self, k: int) -> list[int]:
         return sorted(self.slopes[k] | self.values[k])
@@ -92,24 +98,12 @@ class BoundActions:
         cells = start
         for k, amount in amounts.items():
             if j in self.values[k]:
-                cells = np.where(amount > 0, self.values[k][j][sources], cells)
+                cells = np.where(amount > 0, self._value_set(k, j, amount, sources), cells)
         for k, amount in amounts.items():
             if j in self.slopes[k]:
                 cells = np.where(amount > 0, cells + amount * self.slopes[k][j][sources], cells)
         has_moved = changed_cells(cells, start) & ~self._stays[sources, j]
-        return np.where(has_moved, self._stored(cells, j), start)
-
-    def _stored(self, cells: np.ndarray, j: int) -> np.ndarray:
-        """Round cells to what their column can hold. A float loses only its rounding error."""
-        facts = self._rows.facts
-        feature = facts.schema.features[j]
-        if not feature.is_number:
-            return cells
-        if feature.decimal_places is not None or facts.holds_integers(j):
-            return np.round(cells, feature.decimal_places or 0) + 0.0
-        rounded = np.round(cells, feature.decimals) + 0.0
-        is_meant = np.abs(rounded - cells) <= _ROUNDING * 10.0**-feature.decimals
-        return self._rows.limits.grid.stored(np.where(is_meant, rounded, cells), np.array(j))
+        return np.where(has_moved, self._rows.as_held(cells, j), start)
 
     def alone(self, k: int, j: int, amount: np.ndarray, sources: np.ndarray) -> np.ndarray:
         """One feature's cells after this action and nothing else."""
@@ -121,7 +115,8 @@ class BoundActions:
         of_rows = self._rows.table.of_rows
         is_open = of_rows(per_row.is_open).copy()
         for j, numbers in [*self.slopes[k].items(), *self.values[k].items()]:
-            is_open &= ~np.isnan(numbers) | self._stays[:, j]
+            if not isinstance(numbers, str):  # or else its price is infinite where it is missing
+                is_open &= ~np.isnan(numbers) | self._stays[:, j]
         for j, slopes in self.slopes[k].items():
             # Nobody knows whether there is enough to take.
             if self._rows.facts.is_never_negative(j):
@@ -157,8 +152,7 @@ class BoundActions:
         if action.cost is None:
             prices = self._usual_price(k, amount, sources)
         elif isinstance(action.cost, str):
-            extra = {AMOUNT: lambda: amount}
-            prices = Evaluator(action.cost, self._rows.table, None, sources, extra).result(NUMBER)
+            prices = action._evaluated(action.cost, self._rows.table, sources, amount)
         else:
             prices = np.full(len(amount), float(action.cost))
         negative = np.flatnonzero((prices < 0) & (amount > 0))
@@ -167,6 +161,9 @@ class BoundActions:
                 f"The action {action.name!r} has the cost {action.cost!r}, which is {prices[at]:g} "
                 f"for the amount {amount[at]:g}. A cost is never negative."
             )
+        for j in self.values[k]:
+            is_unknown = np.isnan(self._value_set(k, j, amount, sources))
+            prices[is_unknown & ~self._stays[sources, j]] = np.nan
         return np.where(amount == 0, 0, np.where(np.isnan(prices), np.inf, prices))
 
     def _usual_price(self, k: int, amount: np.ndarray, sources: np.ndarray) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -11,10 +10,10 @@ import pandas as pd
 
 from .._core.features import UNSEEN, same_cells
 from .._messages import brief_error
-from .._tables.expressions import CONDITION, LEVEL, NUMBER, Evaluator
-from .._tables.parsing import names_in, parse
+from .._tables.expressions import CONDITION, LEVEL, NUMBER
+from .._tables.parsing import parse
 from .._tables.per_row import PerRowReader
-from .._tables.table import Table, read_levels
+from .._tables.table import Table
 from ._facts import RuleFacts
 from ._lowering import Lowering
 from ._rows import RuleRows
@@ -53,10 +52,7 @@ class FunctionRule(Rule):
 
     def _declare(self, facts: RuleFacts) -> None:
         if self._is_text:
-            evaluator = Evaluator(self.function, facts.no_rows)
-            evaluator.result(self._kind(facts))
-            for name in names_in(evaluator.expression.tree):
-                facts.named.add(evaluator.column_of(name)[0])
+            facts.declare_text(self.function, self._kind(facts))
 
     def _resolved(self, facts: RuleFacts, per_row: PerRowReader) -> Rule:
         return self._with_data(per_row)
@@ -86,9 +82,9 @@ class FunctionRule(Rule):
 
     def _call_on(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> pd.Series:
         if self._is_text:
-            evaluator = Evaluator(self.function, rows.table, values, sources)
+            evaluator = rows.facts.evaluator(self.function, rows.table, values, sources)
             return pd.Series(evaluator.result(self._kind(rows.facts)))
-        return self._call(rows.table, rows.untouched_from.build(values, sources), sources)
+        return self._call(rows.table, rows.frame_of(values, sources), sources)
 
     def _refuse_positions(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
         forwards = self._call_on(rows, values, sources).reset_index(drop=True)
@@ -125,9 +121,9 @@ class Derived(FunctionRule):
     feature : str or int
         The column to recompute.
     function : str or callable
-        An expression, in which ``income`` is the changed row's and ``before.income`` the
-        original's. Or a function that takes two DataFrames, ``before`` and ``after``, and returns
-        a value for each row.
+        An expression, in which ``income`` is the changed row's, ``before.income`` is the
+        original's, and an action's name is its amount, or 0 if it is not taken. Or a function that
+        takes two DataFrames, ``before`` and ``after``, and returns a value for each row.
 
     Examples
     --------
@@ -154,6 +150,8 @@ class Derived(FunctionRule):
         facts.derived_in_order.append(column.index)
         facts.counts[column.index] = 0
         super()._declare(facts)
+        if self._is_text:
+            facts.add_definition(column.index, self.function, self)
 
     def _kind(self, facts: RuleFacts) -> str:
         return NUMBER if facts.column(self.feature).feature.is_number else LEVEL
@@ -185,7 +183,9 @@ class Derived(FunctionRule):
         return (is_a_value | ~differs) & rows.is_close(values[:, j], expected, j)
 
     def _result(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        return self._read(rows, self._call_on(rows, values, sources))
+        return rows.cells_of(
+            self._call_on(rows, values, sources), rows.facts.column(self.feature).index
+        )
 
     def _unchanged_result(self, rows: RuleRows) -> np.ndarray:
         if id(self) not in rows.memo:
@@ -194,16 +194,8 @@ class Derived(FunctionRule):
                 result = self._call_on(rows, rows.origin, each)
             else:
                 result = self._call(rows.table, rows.table.frame.copy(), each)
-            rows.memo[id(self)] = self._read(rows, result)
+            rows.memo[id(self)] = rows.cells_of(result, rows.facts.column(self.feature).index)
         return rows.memo[id(self)]
-
-    def _read(self, rows: RuleRows, result: pd.Series) -> np.ndarray:
-        feature = rows.facts.column(self.feature).feature
-        if feature.is_number:
-            numbers = result.to_numpy(float, na_value=np.nan)
-            return np.where(np.isfinite(numbers), numbers, np.nan)
-        codes = read_levels(feature, result)
-        return np.where(codes >= sum(feature.seen), UNSEEN, codes)
 
     def _refuse_fractions(self, rows: RuleRows, outcomes: np.ndarray) -> None:
         j = rows.facts.column(self.feature).index
@@ -228,7 +220,8 @@ class _Condition(FunctionRule):
         if not len(sources):
             return np.ones(0, bool)
         if self._is_text:
-            return Evaluator(self.function, rows.table, values, sources).result(CONDITION)
+            evaluator = rows.facts.evaluator(self.function, rows.table, values, sources)
+            return evaluator.result(CONDITION)
         mask = self._call_on(rows, values, sources).infer_objects()
         if not pd.api.types.is_bool_dtype(mask):
             raise TypeError(f"{self!r} returned {mask.dtype} values. Return True or False.")
@@ -270,13 +263,11 @@ class Custom(_Condition):
     def _check(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
         if not self._is_text:
             return super()._check(rows, values, sources)
-        evaluator = Evaluator(self.function, rows.table, values, sources)
-        names = [name for name in names_in(evaluator.expression.tree) if isinstance(name, ast.Name)]
-        features = [evaluator.column_of(name)[0] for name in names]
-        return evaluator.may_hold() | ~rows.touched(values, sources, features)
+        holds = rows.facts.evaluator(self.function, rows.table, values, sources).may_hold()
+        return holds | ~rows.touched(values, sources, rows.facts.read_by(self.function))
 
     def _is_kept(self, rows: RuleRows) -> np.ndarray:
-        return Evaluator(self.function, rows.table).may_hold()
+        return rows.facts.evaluator(self.function, rows.table).may_hold()
 
 
 class Require(_Condition):

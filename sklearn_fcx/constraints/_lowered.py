@@ -68,7 +68,7 @@ def lower(
             for c, condition in enumerate(conditions)
             for each in _sums(condition, left[:, c], right[:, c], extent)
         ],
-        extent=extent,
+        extent=extent[..., :n_features],
         feeds={
             j: sorted(k for k in lowering.cells[j].inputs if k < len(scales))
             for j in definitions.linear
@@ -83,14 +83,17 @@ def lower(
 def _over_all_plans(
     program: Program, limits: Limits, amounts: list[np.ndarray], n_calls: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """By row: the lowest and highest value of each cell, and which conditions can fail at all."""
+    """By row: the ends of each cell and of each amount, and which conditions can fail at all."""
     low, high = (
         np.pad(ends, ((0, 0), (0, n_calls)), constant_values=UNKNOWN) for ends in limits.extent
     )
     for k, own in enumerate(amounts, len(program.cells)):
         high[:, k] = own[high[:, k].astype(int)]
-    ends = _intervals(program, low, high, np.r_[program.cells, program.conditions["verdict"]])
-    cells, verdicts = np.split(ends, [len(program.cells)], axis=1)
+    actions = np.arange(len(program.cells), len(program.choices))
+    nodes = np.r_[program.cells, actions, program.conditions["verdict"]]
+    cells, verdicts = np.split(
+        _intervals(program, low, high, nodes), [len(program.choices)], axis=1
+    )
     return cells.transpose(2, 0, 1), verdicts[..., 0] < 1
 
 

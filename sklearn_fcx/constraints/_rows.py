@@ -5,8 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from .._core.features import changed_cells
+from .._core.features import UNSEEN, changed_cells
+from .._core.intervals import SNAP_TOLERANCE
+from .._tables.table import read_levels
 from ._cell_limits import LimitsBuilder
 
 _TOLERANCE = 1e-6  # relative; other tools compute in float32
@@ -23,8 +26,35 @@ class RuleRows:
         self.memo: dict[int, Any] = {}  # by id of a rule, what it has worked out for these rows
 
     def touched(self, values: np.ndarray, sources: np.ndarray, features: list[int]) -> np.ndarray:
-        """Which candidates change any of these features."""
-        return np.any(changed_cells(values[:, features], self.origin[:, features][sources]), 1)
+        """Which candidates change any of these features, or take any of these actions."""
+        cells = [j for j in features if j < self.origin.shape[1]]
+        actions = [j for j in features if self.origin.shape[1] <= j < values.shape[1]]
+        is_changed = changed_cells(values[:, cells], self.origin[:, cells][sources])
+        return is_changed.any(1) | values[:, actions].any(1)
+
+    def frame_of(self, values: np.ndarray, sources: np.ndarray) -> pd.DataFrame:
+        """Candidates as the user's own code gets them, without any amounts of actions."""
+        return self.untouched_from.build(values[:, : self.origin.shape[1]], sources)
+
+    def as_held(self, cells: np.ndarray, j: int) -> np.ndarray:
+        """Round cells to what their column can hold. A float loses only its rounding error."""
+        feature = self.facts.schema.features[j]
+        if not feature.is_number:
+            return cells
+        if (decimals := self.facts.fixed_decimals(j)) is not None:
+            return np.round(cells, decimals) + 0.0
+        rounded = np.round(cells, feature.decimals) + 0.0
+        is_meant = np.abs(rounded - cells) <= SNAP_TOLERANCE * 10.0**-feature.decimals
+        return self.limits.grid.stored(np.where(is_meant, rounded, cells), np.array(j))
+
+    def cells_of(self, result: pd.Series, j: int) -> np.ndarray:
+        """What a function or an expression gave, as cells of feature `j`."""
+        feature = self.facts.schema.features[j]
+        if feature.is_number:
+            numbers = result.to_numpy(float, na_value=np.nan)
+            return np.where(np.isfinite(numbers), numbers, np.nan)
+        codes = read_levels(feature, result)
+        return np.where(codes >= sum(feature.seen), UNSEEN, codes)
 
     def is_close(self, cells: np.ndarray, expected: np.ndarray, j: int) -> np.ndarray:
         """Whether cells of feature `j` are as expected, but for how floats are stored."""

@@ -89,7 +89,10 @@ class Rule(Specification):
             lowering.at_points.append((self, lowering.rows))
 
     def _check(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> Any:
-        """Which candidates obey the rule. `sources` gives the position of each one's row."""
+        """Which candidates obey the rule. `sources` gives the position of each one's row.
+
+        `values` may have a further column for the amount of each action.
+        """
         return True
 
     def _is_kept(self, rows: RuleRows) -> np.ndarray:

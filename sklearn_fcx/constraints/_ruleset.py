@@ -26,6 +26,18 @@ def as_rule_list(constraints: Any) -> list[Rule]:
     return rules
 
 
+def with_rules_of_call(fitted: list[Rule], given: list[Rule]) -> list[Rule]:
+    """Both lists, but a given action takes the place of a fitted one with its name."""
+    rules = list(fitted)
+    places = {rule.name: place for place, rule in enumerate(rules) if isinstance(rule, Action)}
+    for rule in given:
+        if isinstance(rule, Action) and rule.name in places:
+            rules[places.pop(rule.name)] = rule
+        else:
+            rules.append(rule)
+    return rules
+
+
 class RuleSet:
     """The rules, and what they say of all rows. `BoundRules` applies them to particular ones."""
 
@@ -35,6 +47,7 @@ class RuleSet:
         if self.has_actions and not any(isinstance(rule, Mutable) for rule in rules):
             rules = [*rules, Mutable().named("columns change only through actions")]
         self.facts = facts
+        facts.action_names = [rule.name for rule in rules if isinstance(rule, Action)]
         self.with_features: list[tuple[Rule, list[int]]] = []  # each whole rule, and what it names
         parts = []
         for whole in rules:

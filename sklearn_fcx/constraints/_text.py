@@ -46,10 +46,26 @@ _FUNCTIONS = {
 
 
 class Text:
-    """One text. With `is_before`, every name reads the row as it stands."""
+    """One text. With `is_before`, every name reads the row as it stands.
 
-    def __init__(self, text: str, lowering: Lowering, is_before: bool = False) -> None:
-        self._names = Evaluator(text, lowering.table)
+    `extra` gives further names their nodes. By default those are the actions, with their amounts.
+    """
+
+    def __init__(
+        self,
+        text: str,
+        lowering: Lowering,
+        is_before: bool = False,
+        extra: dict[str, Node] | None = None,
+    ) -> None:
+        if extra is None:
+            actions = enumerate(lowering.facts.action_names, len(lowering.cells))
+            extra = {name: lowering.cell(k, is_before) for k, name in actions}
+        self._extra = extra
+        self._names = Evaluator(
+            text, lowering.table, extra=dict.fromkeys(extra, lambda: np.ones(1))
+        )
+        self._text = text
         self._lowering = lowering
         self._graph = lowering.graph
         self._is_before = is_before
@@ -58,10 +74,7 @@ class Text:
     def require(self, is_knock_out: bool) -> None:
         """Add the text as conditions, one for each part that `and` joins."""
         lowering = self._lowering
-        names = [name for name in names_in(self.tree) if isinstance(name, ast.Name)]
-        once = (
-            None if is_knock_out else lowering.touched(self._names.column_of(n)[0] for n in names)
-        )
+        once = None if is_knock_out else lowering.touched(lowering.facts.read_by(self._text))
         for part in _all_of(self.tree):
             holds = self.condition(part) if is_knock_out else self._may_be(True, part)
             sides, is_equality = None, False
@@ -75,6 +88,13 @@ class Text:
                 holds, once, sides=sides, is_equality=is_equality, is_knock_out=is_knock_out
             )
 
+    def cell_of(self, feature: Feature) -> Node:
+        """The whole text as a cell of this feature: a number, or the code of a level."""
+        if feature.is_number:
+            return self.number(self.tree)
+        codes = {level: code for code, level in enumerate(feature.levels) if feature.seen[code]}
+        return self.by_level(self.tree, lambda level: codes.get(level, UNSEEN), feature)
+
     def condition(self, node: ast.expr) -> Node:
         """0 or 1, even for a flag that is missing."""
         value = self.number(node)
@@ -84,6 +104,8 @@ class Text:
         match node:
             case ast.Constant():
                 return self._graph.node(node.value)
+            case ast.Name() if name := self._names.extra_name(node):
+                return self._extra[name]
             case ast.Name() | ast.Attribute():
                 return self._column(node, sees_codes)
             case ast.BinOp():
@@ -116,7 +138,7 @@ class Text:
         if isinstance(node, ast.IfExp):
             branches = [self.by_level(each, read, feature) for each in (node.body, node.orelse)]
             return self.condition(node.test).where(*branches)
-        if isinstance(node, ast.Name | ast.Attribute):
+        if isinstance(node, ast.Name | ast.Attribute) and not self._names.extra_name(node):
             j, c = self._names.column_of(node)
             table = self._lowering.table
             if (own := table.schema.features[j]).kind == "category":
@@ -151,7 +173,7 @@ class Text:
         """The category whose levels a part gives, if any."""
         if isinstance(node, ast.IfExp):
             return self._category(node.body) or self._category(node.orelse)
-        if not isinstance(node, ast.Name | ast.Attribute):
+        if not isinstance(node, ast.Name | ast.Attribute) or self._names.extra_name(node):
             return None
         feature = self._lowering.table.schema.features[self._names.column_of(node)[0]]
         return feature if feature.kind == "category" else None
@@ -260,6 +282,8 @@ class Text:
 
     def _may_lack(self, name: ast.Name | ast.Attribute) -> bool:
         """Whether any row of the chunk has no known value in this column."""
+        if self._names.extra_name(name):
+            return False
         j, _ = self._names.column_of(name)
         origin = self._lowering.table.origin
         is_unseen = self._category(name) is not None and (origin[:, j] == UNSEEN).any()

@@ -223,7 +223,6 @@ def test_actions_that_set_one_column_exclude_each_other_and_amounts_are_never_ro
     ("arguments", "message"),
     [
         ({"name": "debt"}, "named like a column"),
-        ({"name": "pay"}, "or another action"),
         ({"cost": -1}, "zero or more"),
         ({"cost": "1 - 2 * amount"}, "never negative"),
         ({"limit": "0.1 * incom"}, "Did you mean 'income'"),
@@ -325,3 +324,8 @@ def test_drawn_actions_are_proved_as_by_brute_force(actions, residue, most):
     found = explanation.details["cost"] + 0.1 * explanation.details["n_changes"]
     np.testing.assert_allclose(found, least[np.isfinite(least)])
     assert explanation.details["optimal"].all()
+
+
+def test_two_actions_of_a_call_may_not_share_a_name(explainer):
+    with pytest.raises(ValueError, match="or another action"):
+        explainer.explain(ROWS, constraints=[Action("pay", shifts={"debt": -1})] * 2)
