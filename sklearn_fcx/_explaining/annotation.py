@@ -35,7 +35,9 @@ def annotate(chunk: Chunk, answers: Candidates, unbound: Candidates | None) -> p
     is_number = chunk.rules.limits.is_number[features]
     low = np.where(is_number, outcomes[at, features], np.nan)
     high = low.copy()
-    ranged = np.flatnonzero(is_number & is_action)
+    # What happens meanwhile need not move the two ends of a range alike.
+    is_meanwhile = np.isin(features, np.flatnonzero(chunk.rules.facts.is_meanwhile))
+    ranged = np.flatnonzero(is_number & is_action & ~is_meanwhile)
     low[ranged], high[ranged] = working_ranges(chunk, answers, at[ranged], features[ranged])
     working: list[tuple[float, ...]] = [()] * len(at)
     for i in ranged[features[ranged] >= chunk.table.origin.shape[1]]:
@@ -96,6 +98,7 @@ def _working_values(
     if (
         changed_cells(chunk.rules.cells(rest, answer.sources)[:, j], origin[:, j]).any()
         or j in chunk.rules.facts.links
+        or chunk.rules.facts.is_meanwhile[j]
     ):
         return ()
     plans = np.repeat(origin, len(amounts), axis=0)

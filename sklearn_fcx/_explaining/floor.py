@@ -84,7 +84,8 @@ def _drop_needless_steps(request: Request, chunk: Chunk, options: Answers, enoug
     while is_open.any():
         origin = rules.limits.origin[options.sources]
         is_step = changed_cells(options.values, origin)
-        at, choices = true_cells(is_step & (is_open & (is_step.sum(1) > 1))[:, None])
+        may_shrink = is_open & (is_step.sum(1) > (0 if rules.facts.meanwhile else 1))
+        at, choices = true_cells(is_step & may_shrink[:, None])
         plans, sources = options.values[at], options.sources[at]
         plans[np.arange(len(at)), choices] = origin[at, choices]
         outcomes, works = rules.complete(plans, sources)

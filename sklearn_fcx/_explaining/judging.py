@@ -33,7 +33,7 @@ class Trial:
         self._ruleset = task.request.rules
         self._invariants = task.request.invariants
         self._each = np.arange(len(index))
-        self._plans: np.ndarray | None = None  # own changes and then amounts, if the user said
+        self._plans: np.ndarray  # each row's own changes, and then its amounts
         self._set_after(after)
 
     def _set_after(self, frame: pd.DataFrame) -> None:
@@ -57,6 +57,7 @@ class Trial:
         index = _match(frame, len(task.table))
         is_answer = frame.notna().any(axis=1).to_numpy()
         trial = cls(task, conform(schema, frame[is_answer]), index[is_answer])
+        trial._plans = trial._plans_behind(trial.own_cells, is_later=True)
         trial._warn_of_stale_derived()
         return trial
 
@@ -84,12 +85,12 @@ class Trial:
 
         given = trial.after.origin
         rules = trial.chunk.rules
-        if changes.keys() & set(action_names):
-            trial._plans = np.hstack([np.where(rules.facts.derived, rules.origin, given), amounts])
-            given = rules.actions.applied(given, amounts, positions)
-        actions = np.where(rules.facts.derived, rules.origin, given)
-        outcomes = rules.outcomes(actions, positions)
-        outcomes = np.where(changed_cells(outcomes, actions), outcomes, given)
+        own = np.where(rules.facts.derived, rules.origin, given)
+        trial._plans = np.hstack([own, amounts])
+        if action_names and not changes.keys() & set(action_names):
+            trial._plans = trial._plans_behind(own, is_later=False)
+        outcomes = rules.outcomes_of_amounts(trial._plans, positions)
+        outcomes = np.where(changed_cells(outcomes, own), outcomes, given)
         trial._set_after(trial.after.build(outcomes, positions))
         return trial
 
@@ -109,7 +110,7 @@ class Trial:
         goal = chunk.goal.for_model(model)
         verdict = goal.judge(*ask(model, goal, self.after.frame), chunk.aims, 0.0)
 
-        plans = self._own_changes_and_amounts()
+        plans = self._plans
         cost, n_changes = chunk.rules.measure(plans, self._each)
         broken = breaches(self._ruleset, chunk.rules, self.after.origin, plans)
         amounts = plans[:, self.after.origin.shape[1] :]
@@ -136,11 +137,11 @@ class Trial:
         columns["unusual"] = pd.Series(unusual, dtype=object).array
         return pd.DataFrame(columns, self.index)
 
-    def _own_changes_and_amounts(self) -> np.ndarray:
+    def _plans_behind(self, cells: np.ndarray, is_later: bool) -> np.ndarray:
         rules = self.chunk.rules
-        if self._plans is not None or not rules.actions.amounts:
-            return self.own_cells if self._plans is None else self._plans
-        return rules.amounts(plans_behind(self.own_cells, rules, self.chunk.cost.change_cost))
+        if not rules.actions.amounts and not rules.facts.meanwhile:
+            return cells
+        return rules.amounts(plans_behind(cells, rules, self.chunk.cost.change_cost, is_later))
 
     def _passive_changes(self) -> dict[str, np.ndarray]:
         """Which rows change a date or an identifier. The candidate matrix cannot show it."""
@@ -158,7 +159,7 @@ class Trial:
         rules = self.chunk.rules
         if not rules.facts.derived.any():
             return
-        expected = rules.outcomes(self.own_cells, self._each)
+        expected = rules.outcomes_of_amounts(self._plans, self._each)
         is_fresh = np.isclose(self.after.origin, expected, 1e-6, 0, equal_nan=True)
         stale = ~is_fresh & rules.facts.derived
         if stale.any():

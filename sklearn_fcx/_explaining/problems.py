@@ -95,14 +95,6 @@ def make_problem(
     if not scorer.takes_model_rows:
         budget = Budget(len(chunk.table), effort, effort, reserve=0)
         effort = min(effort, request.effort)
-    each = np.arange(len(chunk.table))
-    margin = chunk.margin
-    if isinstance(scorer, FloorScorer):
-        margin = scorer.margin_without_support(margin)
-    if isinstance(scorer, RobustScorer) and len(margin):
-        margin = np.minimum(margin, scorer.cautious_margin(chunk.table.origin, each))
-    if chunk.is_knocked_out.any():
-        margin = less_shortfall(margin, rules.finish(rules.limits.origin, each)[2])
     # A number given as `max_evaluations` must also pay for an answer that breaks an invariant.
     may_need_more = request.max_evaluations and scorer.takes_model_rows and rules is not chunk.rules
     return Problem(
@@ -114,11 +106,33 @@ def make_problem(
         effort=effort,
         held_back=budget.first_option // 3 if may_need_more else 0,
         plausibility=None if request.plausibility is None else chunk.inliers,
-        margin=margin,
+        margin=_margin_of_no_change(chunk, scorer, rules, budget),
         accepted=_accepted_rows(fitted, chunk),
         draws=partial(_draws, fitted, request, chunk),
         seed=fitted.seed,
+        may_do_nothing=bool(rules.facts.meanwhile),
     )
+
+
+def _margin_of_no_change(
+    chunk: Chunk, scorer: Scorer, rules: BoundRules, budget: Budget
+) -> np.ndarray:
+    """By row, the margin that a search starts from."""
+    each = np.arange(len(chunk.table))
+    margin = chunk.margin
+    start = rules.outcomes(rules.limits.origin, each) if rules.facts.meanwhile else rules.origin
+    if rules.facts.meanwhile and len(each):
+        margin = (
+            (scorer.own if isinstance(scorer, FloorScorer) else scorer).score(start, each).margin
+        )
+        budget.charge(each, scorer.price)
+    if isinstance(scorer, FloorScorer):
+        margin = scorer.margin_without_support(margin)
+    if isinstance(scorer, RobustScorer) and len(margin):
+        margin = np.minimum(margin, scorer.cautious_margin(start, each))
+    if chunk.is_knocked_out.any():
+        margin = less_shortfall(margin, rules.finish(rules.limits.origin, each)[2])
+    return margin
 
 
 def choose_steps(

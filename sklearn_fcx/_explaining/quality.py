@@ -9,7 +9,6 @@ import numpy as np
 from .._core.cost import Cost
 from .._core.density import USUAL_QUANTILE, Plausibility
 from .._messages import warn
-from ..constraints._bound_rules import BoundRules
 from .outcome import Outcome
 from .pricing import CellCosts
 from .task import Task
@@ -35,12 +34,10 @@ def _row_scores(task: Task, outcome: Outcome) -> np.ndarray:
     counts = rules.facts.counts
     sources = outcome.cells.sources
     outcomes = outcome.values
-    actions = BoundRules(rules, table).own_cells(outcomes, sources)
-
     unweighted = np.ones(len(features))
     cost = Cost(features, table.origin, CellCosts(counts)(table), unweighted, counts, _CHANGE_COST)
     is_plausible = Plausibility(task.fitted.density, USUAL_QUANTILE, table.origin)
     credit = np.where(is_plausible(outcomes, sources), 1, _OUTLIER_CREDIT)
     scores = np.zeros(len(table))
-    scores[sources] = credit / (1 + cost.objective(actions, sources))
+    scores[sources] = credit / (1 + cost.objective(outcome.cells.values, sources))
     return scores

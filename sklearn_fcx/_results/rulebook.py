@@ -146,6 +146,9 @@ def _meaning(rule: Rule, facts: RuleFacts) -> str:
             return f"{rule.effect} moves by {_weighted_changes(rule.causes)}, at no cost"
         case rules.Derived():
             return f"{rule.feature} is recomputed as {_words(rule.function)}"
+        case rules.Meanwhile():
+            new = _words(rule.expression)
+            return f"Before the person comes back, {rule.feature} becomes {new}, at no cost"
         case rules.Require():
             meaning = f"Whatever the model says, nobody is accepted unless {_words(rule.condition)}"
             return meaning + _missing_note(rule.condition, facts)

@@ -22,17 +22,19 @@ class DiffersFrom:
         self.is_number = limits.is_number
         # (n_options, n_rows, n_features); a row that lacks an option holds its origin.
         self.earlier = np.tile(limits.origin, (len(earlier), 1, 1))
-        for option, answers in zip(self.earlier, earlier, strict=True):
-            option[answers.sources] = answers.values
+        self._is_absent = np.ones(self.earlier.shape[:2], bool)
+        for place, answers in enumerate(earlier):
+            self.earlier[place, answers.sources] = answers.values
+            self._is_absent[place, answers.sources] = False
 
     def __call__(self, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
         origin = self._limits.origin[sources]
         admitted = np.ones(len(sources), bool)
-        for option in self.earlier:
+        for option, is_absent in zip(self.earlier, self._is_absent, strict=True):
             theirs = option[sources]
             changed = changed_cells(theirs, origin)
             differs = self.differs(values, theirs, origin, self.is_number) & changed
-            admitted &= differs.any(1) | ~changed.any(1)
+            admitted &= differs.any(1) | is_absent[sources]
         return admitted
 
     def differs(
@@ -52,4 +54,4 @@ def is_part_of(limits: Limits, answers: Answers, earlier: list[Answers]) -> np.n
     origin = limits.origin[answers.sources]
     own = changed_cells(answers.values, origin)
     theirs = changed_cells(DiffersFrom(limits, earlier, True).earlier[:, answers.sources], origin)
-    return np.asarray((theirs | ~own).all(2).any(0))
+    return np.asarray(((theirs | ~own).all(2) & theirs.any(2)).any(0))

@@ -35,6 +35,8 @@ def solve(
     With `keeps_apart`, no option changes all that another does.
     """
     first = SearchState(problem, problem.budget.limit(rank=0))
+    if problem.may_do_nothing:
+        first.offer(Candidates(positions, problem.origin[positions]))
     first.offer(starts)
     first.ask()
     _run(steps, first, positions)

@@ -211,7 +211,8 @@ class SearchState:
         return Queued(candidates.sources[at], candidates.values[at], objective[at], keys[order])
 
     def _would_improve(self, candidates: Candidates, objective: np.ndarray) -> np.ndarray:
-        improves = (objective > 0) & (objective < self.bound[candidates.sources])
+        improves = objective < self.bound[candidates.sources]
+        improves &= (objective > 0) | self.problem.may_do_nothing
         if self.admit is not None:
             hopeful = candidates[improves]
             improves[improves] = self.admit(hopeful.values, hopeful.sources)

@@ -18,6 +18,7 @@ from ._codes import Codes
 from ._follows import Follows
 from ._functions import Custom, Derived, Require
 from ._levels import OneHot, SeenTogether
+from ._meanwhile import Meanwhile
 from ._single import (
     Allowed,
     Immutable,
@@ -44,6 +45,7 @@ __all__ = [
     "MaxChanges",
     "MaxStep",
     "MaxTotal",
+    "Meanwhile",
     "Mutable",
     "NonDecreasing",
     "NonIncreasing",

@@ -32,7 +32,9 @@ from ._equations import Equations
 from ._functions import Derived, FunctionRule
 from ._invariant import Invariant
 from ._lowered import lower
+from ._meanwhile import Meanwhile
 from ._rows import RuleRows
+from ._rule import Rule
 from ._ruleset import RuleSet
 
 _REPAIRS = 8  # for one candidate; one repair can undo another
@@ -176,7 +178,11 @@ class BoundRules:
         if not self.defined:
             return plans
         plans = np.pad(plans, ((0, 0), (0, len(self.features) - plans.shape[1])))
-        return self._safe(self._followed(self._inputs(plans), sources), sources)
+        return self.outcomes_of_amounts(self.amounts(plans), sources)
+
+    def outcomes_of_amounts(self, plans: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """The changed rows, for plans that hold amounts, whether or not those are on offer."""
+        return self._safe(self._followed(self._with_no_results(plans), sources), sources)
 
     def as_shown(self, plans: np.ndarray, sources: np.ndarray) -> np.ndarray:
         """The outcomes, with a further column for the amount of each action."""
@@ -185,9 +191,22 @@ class BoundRules:
         )
 
     def cells(self, plans: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """What plans do to the row, before anything follows."""
-        own, amounts = np.hsplit(self.amounts(plans), [self.origin.shape[1]])
-        return self.actions.applied(own, amounts, sources)
+        """What the person does to the row by these plans."""
+        return self.acted(self.amounts(plans), sources)
+
+    def acted(self, plans: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """The same, for plans that hold amounts."""
+        return self.actions.applied(*np.hsplit(plans, [self.origin.shape[1]]), sources)
+
+    def before_following(self, plans: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """The cells after plans that hold amounts, and after what happens meanwhile."""
+        n_features = self.origin.shape[1]
+        values = np.hstack([self.acted(plans, sources), plans[:, n_features:]])
+        for rule in self._rules:
+            if isinstance(rule, Meanwhile):
+                j = self.facts.column(rule.feature).index
+                values[:, j] = rule._happened(self.rows, values, sources)
+        return values[:, :n_features]
 
     def own_cells(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
         """The same, found from finished rows by undoing `Follows` and `Derived`."""
@@ -211,13 +230,13 @@ class BoundRules:
         It uses each rule's own `_check`, and nothing of the program that found them.
         """
         obeys = same_cells(self.limits.snap(plans, sources), plans).all(1)
-        own, expected = self.own_cells(outcomes, sources), self.cells(plans, sources)
+        plans = self.amounts(plans)
+        own, expected = self.own_cells(outcomes, sources), self.before_following(plans, sources)
         fits = same_cells(own, expected)
         for j in self.facts.links:
             fits[:, j] = self.rows.is_close(
                 outcomes[:, j], outcomes[:, j] + expected[:, j] - own[:, j], j
             )
-        plans = self.amounts(plans)
         for is_misused in self.actions.misused(plans[:, outcomes.shape[1] :], sources).values():
             obeys &= ~is_misused
         return obeys & fits.all(1) & self.obeys(outcomes, plans, sources)
@@ -226,8 +245,17 @@ class BoundRules:
         """Whether finished rows are within the bounds, and pass each rule's `_check`."""
         obeys: Any = self.rows.bounds.contains(outcomes, sources)[:, self.defined].all(1)
         for rule in self._rules:
-            obeys &= rule._check(self.rows, plans if rule._concerns_actions else outcomes, sources)
+            obeys &= self.obeys_rule(rule, outcomes, plans, sources)
         return obeys
+
+    def obeys_rule(
+        self, rule: Rule, outcomes: np.ndarray, plans: np.ndarray, sources: np.ndarray
+    ) -> Any:
+        """One rule's `_check` of finished rows, whose `plans` hold amounts."""
+        if rule._concerns_actions:
+            return rule._check(self.rows, plans, sources)
+        amounts = plans[:, outcomes.shape[1] :]
+        return rule._check(self.rows, np.hstack([outcomes, amounts]), sources)
 
     def refuse_positions(self) -> None:
         """Raise if a user's function gives other results when the candidates are reordered."""
@@ -253,9 +281,11 @@ class BoundRules:
                 rule._refuse_positions(self.rows, values[at], sources[at])
 
     def _inputs(self, plans: np.ndarray) -> np.ndarray:
-        """The program's inputs for these plans, with no function called yet."""
-        results = np.full((len(plans), len(self.lowered.calls)), UNKNOWN)
-        return np.hstack([self.amounts(plans), results])
+        return self._with_no_results(self.amounts(plans))
+
+    def _with_no_results(self, plans: np.ndarray) -> np.ndarray:
+        """The program's inputs for plans that hold amounts, with no function called yet."""
+        return np.hstack([plans, np.full((len(plans), len(self.lowered.calls)), UNKNOWN)])
 
     def _plans(self, inputs: np.ndarray) -> np.ndarray:
         plans = inputs[:, : len(self.features)]

@@ -7,6 +7,7 @@ import numpy as np
 from .._core.features import same_cells
 from ._bound_rules import BoundRules
 from ._cell_limits import LimitsBuilder
+from ._meanwhile import Meanwhile
 from ._ruleset import RuleSet
 
 _TOLERANCE = 1e-6  # relative; other tools compute in float32
@@ -29,7 +30,11 @@ def breaches(
         obeys &= (own_limits.may_act | same_cells(plans[:, : outcomes.shape[1]], bound.origin)).all(
             1
         )
-        obeys &= rule._check(bound.rows, plans if rule._concerns_actions else outcomes, sources)
+        obeys &= bound.obeys_rule(rule, outcomes, plans, sources)
+        if isinstance(rule, Meanwhile):
+            j = bound.facts.column(rule.feature).index
+            expected = bound.before_following(plans, sources)[:, j]
+            obeys &= bound.rows.is_close(bound.own_cells(outcomes, sources)[:, j], expected, j)
         found[text] = ~obeys | found.get(text, False)
 
     possible = _possible_cells(bound, outcomes)
@@ -50,7 +55,7 @@ def _possible_cells(bound: BoundRules, outcomes: np.ndarray) -> np.ndarray:
             possible[:, j] &= cells >= 0
         elif listed := facts.listed(j):
             possible[:, j] &= np.isclose(cells[:, None], listed, _TOLERANCE, 0).any(1)
-        elif feature.decimals == 0 and not facts.derived[j] and not facts.acted[j]:
+        elif feature.decimals == 0 and not (facts.derived | facts.acted | facts.is_meanwhile)[j]:
             # An effect keeps whatever fraction it had, as only whole amounts follow.
             start = np.nan_to_num(bound.origin[:, j]) * (j in facts.links)
             possible[:, j] &= (cells % 1 == 0) | ((cells - start) % 1 == 0)

@@ -140,17 +140,20 @@ class LimitsBuilder:
             decimals=[feature.decimals for feature in features],
             storage=self.table.storage,
         )
-        low = grid.at_least(self.low, every)
-        high = grid.at_most(self.high, every)
+        # What happens meanwhile may leave the training range, but a person's own change may not.
+        least = np.where(facts.is_meanwhile, np.fmin(facts.ranges[:, 0], self.origin), -np.inf)
+        most = np.where(facts.is_meanwhile, np.fmax(facts.ranges[:, 1], self.origin), np.inf)
+        least, most = np.fmax(self.low, least), np.fmin(self.high, most)
+        low = grid.at_least(least, every)
+        high = grid.at_most(most, every)
         for j in np.flatnonzero(~self._is_number).tolist():
             n_levels = len(features[j].levels)
             elsewhere = as_codes(self.origin[:, j, None]) != np.arange(n_levels)
             low[:, j] = np.where((self.levels(j) & elsewhere).any(1), 0, np.inf)
             high[:, j] = n_levels - 1
-        stuck = ~(low <= high) | facts.derived
-
-        n_steps = np.maximum(np.abs(self.low), np.abs(self.high)) / grid.step
-        may_move = (self.low <= self.high) & self._is_number & ~facts.derived
+        stuck = ~(low <= high) | facts.derived | (facts.is_meanwhile & ~facts.acted & ~self.may_act)
+        n_steps = np.maximum(np.abs(least), np.abs(most)) / grid.step
+        may_move = (least <= most) & self._is_number & ~facts.derived
         return Limits(
             origin=self.origin,
             low=np.where(stuck, 1.0, low),

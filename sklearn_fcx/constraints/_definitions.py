@@ -1,8 +1,8 @@
 """The definitions of a program: how the changed row follows from the choices.
 
-Actions come first, on top of the person's own changes. `Follows` and then `Derived` go on from
-there. A feature that any of them moves is *defined*. Its value is no choice, so its limits become
-conditions.
+Actions come first, on top of the person's own changes. `Meanwhile`, `Follows` and then `Derived`
+go on from there. A feature that any of them moves is *defined*. Its value is no choice, so its
+limits become conditions.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ import numpy as np
 from .._core import intervals as ops
 from .._core.features import UNSEEN
 from .._core.linear import Term, WeightedChange, in_choices
+from ._action_text import AMOUNT
 from ._bound_actions import BoundActions
 from ._cell_limits import LimitsBuilder
 from ._functions import Derived
@@ -45,6 +46,8 @@ class Definitions:
         self.calls: list[tuple[Derived, list[Node]]] = []
         for j in np.flatnonzero(facts.acted).tolist():
             self._act(j)
+        for j, text in facts.meanwhile:
+            self._happen(j, text)
         self.linear |= dict.fromkeys(np.flatnonzero(facts.derived).tolist())
         own_cells, own_linear = list(lowering.cells), dict(self.linear)
         self._propagate(derived)
@@ -72,29 +75,50 @@ class Definitions:
     def _act(self, j: int) -> None:
         """Values are set first, and shifts are then added."""
         lowering, actions = self._lowering, self._actions
+        feature = self._facts.schema.features[j]
         first_amount = len(lowering.cells)
         cell = start = lowering.cells[j]
         stays = self._facts.is_unknown(self._rows.origin, j)
         weights: dict[Term, Any] = {Term(j): 1.0}
         for k, values in enumerate(actions.values):
             if j in values:
-                cell = (lowering.choices[first_amount + k] > 0).where(values[j], cell)
+                amount, value = lowering.choices[first_amount + k], values[j]
+                if isinstance(value, str):
+                    names = dict.fromkeys([AMOUNT, actions.actions[k].name], amount)
+                    value = Text(value, lowering, is_before=True, extra=names).cell_of(feature)
+                cell = (amount > 0).where(value, cell)
         is_set = cell is not start
         for k, slopes in enumerate(actions.slopes):
             if j in slopes:
                 weights[Term(first_amount + k)] = slope = np.nan_to_num(slopes[j]) * ~stays
                 cell = cell + lowering.choices[first_amount + k] * slope
-        feature = self._facts.schema.features[j]
-        is_rounded = feature.decimal_places is not None or self._facts.holds_integers(j)
-        decimals = (feature.decimal_places or 0) if is_rounded else feature.decimals
-        if feature.is_number:
-            stored = (
-                cell.rounded(decimals) if is_rounded else self._stored(self._snapped(cell, j), j)
-            )
-            cell = cell.equals(start).where(start, stored)
-        lowering.cells[j] = lowering.graph.node(stays).where(start, cell)
-        error = self._float_error(j) + is_rounded * self._rounding_error(weights, decimals)
+        lowering.cells[j] = lowering.graph.node(stays).where(start, self._as_held(cell, start, j))
+        error = self._float_error(j)
+        if (decimals := self._facts.fixed_decimals(j)) is not None:
+            error = error + self._rounding_error(weights, decimals)
         self.linear[j] = None if is_set else WeightedChange(weights, error)
+
+    def _happen(self, j: int, text: str) -> None:
+        """What happens meanwhile. A cell stays as it is if it, or the result, is unknown."""
+        lowering = self._lowering
+        feature = self._facts.schema.features[j]
+        start = lowering.cells[j]
+        cell = Text(text, lowering).cell_of(feature)
+        stays = cell.is_missing() | self._facts.is_unknown(self._rows.origin, j)
+        if not feature.is_number:
+            stays |= cell.equals(UNSEEN)
+        lowering.cells[j] = stays.where(start, self._as_held(cell, start, j))
+        self.linear[j] = None
+
+    def _as_held(self, cell: Node, start: Node, j: int) -> Node:
+        """A moved cell, rounded to what its column can hold. `RuleRows.as_held` does the same."""
+        if not self._facts.schema.features[j].is_number:
+            return cell
+        decimals = self._facts.fixed_decimals(j)
+        held = (
+            self._stored(self._snapped(cell, j), j) if decimals is None else cell.rounded(decimals)
+        )
+        return cell.equals(start).where(start, held)
 
     def _follow(self, j: int) -> None:
         """Nothing follows from a cell that was missing, nor reaches one or a code."""
@@ -128,16 +152,8 @@ class Definitions:
         j = self._facts.column(rule.feature).index
         feature = self._facts.schema.features[j]
         if rule._is_text:
-            codes = {level: code for code, level in enumerate(feature.levels) if feature.seen[code]}
-            now, was = (
-                text.number(text.tree)
-                if feature.is_number
-                else text.by_level(text.tree, lambda level: codes.get(level, UNSEEN), feature)
-                for text in (
-                    Text(rule.function, lowering),
-                    Text(rule.function, lowering, is_before=True),
-                )
-            )
+            now = Text(rule.function, lowering).cell_of(feature)
+            was = Text(rule.function, lowering, is_before=True).cell_of(feature)
         else:
             now = lowering.results[len(self.calls)]
             was = lowering.graph.node(rule._unchanged_result(self._rows))

@@ -64,6 +64,9 @@ class Equations:
             high[:, j] = np.where(may_act[:, j], np.where(is_missing, high[:, j], highest), 0)
         # With a derived cause, no bound on an effect's own change is sure.
         exact = final.exact & (not self._facts.derived_causes)
+        for j in self.effects:  # nor is it with a cause that moves meanwhile
+            if any(self._facts.is_meanwhile[cause.feature] for cause in self._facts.links[j]):
+                exact = exact & ~may_act[:, j]
         return replace(final, low=low, high=high, grid=grid, exact=exact)
 
     def _final_range(self, j: int) -> tuple[np.ndarray, np.ndarray]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import copy
 import graphlib
 import math
@@ -19,7 +20,9 @@ from .._core.features import as_codes, as_typed
 from .._core.linear import Term
 from .._messages import brief
 from .._tables.dtypes import Reach
+from .._tables.expressions import Evaluator
 from .._tables.numbers import storage_of
+from .._tables.parsing import names_in
 from .._tables.schema import Schema
 from .._tables.table import Table
 from ._columns import RuleColumn
@@ -53,7 +56,10 @@ class RuleFacts:
         self.codes: dict[int, list[float]] = {}
         self.acted = np.zeros(n_features, bool)  # an `Action` shifts or sets it
         self.action_names: list[str] = []
+        self.meanwhile: list[tuple[int, str]] = []  # each feature that it moves, with the text
+        self.is_meanwhile = np.zeros(n_features, bool)
         self.derived_in_order: list[int] = []
+        self._parts_of: dict[int, set[int]] = {}  # what each definition that is text reads
         self.named: set[int] = set()  # the features that were asked for by name
 
         self._combinations = combinations
@@ -78,6 +84,40 @@ class RuleFacts:
         """An empty table with the schema's columns, on which an expression can be checked."""
         return Table(self.schema, pd.DataFrame(columns=list(self.schema.columns), dtype=float))
 
+    def evaluator(
+        self,
+        text: str,
+        table: Table | None = None,
+        values: np.ndarray | None = None,
+        sources: np.ndarray | None = None,
+    ) -> Evaluator:
+        """An evaluator of a rule's text, in which an action's name is its amount.
+
+        The amounts are further columns of `values`. Without those, no action is taken.
+        """
+        n_features = len(self.schema.features)
+        amounts = np.zeros((len(self.action_names), 1))
+        if values is not None and values.shape[1] > n_features:
+            amounts = values[:, n_features:].T
+        extra = {name: own.copy for name, own in zip(self.action_names, amounts, strict=True)}
+        return Evaluator(text, self.no_rows if table is None else table, values, sources, extra)
+
+    def read_by(self, text: str, also_before: bool = False) -> list[int]:
+        """The features whose changed cells a text reads. The actions count on from the features."""
+        evaluator = self.evaluator(text)
+        places = set()
+        for node in names_in(evaluator.expression.tree):
+            if (name := evaluator.extra_name(node)) is not None:
+                places.add(len(self.schema.features) + self.action_names.index(name))
+            elif also_before or isinstance(node, ast.Name):
+                places.add(evaluator.column_of(node)[0])
+        return sorted(places)
+
+    def declare_text(self, text: str, kind: str) -> None:
+        """Raise unless a rule's text gives this kind of result, and note the features it names."""
+        self.evaluator(text).result(kind)
+        self.named.update(j for j in self.read_by(text, True) if j < len(self.schema.features))
+
     def scratch(self) -> RuleFacts:
         """A copy in which a rule inside `When` may declare itself without binding every row."""
         scratch = copy.copy(self)
@@ -95,6 +135,24 @@ class RuleFacts:
             circle = " -> ".join(repr(self.schema.features[j].name) for j in error.args[1])
             raise ValueError(f"{rule!r} closes a cycle: {circle}. Drop one of its links.") from None
 
+    def add_definition(self, j: int, text: str, rule: object) -> None:
+        """A text may read its own column, which then has its value so far."""
+        self._parts_of.setdefault(j, set()).update(set(self.read_by(text)) - {j})
+        self.refuse_cycles(rule)
+
+    def refuse_cycles(self, rule: object, with_effects: bool = False) -> None:
+        sorter = graphlib.TopologicalSorter(self._parts_of)
+        for effect, links in self.links.items() if with_effects else ():
+            sorter.add(effect, *(cause.feature for cause in links))
+        try:
+            sorter.prepare()
+        except graphlib.CycleError as error:
+            circle = " -> ".join(repr(self.schema.features[j].name) for j in error.args[1])
+            raise ValueError(
+                f"With {rule!r}, the definitions go round in a cycle: {circle}. Read one of those "
+                "columns as it was, by writing before.column."
+            ) from None
+
     def effects_in_order(self) -> list[int]:
         """The effects of `Follows` rules, ordered so that each comes after all its causes."""
         graph = {effect: [cause.feature for cause in links] for effect, links in self.links.items()}
@@ -107,7 +165,7 @@ class RuleFacts:
 
     def can_follow(self, j: int) -> bool:
         """Whether a feature can change though the person may not change it as such."""
-        return bool(self.derived[j] or self.acted[j]) or j in self.links
+        return bool(self.derived[j] or self.acted[j] or self.is_meanwhile[j]) or j in self.links
 
     def is_code(self, values: np.ndarray, j: int) -> np.ndarray:
         """For each candidate, whether feature `j` holds a code."""
@@ -131,15 +189,20 @@ class RuleFacts:
         return min(known, default=0) >= 0
 
     def outer_ranges(self) -> np.ndarray:
-        """The range of each feature. One that is derived or acted on may leave that of training."""
+        """Each feature's range. Actions, `Meanwhile` and `Derived` may leave that of training."""
         ranges = self.ranges.copy()
-        for j in np.flatnonzero(self.acted & ~self._has_own_range).tolist():
+        for j in np.flatnonzero((self.acted | self.is_meanwhile) & ~self._has_own_range).tolist():
             ranges[j] = 0 if self.is_never_negative(j) else -np.inf, np.inf
         ranges[self.derived] = -np.inf, np.inf
         return ranges
 
     def holds_integers(self, j: int) -> bool:
         return self._training_storage(j).kind != "f"
+
+    def fixed_decimals(self, j: int) -> int | None:
+        """The decimals of a column of integers or `Decimal`s, which can hold no more."""
+        places = self.schema.features[j].decimal_places
+        return 0 if places is None and self.holds_integers(j) else places
 
     def exact_step(self, j: int) -> Fraction:
         """The least amount that is a multiple of the column's precision and of every Step."""
@@ -175,7 +238,7 @@ class RuleFacts:
                 reaches.append(None)
                 continue
             whole = self.exact_step(j).denominator == 1
-            if self.derived[j] or self.acted[j]:
+            if self.derived[j] or self.acted[j] or self.is_meanwhile[j]:
                 whole = self.holds_integers(j)
             reaches.append(Reach(self.ranges[j, 0], self.ranges[j, 1], whole))
         return reaches

@@ -60,8 +60,9 @@ class Lowering:
         self.rows: np.ndarray | None = None  # to which the present rule applies
 
     def cell(self, j: int, is_before: bool = False) -> Node:
-        """A number with any codes in it, or the code of a level."""
-        node = self.graph.own_value(j) if is_before else self.cells[j]
+        """A number with any codes in it, the code of a level, or the amount of an action."""
+        now = self.cells if j < len(self.cells) else self.choices
+        node = self.graph.own_value(j) if is_before else now[j]
         return node.weighing({Term(j, None, is_before): 1.0})
 
     def read(self, column: RuleColumn, is_before: bool = False) -> Node:
@@ -111,7 +112,8 @@ class Lowering:
             verdict = condition.holds | ~condition.trigger
             left, right = condition.sides or (verdict, verdict)
             own = sorted(k for k in verdict.inputs if k < graph.n_choices)
-            is_unsure = condition.is_knock_out or len(own) < len(verdict.inputs)
+            reads_results = len(own) < len(verdict.inputs)
+            is_unsure = condition.is_knock_out or reads_results or bool(self.facts.meanwhile)
             conditions[at] = (
                 verdict.index,
                 condition.trigger.index,

@@ -72,7 +72,10 @@ class Taker:
         for move in action:
             values[:, move.feature], price = self._column(move)
             objective += price
-        return values, np.where(changed_cells(values, origin).any(1), objective, np.inf)
+        does_anything = changed_cells(values, origin).any(1) | bool(
+            self.chunk.rules.facts.meanwhile
+        )
+        return values, np.where(does_anything, objective, np.inf)
 
     def objectives(self, actions: list[Action], to_beat: np.ndarray) -> np.ndarray:
         """(n_actions, n_rows): infinite where the action fails, or does not beat `to_beat`."""
