@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .branches import sum_of_leaves
 from .compiled import compiled, helper
 from .intervals import FLOOR, LARGEST, LESS, compare, of_one, of_two
 from .linear import WeightedChange
@@ -31,6 +32,7 @@ WHERE = 26  # `b` if `a` is 1, and otherwise `c`
 LOOK_UP = 27  # the table's entry for the level `a`, or `c` for an unseen level
 IS_AMONG = 28  # the rising numbers of the table
 IS_CHANGED = 29  # `a` is a number, and not the row's constant `b`
+TREES = 30  # the table has the stretch of `branches`, and then the nodes that they test
 
 # The parts that every program has. The part of condition `c` is CONDITIONS + c.
 ROW_CONSTANTS, DEFINITIONS, CONDITIONS = range(3)
@@ -84,6 +86,7 @@ CONDITION = np.dtype(
         ("stop", np.int64),
         ("is_knock_out", np.bool_),
         ("can_fail_unchanged", np.bool_),  # it is a knock-out, or reads a function's result
+        ("reads_model", np.bool_),  # it takes too long to evaluate for a repair to search it
         ("scales_back", np.bool_),  # it is a limit, which is best met by doing less of everything
     ],
     align=True,
@@ -95,6 +98,7 @@ class Program(NamedTuple):
 
     nodes: np.ndarray  # of NODE
     tables: np.ndarray
+    branches: np.ndarray  # of BRANCH
     part_start: np.ndarray  # (n_parts + 1,) in `parts`
     parts: np.ndarray
     cells: np.ndarray  # by feature: the node of its value in the changed row
@@ -119,8 +123,15 @@ class LoweredRules:
     feeds: dict[int, list[int]]  # by defined feature: the choices that it depends on
     sums: list[tuple[int, WeightedChange]]  # the linear conditions, each with its place
     extent: np.ndarray  # (2, n_rows, n_features): the lowest and highest value of each cell
+    cutoff: int  # the condition whose left side is a cut-off that moves, or NO_CONDITION
+    lowest_cutoff: np.ndarray  # by row, if there is such a condition
     calls: list[tuple[Any, np.ndarray]]  # each function of a definition, and the nodes it is given
     at_points: list[tuple[Any, np.ndarray | None]]  # each function of a condition, and its rows
+
+    @property
+    def misleads_climb(self) -> bool:
+        """True if the model sees other cells than the choices, or its cut-off moves with them."""
+        return bool(self.definitions) or self.cutoff != NO_CONDITION
 
     @property
     def has_invariants(self) -> np.ndarray:
@@ -147,13 +158,14 @@ def evaluate(program: Program, row: int, part: int, values: np.ndarray) -> None:
     """Work out the nodes of one part, from the inputs and the row's constants in `values`."""
     # Passing the whole program to a function would take longer than evaluating a condition.
     places = program.parts[program.part_start[part] : program.part_start[part + 1]]
-    _evaluate(program.nodes, program.tables, program.by_row[row], places, values)
+    _evaluate(program.nodes, program.tables, program.branches, program.by_row[row], places, values)
 
 
 @helper
 def _evaluate(
     nodes: np.ndarray,
     tables: np.ndarray,
+    branches: np.ndarray,
     constants: np.ndarray,
     places: np.ndarray,
     values: np.ndarray,
@@ -177,6 +189,9 @@ def _evaluate(
             may_be_missing = a.may_be_missing
             if a.low <= a.high:
                 low, high = of_one(node.op, a.low, a.high, node.constant)
+        elif node.op == TREES:
+            own = branches[int(tables[node.first]) : int(tables[node.first + 1])]
+            low, high = sum_of_leaves(own, tables[node.first + 2 : node.stop], values)
         else:
             low, high, may_be_missing = _of_other(node, tables, constants, values)
         # What is not finite is missing.

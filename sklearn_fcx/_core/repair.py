@@ -85,6 +85,8 @@ def _shortfall(program: Program, c: int, values: np.ndarray) -> float:
 def _mend(program: Program, row: int, c: int, values: np.ndarray, point: np.ndarray) -> bool:
     """Change `point` and `values` so that the condition `c` holds. Returns whether it then does."""
     condition = program.conditions[c]
+    if condition.reads_model:
+        return False
     if condition.scales_back and _scale_back(program, row, c, values, point):
         return True
     reads = program.reads[condition.first : condition.stop]

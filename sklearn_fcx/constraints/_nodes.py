@@ -11,6 +11,7 @@ import numpy as np
 
 from .._core import intervals as ops
 from .._core import program as core
+from .._core.branches import BRANCH
 from .._core.linear import Term
 
 # The weights of a linear node. The key None holds its constant, or NaN if that differs by row.
@@ -27,6 +28,8 @@ class Graph:
         self.records: list[tuple[Any, ...]] = []
         self.inputs_of: list[frozenset[int]] = []  # by node: the inputs that it depends on
         self.tables: list[float] = []
+        self.branches = np.zeros(0, BRANCH)
+        self._tested_by: dict[int, list[int]] = {}  # by node of trees: all its operands
         self.by_row: list[np.ndarray] = list(origin.T)
         self._known: dict[tuple[Any, ...], int] = {}
 
@@ -66,6 +69,16 @@ class Graph:
         self.by_row.append(value)
         return self.own_value(len(self.by_row) - 1).weighing({None: np.nan})
 
+    def trees(self, branches: np.ndarray, tested: list[Node]) -> Node:
+        """The sum of the leaves of these branches, whose operands are the nodes `tested`."""
+        places = [node.index for node in tested]
+        start = len(self.branches)
+        self.branches = np.concatenate([self.branches, branches]).astype(BRANCH)
+        node = self.add(core.TREES, table=[start, len(self.branches), *places])
+        self._tested_by[node.index] = places
+        self.inputs_of[node.index] = frozenset().union(*(each.inputs for each in tested))
+        return node
+
     def own_value(self, k: int) -> Node:
         """What the choice `k` is in the row as it stands."""
         return self.add(core.BY_ROW, first=k)
@@ -78,7 +91,7 @@ class Graph:
             at = pending.pop()
             if at >= self.n_inputs and self.inputs_of[at] and at not in needed:
                 needed.add(at)
-                pending += self.records[at][1:4]
+                pending += self._tested_by.get(at, self.records[at][1:4])
         return sorted(needed)
 
 

@@ -70,8 +70,8 @@ def mend(conditions: Conditions, scan: Scan, point: np.ndarray, own: np.ndarray)
     program, row, values = conditions.program, conditions.row, conditions.values
     for _ in range(_MOST_REPAIRS):
         c = broken_at(conditions, scan, point)
-        if c == NO_CONDITION:
-            return True
+        if c == NO_CONDITION or program.conditions[c].reads_model:
+            return c == NO_CONDITION
         mover, best, lowest = 0, 0, np.inf
         for j in program.reads[program.conditions[c].first : program.conditions[c].stop]:
             if j < len(point) and point[j] == own[j]:
