@@ -55,6 +55,7 @@ def explain_settings(estimator: Any) -> ExplainSettings:
         item._refuse_columns()
     for end in estimator.target if isinstance(estimator.target, tuple | list) else ():
         refuse_column(end, "target")
+    refuse_column(estimator.threshold, "threshold")
     return ExplainSettings(
         target=estimator.target,
         threshold=estimator.threshold,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from .compiled import compiled, helper
@@ -21,6 +23,13 @@ def margin_of(raw: np.ndarray, line: int, goals: RawGoals, row: int) -> float:
         return margin
     mean, deviation = _of_others(raw, line, goals, row)
     return min(margin, mean - goals.n_std[row] * max(deviation, goals.least_deviation[row]))
+
+
+@helper(inline=True)
+def on_raw_scale(probability: Any, scale: float, is_logit: bool) -> Any:
+    """The raw score that gives a probability, but for a constant. It also takes an array."""
+    inside = np.minimum(np.maximum(probability, TIE), 1 - TIE)
+    return scale * (np.log(inside / (1 - inside)) if is_logit else probability)
 
 
 @compiled
@@ -68,7 +77,8 @@ def _one_model(raw: np.ndarray, line: int, goals: RawGoals, row: int, model: int
             own = max(own, raw[line, model * n_classes + k])
         else:
             rival = max(rival, raw[line, model * n_classes + k])
-    has_threshold = not np.isnan(goals.threshold)
+    threshold = goals.threshold[row]
+    has_threshold = not np.isnan(threshold)
     if not has_threshold and not (goals.is_softmax and goals.lead):
         return own - rival - goals.lead - TIE
 
@@ -81,9 +91,7 @@ def _one_model(raw: np.ndarray, line: int, goals: RawGoals, row: int, model: int
         total += share
         wanted += share * goals.wanted[row, k]
     if not goals.is_softmax:
-        return wanted - goals.threshold + TIE
+        return wanted - threshold + TIE
     if has_threshold:
-        return np.log(
-            wanted / max(total - wanted, 1e-300) * (1 - goals.threshold) / goals.threshold
-        )
+        return np.log(wanted / max(total - wanted, 1e-300) * (1 - threshold) / threshold)
     return own - top - np.log(np.exp(rival - top) + goals.lead * total)

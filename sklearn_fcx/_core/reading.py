@@ -227,7 +227,7 @@ class RawGoals(NamedTuple):
     low: np.ndarray  # (n_rows, n_models)
     high: np.ndarray
     wanted: np.ndarray  # (n_rows, n_outputs of one model)
-    threshold: float
+    threshold: np.ndarray  # by row
     lead: float
     is_softmax: bool  # those two concern the softmax of the raw scores
     n_std: np.ndarray  # by row: the models after the first must pass by this many deviations

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from .margins import on_raw_scale
 from .reading import Cuts, RawGoals, Reading, raw_scores
 
 
@@ -17,6 +19,14 @@ class Scores:
     margin: np.ndarray
 
 
+class RawScale(NamedTuple):
+    """How the raw score that is needed rises with a cut-off. `on_raw_scale` takes the last two."""
+
+    offset: float = 0.0  # added to the cut-off: the headroom, less what rounding may give
+    scale: float = 0.0  # 0 if no rise is known
+    is_logit: bool = False
+
+
 @dataclass(frozen=True)
 class ModelStructure:
     reading: Reading
@@ -25,6 +35,14 @@ class ModelStructure:
     slack: np.ndarray  # by row: the model may still accept a raw margin this far below 0
     leaf_slack: np.ndarray  # by leaf: what it adds to that
     domain: np.ndarray  # (n_features, 2): the range of each number in which the reading holds
+    # If the cut-off moves, `goals` are those of each row's lowest, which is `base` on this scale.
+    raw_scale: RawScale
+    base: np.ndarray
+
+    def rise(self, cutoffs: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """How much more than `goals` ask the raw margin must be, at these cut-offs."""
+        offset, *scale = self.raw_scale
+        return np.maximum(on_raw_scale(cutoffs + offset, *scale) - self.base[sources], 0)
 
     @property
     def has_trees(self) -> bool:

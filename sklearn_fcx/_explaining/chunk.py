@@ -10,10 +10,11 @@ import pandas as pd
 from .._core.budget import Budget
 from .._core.cost import Cost
 from .._core.density import USUAL_QUANTILE, Plausibility
+from .._core.features import same_cells
 from .._models.goals import Verdict
 from .._models.readers.read import ReadModel
 from .._models.scoring import ask, price_of_asking
-from .._tables.table import Table
+from .._tables.table import Table, read_matrix
 from ..constraints._bound_rules import BoundRules
 from ..constraints._invariant import broken_invariants
 from .request import FittedState, Request
@@ -150,12 +151,19 @@ class Chunk:
         return retrained.n_std_for(self.robustness)
 
     def thresholds(self, position: int, j: int) -> np.ndarray:
-        """The values of the number `j` at which the scores jump; none if the row is not read."""
-        read = self._fitted.read
+        """The values of the number `j` at which the scores of the models that are read jump."""
+        reads = [self._fitted.read] * bool(self.is_read[position])
+        reads += [second.read for second in self.rules.facts.second_models]
         is_column = j < self.table.origin.shape[1]
-        if isinstance(read, ReadModel) and self.is_read[position] and is_column:
-            return read.jumps(j)
-        return np.zeros(0)
+        jumps = [read.jumps(j) for read in reads if isinstance(read, ReadModel) and is_column]
+        return np.unique(np.concatenate([[], *jumps]))
+
+    def aims_of(self, frame: pd.DataFrame, sources: np.ndarray) -> np.ndarray:
+        """The aim of each finished row, with the cut-off that applies to it."""
+        if self.goal.moving_cutoff is None:
+            return self.aims[sources]
+        outcomes = read_matrix(self.table.schema, frame)
+        return self.goal.aims_at(self.aims, self.table, outcomes, sources)
 
     def survival(
         self, frame: pd.DataFrame, sources: np.ndarray, were_guided: bool = False
@@ -165,7 +173,7 @@ class Chunk:
         if retrained is None:
             return np.full(len(frame), np.nan)
         were_guided |= self.robustness is not None
-        return retrained.survival(self.goal, frame, self.aims[sources], were_guided)
+        return retrained.survival(self.goal, frame, self.aims_of(frame, sources), were_guided)
 
     def survival_of_outcomes(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
         return self.survival(self.table.build(outcomes, sources), sources)
@@ -178,7 +186,7 @@ class Chunk:
         else:
             scores, labels = ask(self._fitted.model, goal, frame)
         self.budget.charge(sources, price_of_asking(goal))
-        return goal.judge(scores, labels, self.aims[sources], goal.headroom)
+        return goal.judge(scores, labels, self.aims_of(frame, sources), goal.headroom)
 
     def _confirm_and_ask(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         model = self._fitted.model
@@ -191,6 +199,8 @@ class Chunk:
         holds = self._agree(self.is_read, scores[:n_rows]).all()
         self._take_in(scores[:n_rows], labels[:n_rows])
         self._is_presumed = False
-        holds &= (self.aims == presumed_aims).all() & (self.needs_change == presumed_needs).all()
+        holds &= (
+            same_cells(self.aims, presumed_aims).all() & (self.needs_change == presumed_needs).all()
+        )
         self.was_misread = not holds
         return scores[n_rows:], labels[n_rows:]

@@ -108,7 +108,8 @@ class Trial:
         chunk = self.chunk
         model = other_model or self._fitted.model
         goal = chunk.goal.for_model(model)
-        verdict = goal.judge(*ask(model, goal, self.after.frame), chunk.aims, 0.0)
+        aims = chunk.aims_of(self.after.frame, self._each)
+        verdict = goal.judge(*ask(model, goal, self.after.frame), aims, 0.0)
 
         plans = self._plans
         cost, n_changes = chunk.rules.measure(plans, self._each)

@@ -10,6 +10,7 @@ import numpy as np
 from .._core.arrays import Candidates
 from .._core.budget import Budget
 from .._core.density import USUAL_QUANTILE
+from .._core.margins import TIE
 from .._core.scoring import Scorer
 from .._models.floor_scoring import FloorScorer
 from .._models.read_scoring import ReadingScorer
@@ -61,14 +62,16 @@ def make_scorer(
     """
     model = fitted.model
     asks_predict |= reads or model.profile.ask_predict
-    scorer: Scorer = AskingScorer(model, chunk.goal, chunk.table, chunk.aims, asks_predict)
+    asking = AskingScorer(model, chunk.goal, chunk.table, chunk.aims, asks_predict)
+    scorer: Scorer = asking
+    aims = chunk.aims.copy()
+    if chunk.goal.moving_cutoff:
+        aims[:, -1] = np.fmax(np.fmin(chunk.rules.lowered.lowest_cutoff, aims[:, -1]), TIE)
     if reads and isinstance(fitted.read, ReadModel):
-        scorer = ReadingScorer(
-            fitted.read, chunk.goal, chunk.aims, chunk.rules.lowered.extent, scorer
-        )
+        scorer = ReadingScorer(fitted.read, chunk.goal, aims, chunk.rules.lowered.extent, asking)
     if n_std is None or fitted.retrained is None:
         return scorer
-    return RobustScorer(scorer, fitted.retrained, chunk.goal, chunk.table, chunk.aims, n_std)
+    return RobustScorer(scorer, fitted.retrained, chunk.goal, chunk.table, aims, n_std)
 
 
 def n_candidates(request: Request, scorer: Scorer, rules: BoundRules) -> int:

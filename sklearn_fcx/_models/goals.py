@@ -1,7 +1,8 @@
 """What counts as a success.
 
 A goal is the same for a whole call, but each row has an *aim* of its own: the classes that would
-do for it, or the ends of its interval. Aims are a matrix with a line for each row.
+do for it and its cut-off, or the ends of its interval. Aims are a matrix with a line for each row.
+A cut-off that is an expression *moves*: each candidate then has an aim of its own.
 """
 
 from __future__ import annotations
@@ -18,12 +19,17 @@ from scipy.special import expit, logit
 
 from .._core.margins import TIE
 from .._messages import brief, listing, unknown
+from .._tables.expressions import NUMBER, Evaluator
+from .._tables.parsing import new_names_in
 from .._tables.per_row import PerRowReader, is_per_row
+from .._tables.table import Table
 from .asking import Model
 from .outputs import ModelProfile
 
 _MARGIN_DECIMALS = 5  # a model's last bits can vary with the batch, and must not steer the search
 _OWN_LIMIT = "the row's own limit"
+_OWN_CUTOFF = "the row's own cut-off"
+_UNREACHABLE = 2.0  # stands for a cut-off that is no probability
 _SUREST = 1 - 1e-4  # the highest probability that training aims for
 _TRAINING_STRIDE = 2.0  # how far a regressor's spare examples aim, in logits: one deviation
 
@@ -49,12 +55,26 @@ class Goal:
 
     profile: ModelProfile
     headroom: float
-    threshold: float | None = None
+    moving_cutoff: str | None = None
     predict_decides = False  # the labels must come from the model's own `predict`
 
     def aims(self, scores: np.ndarray, labels: np.ndarray, positions: np.ndarray) -> np.ndarray:
         """The aim of each row, from what the model says of it now."""
         raise NotImplementedError
+
+    def aims_at(
+        self, aims: np.ndarray, table: Table, outcomes: np.ndarray, sources: np.ndarray
+    ) -> np.ndarray:
+        """The aim of each changed row, from the `aims` of the rows of `table` as they are."""
+        own = aims[sources]
+        if self.moving_cutoff is not None:
+            cutoffs = Evaluator(self.moving_cutoff, table, outcomes, sources).result(NUMBER)
+            own[:, -1] = np.where((cutoffs > 0) & (cutoffs <= 1), cutoffs, _UNREACHABLE)
+        return own
+
+    def cutoffs(self, aims: np.ndarray) -> np.ndarray:
+        """The probability that each aim must reach; NaN where there is no `threshold`."""
+        return np.full(len(aims), np.nan)
 
     def judge(
         self, scores: np.ndarray, labels: np.ndarray, aims: np.ndarray, headroom: float
@@ -101,12 +121,13 @@ class Goal:
 def make_goal(
     model: Model,
     target: Any,
-    threshold: float | None,
+    threshold: Any,
     headroom: float,
     per_row: PerRowReader,
 ) -> Goal:
     if model.profile.classes:
-        return ClassGoal(model, target, threshold, headroom)
+        goal = ClassGoal(model, target, headroom)
+        return goal if threshold is None else goal.with_threshold(model, threshold, per_row)
     if threshold is not None:
         raise ValueError("A regressor takes no threshold. Put the limit in target=(low, high).")
     rows = per_row.rows.frame
@@ -115,19 +136,37 @@ def make_goal(
 
 
 class ClassGoal(Goal):
-    """The goal of a classifier. A row's aim is a mask of the classes that would do for it."""
+    """The goal of a classifier.
 
-    def __init__(self, model: Model, target: Any, threshold: float | None, headroom: float) -> None:
-        self.profile = model.profile
+    A row's aim has a 1 for each class that would do for it, and then its cut-off or NaN.
+    """
+
+    def __init__(self, model: Model, target: Any, headroom: float) -> None:
         self.target = target
-        self.threshold = threshold
         self.headroom = headroom
-        self.predict_decides = model.has_own_predict and threshold is None
+        self._threshold: Any = None
+        self._by_row = np.zeros(0)  # the cut-off of each row of the query, as it stands
+        self._take_model(model)
+        self._wanted = None if target is None else self._read_target(target)
+        if headroom > 1:
+            raise ValueError(f"{self} asks for a probability above 1. Lower the headroom.")
+
+    def _take_model(self, model: Model) -> None:
+        self.profile = model.profile
+        self.predict_decides = model.has_own_predict and not self._has_threshold
         self.breaks_ties = model.has_own_predict or model.output.is_label
         self._output = model.output
         self._classes = np.array(self.profile.classes, object)
-        self._wanted = None if target is None else self._read_target(target)
-        self._check_threshold()
+        if (self._has_threshold or self.headroom) and not self._output.is_probability:
+            raise ValueError(
+                "threshold and headroom need probabilities, and the model has no predict_proba or "
+                "returns only labels. Drop them, pass its probability, or wrap the model in "
+                "CalibratedClassifierCV."
+            )
+
+    @property
+    def _has_threshold(self) -> bool:
+        return self._threshold is not None
 
     def _read_target(self, target: Any) -> np.ndarray:
         classes = self.profile.classes
@@ -140,47 +179,63 @@ class ClassGoal(Goal):
                 raise ValueError(f"{error} For any of several classes, give a set.")
         return np.array([label in wanted for label in classes])
 
-    def _check_threshold(self) -> None:
-        threshold = self.threshold
-        if threshold is not None and not (isinstance(threshold, Real) and 0 < threshold <= 1):
-            raise ValueError(
-                f"threshold is {brief(threshold)}. Give a probability above 0, at most 1."
-            )
-        if threshold is not None and self.target is None:
-            raise ValueError(f"threshold={threshold} needs a target: the class that must reach it.")
-        if (threshold is not None or self.headroom) and not self._output.is_probability:
-            raise ValueError(
-                "threshold and headroom need probabilities, and the model has no predict_proba or "
-                "returns only labels. Drop them, pass its probability, or wrap the model in "
-                "CalibratedClassifierCV."
-            )
-        if (threshold or 0) + self.headroom > 1:
-            raise ValueError(f"{self} asks for a probability above 1. Lower the headroom.")
+    def with_threshold(self, model: Model, threshold: Any, per_row: PerRowReader) -> ClassGoal:
+        remedy = "Give a probability above 0, at most 1."
+        if not is_per_row(threshold) and not (isinstance(threshold, Real) and 0 < threshold <= 1):
+            raise ValueError(f"threshold is {brief(threshold)}. {remedy}")
+        name = f"threshold={brief(threshold)}"
+        if self.target is None:
+            raise ValueError(f"{name} needs a target: the class that must reach it.")
+        goal = copy.copy(self)
+        goal._threshold = threshold if isinstance(threshold, str | Real) else _OWN_CUTOFF
+        goal._take_model(model)
+        goal._by_row = cutoffs = per_row.numbers(threshold, name)
+        per_row.require((cutoffs > 0) & (cutoffs <= 1), f"{name} is no probability", remedy)
+        if cutoffs.max(initial=0) + self.headroom > 1:
+            raise ValueError(f"{goal} asks for a probability above 1. Lower the headroom.")
+        if isinstance(threshold, str) and new_names_in(threshold):
+            goal.moving_cutoff = threshold
+        return goal
 
     def __str__(self) -> str:
         if self._wanted is None:
             return self._with_headroom("prediction = the runner-up class")
-        return self.for_aim(self._wanted)
+        return self._condition(self._wanted, self._threshold)
 
     def for_aims(self, aims: np.ndarray) -> str:
         if self._wanted is not None or not len(aims):
             return str(self)
-        counts = zip(self._classes, aims.sum(0).tolist(), strict=True)
+        counts = zip(self._classes, _classes_of(aims).sum(0).tolist(), strict=True)
         classes = [f"{label} for {n} row{'s' * (n != 1)}" for label, n in counts if n]
         return self._with_headroom(f"prediction = {', '.join(classes)}")
 
     def for_aim(self, aim: np.ndarray) -> str:
-        wanted = " or ".join(map(str, self._classes[aim]))
-        if self.threshold is not None:
-            return self._with_headroom(f"P({wanted}) >= {self.threshold:g}")
-        return self._with_headroom(f"prediction = {wanted}")
+        cutoff = self.moving_cutoff or (aim[-1] if self._has_threshold else None)
+        return self._condition(_classes_of(aim), cutoff)
+
+    def _condition(self, wanted: np.ndarray, cutoff: Any) -> str:
+        classes = " or ".join(map(str, self._classes[wanted]))
+        if cutoff is None:
+            return self._with_headroom(f"prediction = {classes}")
+        if not isinstance(cutoff, str):
+            cutoff = f"{cutoff:g}"
+        elif cutoff != _OWN_CUTOFF:
+            cutoff = f"({cutoff.strip()})"
+        return self._with_headroom(f"P({classes}) >= {cutoff}")
 
     def aims(self, scores: np.ndarray, labels: np.ndarray, positions: np.ndarray) -> np.ndarray:
-        if self._wanted is not None:
-            return np.tile(self._wanted, (len(scores), 1))
+        aims = np.full((len(scores), len(self._classes) + 1), np.nan)
+        aims[:, :-1] = self._runners_up(scores, labels) if self._wanted is None else self._wanted
+        if self._has_threshold:
+            aims[:, -1] = self._by_row[positions]
+        return aims
+
+    def _runners_up(self, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
         is_class = np.eye(len(self._classes), dtype=bool)
-        runner_up = np.where(is_class[labels], -np.inf, scores).argmax(1)
-        return is_class[runner_up]
+        return is_class[np.where(is_class[labels], -np.inf, scores).argmax(1)]
+
+    def cutoffs(self, aims: np.ndarray) -> np.ndarray:
+        return aims[:, -1]
 
     def implied_labels(self, scores: np.ndarray) -> np.ndarray:
         if not self.profile.cutoff:
@@ -191,75 +246,87 @@ class ClassGoal(Goal):
     def judge(
         self, scores: np.ndarray, labels: np.ndarray, aims: np.ndarray, headroom: float
     ) -> Verdict:
-        own = np.where(aims, scores, -np.inf).max(1)
-        rival = np.where(aims, -np.inf, scores).max(1)
-        valid = aims[np.arange(len(labels)), labels]
+        wanted = _classes_of(aims)
+        own = np.where(wanted, scores, -np.inf).max(1)
+        rival = np.where(wanted, -np.inf, scores).max(1)
+        valid = wanted[np.arange(len(labels)), labels]
         if not self.breaks_ties:
             valid &= own > rival  # nobody knows how the user would break a tie
         prediction = self._classes[labels]
         if not self._output.is_probability:
-            margin = own - rival - self.cutoff_for(aims)
+            margin = own - rival - self._lead_for(aims)
             return Verdict(valid, _steady(margin), np.full(len(valid), np.nan), prediction)
 
         floor = self.profile.floor
-        probability = (scores * aims).sum(1)
-        if self.threshold is None and scores.shape[1] > 2:
+        probability = (scores * wanted).sum(1)
+        if not self._has_threshold and scores.shape[1] > 2:
             needed = rival + 2 * headroom  # what one class gains, its rival loses
             margin = np.log(np.maximum(own, floor) / np.maximum(needed, floor))
             reached = own >= needed
         else:
-            needed = (self.threshold or expit(self.cutoff_for(aims))) + headroom
+            needed = self._probability_for(aims) + headroom
             margin = _clipped_logit(probability, floor) - _clipped_logit(needed, floor)
             reached = probability >= needed
-        if self.threshold is not None:
+        if self._has_threshold:
             valid = reached
         elif headroom:
             valid &= reached
         return Verdict(valid, _steady(margin), probability, prediction)
 
     def last_score_between(self, aims: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        cutoff = self.cutoff_for(aims)
+        wants_first, wants_second = _classes_of(aims).T
         if self._output.is_probability:
-            own = (self.threshold or expit(cutoff)) + self.headroom + np.zeros(len(aims))
-            edge = np.where(aims[:, 1], own, 1 - own)
+            own = self._probability_for(aims) + self.headroom
+            edge = np.where(wants_second, own, 1 - own)
         else:
             edge = np.full(len(aims), self.profile.cutoff / 2)
         # A tie goes to the first class, and just reaching a threshold is enough.
-        wins_tie = aims[:, 0] | (self.threshold is not None or self.headroom > 0)
+        wins_tie = wants_first | (self._has_threshold or self.headroom > 0)
         inwards = np.where(wins_tie, -TIE, TIE)
-        low = np.where(aims[:, 0], -np.inf, edge + inwards)
-        high = np.where(aims[:, 1], np.inf, edge - inwards)
+        low = np.where(wants_first, -np.inf, edge + inwards)
+        high = np.where(wants_second, np.inf, edge - inwards)
         return low, high
 
-    def cutoff_for(self, aims: np.ndarray) -> np.ndarray:
+    def _lead_for(self, aims: np.ndarray) -> np.ndarray:
         """The lead that `predict` asks of each aim. Only two classes ever have a cut-off."""
         return np.where(aims[:, 1], self.profile.cutoff, -self.profile.cutoff)
 
+    def _probability_for(self, aims: np.ndarray) -> np.ndarray:
+        return aims[:, -1] if self._has_threshold else expit(self._lead_for(aims))
+
     def for_generator(self, scores: np.ndarray, aims: np.ndarray) -> TrainingGoals:
-        return self._with_leads(np.where(aims, scores, -np.inf).argmax(1))
+        return self._with_leads(np.where(_classes_of(aims), scores, -np.inf).argmax(1), aims[:, -1])
 
     def spare_goals(
         self, scores: np.ndarray, labels: np.ndarray, rng: np.random.Generator
     ) -> TrainingGoals:
         n_classes = len(self._classes)
-        return self._with_leads((labels + rng.integers(1, n_classes, len(labels))) % n_classes)
+        goals = (labels + rng.integers(1, n_classes, len(labels))) % n_classes
+        return self._with_leads(goals, np.median(self._by_row) if self._has_threshold else np.nan)
 
     def others(self, model: Model, scores: np.ndarray) -> list[Goal]:
         if self._wanted is None:
             return []
-        return [ClassGoal(model, label, None, 0.0) for label in self._classes[~self._wanted]]
+        return [ClassGoal(model, label, 0.0) for label in self._classes[~self._wanted]]
 
     def for_model(self, model: Model) -> Goal:
-        return ClassGoal(model, self.target, self.threshold, 0.0)
+        goal = copy.copy(self)
+        goal.headroom = 0.0
+        goal._take_model(model)
+        return goal
 
-    def _with_leads(self, goals: np.ndarray) -> TrainingGoals:
+    def _with_leads(self, goals: np.ndarray, cutoffs: Any) -> TrainingGoals:
         lead = np.where(goals == 1, self.profile.cutoff, -self.profile.cutoff)
         if not self._output.is_probability:
             return TrainingGoals(goals, lead)
         needed = expit(lead)
-        if self.threshold is not None and self._wanted is not None:
-            needed = np.where(self._wanted[goals], self.threshold, needed)
+        if self._has_threshold and self._wanted is not None:
+            needed = np.where(self._wanted[goals], cutoffs, needed)
         return TrainingGoals(goals, _clipped_logit(needed + self.headroom, 1 - _SUREST))
+
+
+def _classes_of(aims: np.ndarray) -> np.ndarray:
+    return aims[..., :-1] > 0
 
 
 class IntervalGoal(Goal):

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._core.margins import TIE, margins_of
+from .._core.margins import TIE, margins_of, on_raw_scale
 from .._core.reading import RawGoals
-from .._core.scoring import ModelStructure, Scorer, Scores
+from .._core.scoring import ModelStructure, RawScale, Scorer, Scores
 from .goals import Goal
 from .readers.read import ReadModel
+from .scoring import AskingScorer
 
 _LINK_ROUNDINGS = 4
+_NEAR_MOVING_CUTOFF = 1e-3  # in logits; far more than rounding can give
 
 
 class ReadingScorer(Scorer):
@@ -19,16 +21,28 @@ class ReadingScorer(Scorer):
     takes_model_rows = False
 
     def __init__(
-        self, read: ReadModel, goal: Goal, aims: np.ndarray, extent: np.ndarray, asking: Scorer
+        self,
+        read: ReadModel,
+        goal: Goal,
+        aims: np.ndarray,
+        extent: np.ndarray,
+        asking: AskingScorer,
     ) -> None:
+        """If the cut-off moves, `aims` must hold each row's lowest."""
         self._read = read
         self._goal = goal
-        self._aims = aims
         self._asking = asking
-        goals = raw_goals([read], [goal], aims)
-        slack = _slack(read, goal, aims, extent)
+        raw_scale = _raw_scale(read, goal) if goal.moving_cutoff else RawScale()
+        cutoffs = np.nan_to_num(goal.cutoffs(aims)) + goal.headroom
         self._model = ModelStructure(
-            read.reading, read.cuts, goals, slack, read.leaf_slack, read.domain
+            reading=read.reading,
+            cuts=read.cuts,
+            goals=raw_goals([read], [goal], aims),
+            slack=_slack(read, goal, aims, extent),
+            leaf_slack=read.leaf_slack,
+            domain=read.domain,
+            raw_scale=raw_scale,
+            base=on_raw_scale(cutoffs, raw_scale.scale, raw_scale.is_logit),
         )
 
     def score(self, outcomes: np.ndarray, sources: np.ndarray) -> Scores:
@@ -36,9 +50,11 @@ class ReadingScorer(Scorer):
         raw = self._model.raw_of(outcomes)
         scores = self._read.link.scores(raw)
         labels = goal.implied_labels(scores)
-        verdict = goal.judge(scores, labels, self._aims[sources], goal.headroom)
+        verdict = goal.judge(scores, labels, self._asking.aims_at(outcomes, sources), goal.headroom)
         raw_margin = margins_of(raw, self._model.goals, sources.astype(np.int64))
         in_doubt = (np.abs(raw_margin) <= self._model.slack[sources]) | (verdict.margin == 0)
+        if goal.moving_cutoff:
+            in_doubt |= np.abs(verdict.margin) <= _NEAR_MOVING_CUTOFF
         if in_doubt.any():
             in_doubt[in_doubt] = ~self._read.settles_ties(outcomes[in_doubt])
         is_outside = ~self._read.holds_between(outcomes, outcomes)  # a derived number can be
@@ -53,13 +69,27 @@ class ReadingScorer(Scorer):
         return self._model
 
 
+def _raw_scale(read: ReadModel, goal: Goal) -> RawScale:
+    """Find whether raw scores rise in step with the probability, or with its logit."""
+    offset = goal.headroom - 2 * TIE - 2 * _LINK_ROUNDINGS * read.rounding
+    if len(read.reading.bias) > 1:
+        return RawScale(offset, 1.0, read.link.is_softmax)
+    probabilities = np.array([0.01, 0.2, 0.5, 0.7, 0.99])
+    raw = read.link.raw_of(probabilities)
+    for is_logit in (True, False):
+        slopes = np.diff(raw) / np.diff(on_raw_scale(probabilities, 1.0, is_logit))
+        if np.allclose(slopes, slopes[0], 1e-9, 0):
+            return RawScale(offset, slopes.min(), is_logit)
+    return RawScale()
+
+
 def _slack(read: ReadModel, goal: Goal, aims: np.ndarray, extent: np.ndarray) -> np.ndarray:
     """For each row, the most that rounding can add to a raw margin: in the sum, and after it."""
     error = read.error(*extent)
     tie = 0.0 if read.link.loses_exact_ties and not read.has_cutoff else 2 * TIE
     if len(read.reading.bias) > 1:
-        to_spare = 1 - (goal.threshold or 0) - goal.headroom
-        steepness = 1 / max(to_spare, read.rounding) if read.link.is_softmax else 1.0
+        to_spare = 1 - np.nan_to_num(goal.cutoffs(aims)) - goal.headroom
+        steepness = 1 / np.maximum(to_spare, read.rounding) if read.link.is_softmax else 1.0
         return 2 * error + tie + _LINK_ROUNDINGS * read.rounding * steepness
     for end, outwards in zip(goal.last_score_between(aims), (-1, 1), strict=True):
         at = np.flatnonzero(np.isfinite(end))
@@ -78,18 +108,17 @@ def raw_goals(reads: list[ReadModel], goals: list[Goal], aims: np.ndarray) -> Ra
     ends = np.zeros((2, len(aims), len(reads)))
     wanted = np.ones((len(aims), 1), bool)
     if n_outputs > 1:
-        wanted = np.ascontiguousarray(aims)
+        wanted = np.ascontiguousarray(aims[:, :-1] > 0)
     else:
         for place, (read, goal) in enumerate(zip(reads, goals, strict=True)):
             low, high = goal.last_score_between(aims)
             ends[0, :, place] = np.where(np.isinf(low), low, read.link.raw_of(low))
             ends[1, :, place] = np.where(np.isinf(high), high, read.link.raw_of(high))
-    threshold = goals[0].threshold
     return RawGoals(
         low=ends[0],
         high=ends[1],
         wanted=wanted,
-        threshold=np.nan if threshold is None else threshold + goals[0].headroom,
+        threshold=goals[0].cutoffs(aims) + goals[0].headroom,
         lead=2.0 * goals[0].headroom,
         is_softmax=link.is_softmax,
         n_std=np.zeros(len(aims)),

@@ -29,7 +29,7 @@ class RobustScorer(Scorer):
     retrained: Retrained
     goal: Goal
     table: Table
-    aims: np.ndarray
+    aims: np.ndarray  # with each row's lowest cut-off, if that moves
     n_std: float
 
     def __post_init__(self) -> None:
@@ -52,6 +52,9 @@ class RobustScorer(Scorer):
         model = self._structure
         if model is not None:
             margin = margins_of(model.raw_of(outcomes), model.goals, sources.astype(np.int64))
+            if self.goal.moving_cutoff:
+                aims = self.goal.aims_at(self.aims, self.table, outcomes, sources)
+                margin -= model.rise(self.goal.cutoffs(aims), sources)
             return margin / self.goal.profile.unit
         margins = self._asked_margins(outcomes, sources)
         deviation = np.maximum(margins.std(0), self._asked_deviation_of_rows[sources])
@@ -64,9 +67,10 @@ class RobustScorer(Scorer):
     def _asked_margins(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
         """(n_guides, n_candidates): each guide's margin, found by asking it."""
         frame = self.table.build(outcomes, sources)
+        aims = self.goal.aims_at(self.aims, self.table, outcomes, sources)
         margins = []
         for guide in self.retrained.guides:
-            verdict = verdict_of(guide, self.goal, frame, self.aims[sources])
+            verdict = verdict_of(guide, self.goal, frame, aims)
             # A regressor's margin goes on rising past the far end of the interval.
             margins.append(np.where(verdict.valid, 1, -1) * np.abs(verdict.margin))
         return np.clip(margins, -_LARGEST_MARGIN, _LARGEST_MARGIN)
@@ -75,13 +79,19 @@ class RobustScorer(Scorer):
     def _structure(self) -> ModelStructure | None:
         joint = self.retrained.joint
         own = self.own.structure()
-        if joint is None or own is None:
+        if joint is None or own is None or (self.goal.moving_cutoff and not own.raw_scale.scale):
             return None
         others = [self.goal.for_model(guide) for guide in self.retrained.guides]
         goals = raw_goals(joint.parts, [self.goal, *others], self.aims)
         # No proof rests on the guides, so they need no slack.
-        no_slack = np.zeros(len(self.aims)), np.zeros(len(joint.reading.leaves))
-        model = ModelStructure(joint.reading, joint.cuts, goals, *no_slack, own.domain)
+        model = replace(
+            own,
+            reading=joint.reading,
+            cuts=joint.cuts,
+            goals=goals,
+            slack=np.zeros(len(self.aims)),
+            leaf_slack=np.zeros(len(joint.reading.leaves)),
+        )
         cautious = goals._replace(
             n_std=np.full(len(self.aims), self.n_std),
             least_deviation=deviations_of(model.raw_of(self.table.origin), goals),

@@ -49,9 +49,14 @@ class AskingScorer(Scorer):
         else:
             scores = self._model.scores(frame)
             labels = self._goal.implied_labels(scores)
-        verdict = self._goal.judge(scores, labels, self._aims[sources], self._goal.headroom)
+        verdict = self._goal.judge(
+            scores, labels, self.aims_at(outcomes, sources), self._goal.headroom
+        )
         return Scores(verdict.valid, verdict.margin)
 
     def decide(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
         labels = self._model.labels(self._table.build(outcomes, sources))
-        return self._aims[sources, labels]
+        return self._aims[sources, labels] > 0
+
+    def aims_at(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        return self._goal.aims_at(self._aims, self._table, outcomes, sources)

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._core.limits import Limits
 from .._core.linear import WeightedChange
-from .._core.program import CONDITIONS, UNKNOWN, LoweredRules, Program, intervals_of
+from .._core.program import CONDITIONS, NO_CONDITION, UNKNOWN, LoweredRules, Program, intervals_of
 from ._bound_actions import BoundActions
 from ._definitions import Definitions
 from ._functions import Derived
@@ -18,6 +18,7 @@ from ._invariant import Invariant
 from ._lowering import Condition, Lowering
 from ._rows import RuleRows
 from ._rule import Rule
+from ._text import Text
 
 _ROUNDING = 1e-12  # of the numbers summed
 
@@ -28,16 +29,23 @@ def lower(
     rows: RuleRows,
     actions: BoundActions,
     limits: Limits,
+    cutoff: str | None,
 ) -> LoweredRules:
+    """`cutoff` is the text of the explained model's cut-off, if that moves with the row."""
     facts = rows.facts
     derived = [rule for rule in rules if isinstance(rule, Derived)]
     n_calls = sum(not rule._is_text for rule in derived) * (2 if facts.derived_causes else 1)
-    lowering = Lowering(facts, rows.table, n_calls)
+    lowering = Lowering(facts, rows.table, n_calls, rows)
     definitions = Definitions(lowering, rows, actions, derived)
     n_features = len(lowering.cells)
     for pair in actions.rivals:
         first, second = (lowering.choices[n_features + k] for k in pair)
         lowering.require(first.equals(0) | second.equals(0))
+    cutoff_place = NO_CONDITION if cutoff is None else len(lowering.conditions)
+    if cutoff is not None:
+        text = Text(cutoff, lowering, extra={})
+        value, one = text.number(text.tree).weighing(None), lowering.graph.node(1)
+        lowering.require((value > 0) & (value <= one), sides=(value, one))
     for rule in rules:
         rule._lower(lowering)
     starts = [len(lowering.conditions)]  # of each invariant's conditions
@@ -52,7 +60,7 @@ def lower(
     program = lowering.program(limits, scales, actions.amounts, shown)
 
     conditions = lowering.conditions
-    extent, can_fail = _over_all_plans(program, limits, actions.amounts, n_calls)
+    extent, can_fail, least_left = _over_all_plans(program, limits, actions.amounts, n_calls)
     holds, left, right = _as_they_stand(program, conditions, n_calls)
     applies = program.applies & can_fail
     for start, stop in pairwise(starts):
@@ -73,6 +81,8 @@ def lower(
             j: sorted(k for k in lowering.cells[j].inputs if k < len(scales))
             for j in definitions.linear
         },
+        cutoff=cutoff_place,
+        lowest_cutoff=least_left[:, cutoff_place] if cutoff else np.full(len(applies), np.nan),
         calls=[
             (rule, np.array([node.index for node in cells])) for rule, cells in definitions.calls
         ],
@@ -82,19 +92,18 @@ def lower(
 
 def _over_all_plans(
     program: Program, limits: Limits, amounts: list[np.ndarray], n_calls: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """By row: the ends of each cell and of each amount, and which conditions can fail at all."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """By row: the ends of cells and amounts, which conditions can fail, and their least sides."""
     low, high = (
         np.pad(ends, ((0, 0), (0, n_calls)), constant_values=UNKNOWN) for ends in limits.extent
     )
     for k, own in enumerate(amounts, len(program.cells)):
         high[:, k] = own[high[:, k].astype(int)]
     actions = np.arange(len(program.cells), len(program.choices))
-    nodes = np.r_[program.cells, actions, program.conditions["verdict"]]
-    cells, verdicts = np.split(
-        _intervals(program, low, high, nodes), [len(program.choices)], axis=1
-    )
-    return cells.transpose(2, 0, 1), verdicts[..., 0] < 1
+    nodes = np.r_[program.cells, actions, program.conditions["verdict"], program.conditions["left"]]
+    cells, rest = np.split(_intervals(program, low, high, nodes), [len(program.choices)], axis=1)
+    verdicts, left = np.hsplit(rest[..., 0], 2)
+    return cells.transpose(2, 0, 1), verdicts < 1, left
 
 
 def _as_they_stand(program: Program, conditions: list[Condition], n_calls: int) -> list[np.ndarray]:

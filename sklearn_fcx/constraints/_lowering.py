@@ -21,6 +21,7 @@ from .._tables.table import Table
 from ._columns import RuleColumn
 from ._facts import RuleFacts
 from ._nodes import Graph, Node, Weights, any_of
+from ._rows import RuleRows
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Condition:
     is_equality: bool = False  # then they must be equal
     rise: Term | None = None  # `sides` are in force only once this term has risen
     is_knock_out: bool = False
+    reads_model: bool = False
     scales_back: bool = False
 
     @property
@@ -43,11 +45,17 @@ class Condition:
 
 
 class Lowering:
-    def __init__(self, facts: RuleFacts, table: Table, n_results: int = 0) -> None:
-        """`n_results` is how many results of users' functions the definitions will need."""
+    def __init__(
+        self, facts: RuleFacts, table: Table, n_results: int = 0, rows: RuleRows | None = None
+    ) -> None:
+        """`n_results` is how many results of users' functions the definitions will need.
+
+        Without `rows`, the conditions only serve the training penalty.
+        """
         n_features = table.origin.shape[1]
         self.facts = facts
         self.table = table
+        self.rule_rows = rows
         self.graph = Graph(np.pad(table.origin, ((0, 0), (0, len(facts.action_names)))))
         inputs = list(map(self.graph.input, range(self.graph.n_choices + n_results)))
         self.choices = inputs[: self.graph.n_choices]  # an action's is its amount
@@ -123,6 +131,7 @@ class Lowering:
                 len(reads) + len(own),
                 condition.is_knock_out,
                 is_unsure,
+                condition.reads_model,
                 condition.scales_back,
             )
             parts.append(graph.needed_for([verdict, left, right]))
@@ -135,6 +144,7 @@ class Lowering:
         return core.Program(
             nodes=np.array(graph.records, core.NODE),
             tables=np.array(graph.tables, float),
+            branches=graph.branches,
             part_start=np.cumsum([0, *map(len, parts)], dtype=np.int64),
             parts=np.array([at for part in parts for at in part], np.uint32),
             cells=np.array([node.index for node in self.cells], np.int64),

@@ -47,6 +47,7 @@ class RuleSet:
         if self.has_actions and not any(isinstance(rule, Mutable) for rule in rules):
             rules = [*rules, Mutable().named("columns change only through actions")]
         self.facts = facts
+        self.cutoff: str | None = None  # of the explained model, if it moves with the row
         facts.action_names = [rule.name for rule in rules if isinstance(rule, Action)]
         self.with_features: list[tuple[Rule, list[int]]] = []  # each whole rule, and what it names
         parts = []
@@ -68,8 +69,9 @@ class RuleSet:
     def actions(self) -> list[Action]:
         return [rule for rule in self.rules if isinstance(rule, Action)]
 
-    def resolved(self, per_row: PerRowReader) -> RuleSet:
+    def resolved(self, per_row: PerRowReader, cutoff: str | None) -> RuleSet:
         """The rules with their per-row values read, for the rows of one call."""
         resolved = copy.copy(self)
+        resolved.cutoff = cutoff
         resolved.rules = [rule._resolved(self.facts, per_row) for rule in self.rules]
         return resolved

@@ -9,6 +9,9 @@ The search starts from the box of all that the row may do, and goes depth first.
 3. Otherwise split the box in two: where a broken condition can be mended, or else in the choice
    that the best leaves need most. Look first at the half that has what is wanted.
 
+If the cut-off moves with the choices, a box is bounded at its lowest cut-off. A point that fails
+only by its own, higher one has the box split in the choices that the cut-off reads.
+
 Until there is an answer, a *cap* stands in for the best, and is doubled each time that the search
 finds nothing under it. So there is a true lower bound however early the work runs out. Work is
 counted in leaves and corners looked at, and never by the clock, so that results repeat.
@@ -21,8 +24,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._core.compiled import compiled, helper, merged
-from ..._core.margins import margin_of
-from ..._core.program import NO_CONDITION, start_row
+from ..._core.margins import margin_of, on_raw_scale
+from ..._core.program import NO_CONDITION, may_hold, start_row
 from ..._core.reading import RawGoals, Reading, term
 from .differing import NO_WAY, way_to_differ
 from .following import (
@@ -32,6 +35,7 @@ from .following import (
     halve,
     is_ruled_out,
     most_pulled,
+    pull_at_choices,
     pull_where_unread,
     split_for_condition,
     widest,
@@ -54,6 +58,7 @@ N_KEPT = 4  # the last few best points: a dearer one may be the more plausible
 DEEPEST = 1000
 _GAIN = 1e-9  # what a point must save to count as cheaper
 _WORK_A_BOX = 30
+_BRANCHES_A_LEAF = 20  # of a second model, most of which a walk skips
 _FIRST_CAP = 0.5
 STATE = np.dtype(
     [
@@ -66,7 +71,14 @@ STATE = np.dtype(
         ("unsettled", float),  # the lowest bound of a box that could be neither solved nor split
         ("version", np.int64),
         ("lower_bound", float),
-    ]
+        ("cutoff", np.int64),  # as in `LoweredRules`; the next four as in `ModelStructure`
+        ("offset", float),
+        ("scale", float),
+        ("is_logit", np.bool_),
+        ("base", float),
+        ("rise", float),  # what the box's lowest cut-off adds to each goal
+    ],
+    align=True,
 )
 OPEN_BOX = np.dtype(
     [
@@ -238,7 +250,7 @@ def _bound_box(
     floor, n_changes = _take_cheapest(space)
     room = state.best - _GAIN - floor
     changes_left = rules.program.max_changes[state.row] - n_changes
-    state.work_left -= _WORK_A_BOX
+    state.work_left -= _WORK_A_BOX + len(rules.program.branches) / _BRANCHES_A_LEAF
     if room <= 0 or changes_left < 0 or way_to_differ(space, aim.differing) == NO_WAY:
         return np.inf
 
@@ -248,7 +260,10 @@ def _bound_box(
 
     state.version += 1
     follow_box(space, rules, room, changes_left, state.version)
-    _put_in_force(space, sums, rules, room, changes_left)
+    if state.cutoff != NO_CONDITION:
+        is_ruled_out(space, rules, state.cutoff, room, changes_left)
+        state.rise = _rise(state, rules)
+    _put_in_force(space, sums, rules, room, changes_left, state.rise)
     parent, box = path[depth], path[depth + 1]
     box.first = parent.stop
     box.stop = filter_leaves(
@@ -283,7 +298,7 @@ def _try_point(
         return _halved(state, space, most_pulled(space, rules, room)[0], floor)
 
     settled = lists.settled[depth]
-    goal, shortfall = _hardest_goal(lists, aim, settled, box.first, box.stop, 0.0)
+    goal, shortfall = _hardest_goal(lists, aim, settled, box, state.rise, 0.0)
     if shortfall == np.inf:
         return NOTHING, STAY
     if shortfall > 0:
@@ -302,7 +317,7 @@ def _try_point(
             return NOTHING, STAY
         broken_condition = follow_point(space, rules)
         paid = _price_of_point(space) - floor + _GAIN
-        goal, shortfall = _hardest_goal(lists, aim, settled, box.first, box.stop, paid)
+        goal, shortfall = _hardest_goal(lists, aim, settled, box, state.rise, paid)
     differing = way_to_differ(space, aim.differing)
     if differing >= 0:
         return differing, space.dimensions[space.sets[differing].dimension].point
@@ -313,9 +328,15 @@ def _try_point(
         return _halved(state, space, most_pulled(space, rules, room)[0], np.inf)
 
     # If the leaves that the point pays for fall short, it need not be scored.
-    passes = False
+    margin = -np.inf
     if shortfall <= 0:
-        passes, goal = _score(state, trees, lists, rules, aim, settled, scratch.raw, goal)
+        margin, goal = _score(state, trees, lists, rules, aim, settled, scratch.raw, goal)
+    passes = margin >= state.rise
+    if passes and state.cutoff != NO_CONDITION:
+        may_hold(rules.program, rules.row, state.cutoff, rules.values)
+        if margin < _rise(state, rules):
+            pull_at_choices(space, rules, state.cutoff, room)
+            return _halved(state, space, most_pulled(space, rules, room)[0], bound)
     if passes and broken == NOTHING and broken_condition == NO_CONDITION:
         _keep_if_best(state, space, kept)
         if bound >= state.best - _GAIN:
@@ -345,12 +366,19 @@ def _halved(state: Any, space: Space, d: int, bound: float) -> tuple[int, float]
 
 
 @helper
+def _rise(state: Any, rules: RowProgram) -> float:
+    """What the cut-off adds to each goal at least, as its condition was last evaluated."""
+    cutoff = rules.values[rules.program.conditions[state.cutoff].left].low
+    return max(on_raw_scale(cutoff + state.offset, state.scale, state.is_logit) - state.base, 0.0)
+
+
+@helper
 def _put_in_force(
-    space: Space, sums: Sums, rules: RowProgram, room: float, changes_left: float
+    space: Space, sums: Sums, rules: RowProgram, room: float, changes_left: float, rise: float
 ) -> None:
     """A sum that the row already breaks binds a box only if all its points change a term."""
     for each in sums.sums:
-        each.allowance = each.limit
+        each.allowance = each.limit - (rise if each.is_goal else 0.0)
         if each.condition != NOTHING:
             is_ruled_out(space, rules, each.condition, room, changes_left)
             if rules.values[rules.program.conditions[each.condition].trigger].low < 1:
@@ -367,22 +395,23 @@ def _score(
     settled: np.ndarray,
     raw: np.ndarray,
     goal: int,
-) -> tuple[bool, int]:
-    """Whether the model may accept the point. Also a goal that it misses, or else `goal`."""
+) -> tuple[float, int]:
+    """The most by which the point may pass. Also a goal that it misses, or else `goal`."""
     n_outputs = len(aim.reading.bias)
     for output in range(n_outputs + 1):
         raw[0, output] = settled[output]
     score_point(trees, aim.weights, lists, rules.cells, raw[0])
     state.work_left -= 2 * lists.open_trees[-1]
-    passes = True
+    margin = np.inf
     for each in range(len(aim.needs)):
-        if _gain(aim, each, raw[0]) < aim.needs[each]:
-            passes, goal = False, each
+        surplus = _gain(aim, each, raw[0]) - aim.needs[each]
+        margin = min(margin, surplus)
+        goal = each if surplus < state.rise else goal
     for output in range(n_outputs):
         raw[0, output] += aim.reading.bias[output]
         for j in range(0 if len(trees.roots) else len(rules.cells)):
             raw[0, output] += term(aim.reading, j, rules.cells[j], output)
-    return passes and margin_of(raw, 0, aim.goals, state.row) >= -state.slack - raw[0, -1], goal
+    return min(margin, margin_of(raw, 0, aim.goals, state.row) + state.slack + raw[0, -1]), goal
 
 
 @helper(inline=True)
@@ -439,7 +468,7 @@ def _take_cheapest(space: Space) -> tuple[float, float]:
 
 @helper
 def _hardest_goal(
-    lists: Lists, aim: Aim, settled: np.ndarray, first: int, stop: int, paid: float
+    lists: Lists, aim: Aim, settled: np.ndarray, box: Any, rise: float, paid: float
 ) -> tuple[int, float]:
     """The goal that the leaves within `paid` miss by most, and by how much.
 
@@ -448,8 +477,8 @@ def _hardest_goal(
     hardest = 0
     largest = -np.inf
     for goal in range(len(aim.needs)):
-        need = aim.needs[goal] - _gain(aim, goal, settled)
-        free, best = best_gains(lists, first, stop, goal, paid)
+        need = aim.needs[goal] + rise - _gain(aim, goal, settled)
+        free, best = best_gains(lists, box.first, box.stop, goal, paid)
         if best < need:
             return goal, np.inf
         if need - free > largest:

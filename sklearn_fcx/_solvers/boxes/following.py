@@ -162,11 +162,11 @@ def split_for_condition(space: Space, rules: RowProgram, c: int, room: float) ->
     """
     program, row, values = rules.program, rules.row, rules.values
     at = len(space.dimensions)
+    pull_at_choices(space, rules, c, room)
     for k in program.reads[program.conditions[c].first : program.conditions[c].stop]:
         d = rules.dimension_of[k]
         dimension = space.dimensions[d]
-        dimension.pull = span_of(space, d, room)
-        if not dimension.pull:
+        if not dimension.pull or program.conditions[c].reads_model:
             continue
         if dimension.is_number:
             place = dimension.anchor if np.isnan(dimension.point) else dimension.point
@@ -195,6 +195,14 @@ def split_for_condition(space: Space, rules: RowProgram, c: int, room: float) ->
                 return at, dimension.point
         set_point(program, row, values, k, _value_of_point(space, program, d))
     return NOTHING, STAY
+
+
+@helper
+def pull_at_choices(space: Space, rules: RowProgram, c: int, room: float) -> None:
+    """Pull at each choice that the condition `c` reads, by how much its prices differ."""
+    condition = rules.program.conditions[c]
+    for k in rules.program.reads[condition.first : condition.stop]:
+        space.dimensions[rules.dimension_of[k]].pull = span_of(space, rules.dimension_of[k], room)
 
 
 @helper

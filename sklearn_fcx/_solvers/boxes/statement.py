@@ -45,9 +45,11 @@ class Statement:
         # By sum: the weight of each form and its limit, both by line, and the condition behind it.
         self._sums: list[tuple[dict[Form, Any], np.ndarray, int]] = []
         self._add_conditions()
+        n_conditions = len(self._sums)
         for goal in range(n_goals, weights.shape[1]):
             self._add_goal(weights[:, goal], needs[:, goal])
         self._tabulate()
+        self._records["is_goal"][:, n_conditions:] = True
 
     def sums(self, applies: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """By line: the sums, their weights, and how many come first as they apply to that line."""
@@ -220,7 +222,7 @@ def _goal_lines(goals: RawGoals, slack: np.ndarray) -> tuple[np.ndarray, np.ndar
 def _goals_by_model(goals: RawGoals) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """By line: the row, the weights on one model's outputs, and (n_goals, n_models) needs."""
     n_rows, n_outputs = goals.wanted.shape
-    has_threshold = not np.isnan(goals.threshold)
+    has_threshold = not np.isnan(goals.threshold).all()
     rows = np.arange(n_rows)
     if n_outputs == 1:
         needs = np.stack([goals.low, -goals.high], axis=1)
@@ -232,7 +234,7 @@ def _goals_by_model(goals: RawGoals) -> tuple[np.ndarray, np.ndarray, np.ndarray
         return rows, weights, needs
     if has_threshold and not goals.is_softmax:
         weights = goals.wanted[:, None].astype(float)
-        needs = np.full((n_rows, 1), goals.threshold - TIE)
+        needs = goals.threshold[:, None] - TIE
     else:
         # The class must lead each rival. Under a threshold, no less is needed of the best one.
         rows, own = np.nonzero(goals.wanted)
@@ -242,6 +244,8 @@ def _goals_by_model(goals: RawGoals) -> tuple[np.ndarray, np.ndarray, np.ndarray
         loses_tie = (rivals < own[:, None]) & (not goals.lead)
         lead = np.where(loses_tie, TIE, -TIE) + (0.0 if goals.is_softmax else goals.lead)
         if has_threshold:
-            lead = logit(min(goals.threshold, 1 - 1e-12)) - np.log(n_outputs - rivals.shape[1])
+            lead = logit(np.minimum(goals.threshold[rows, None], 1 - 1e-12)) - np.log(
+                n_outputs - rivals.shape[1]
+            )
         needs = np.zeros(rivals.shape) + lead
     return rows, weights, np.repeat(needs[..., None], goals.low.shape[1], axis=2)

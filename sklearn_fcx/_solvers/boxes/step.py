@@ -43,7 +43,7 @@ def branch_where_it_pays(state: SearchState, positions: np.ndarray) -> np.ndarra
     """Give each row as much work as is likely to give it an answer or a proof."""
     model = state.problem.scorer.structure()
     assert model is not None
-    if state.problem.rules.lowered.definitions:  # the climb cannot see through these
+    if state.problem.rules.lowered.misleads_climb:
         return branch(state, positions, _PATIENT_WORK)
     if state.admit is not None or model.is_joint:
         return positions  # no proof of such an answer is reported, so the quick try will do
@@ -80,6 +80,9 @@ def branch(
     states["slack"] = model.slack[rows] + 2 * TIE  # the goals see to ties
     states["known"] = state.cheapest.objective[rows]
     states["work_left"] = work[rows]
+    states["cutoff"] = lowered.cutoff
+    states["offset"], states["scale"], states["is_logit"] = model.raw_scale
+    states["base"] = model.base[rows]
     applies = lowered.program.applies if heeds_invariants else lowered.without_invariants
     lines = np.flatnonzero(np.isin(rows, wanted))
     differing = statement.differing(state.admit)

@@ -29,7 +29,9 @@ SUM = np.dtype(
         ("condition", np.int64),  # it is in force only once this one is; NOTHING if it always is
         ("allowance", float),  # the limit, or infinity if it is not in force all over the box
         ("multiplier", float),
-    ]
+        ("is_goal", np.bool_),  # it is the model's, so its allowance falls as the cut-off rises
+    ],
+    align=True,
 )
 # A line of `Sums.corners` has a move and its price, and then what it adds to each sum.
 _MOVE, _PRICE, ADDED = range(3)

@@ -56,7 +56,7 @@ def search_rest(state: SearchState, positions: np.ndarray) -> np.ndarray:
     model = state.problem.scorer.structure()
     assert model is not None
     lowered = state.problem.rules.lowered
-    is_blind = bool(lowered.definitions or lowered.at_points)
+    is_blind = lowered.misleads_climb or bool(lowered.at_points)
     hopeless = positions[state.proved[positions]]
     if len(hopeless) and lowered.definitions and not model.is_joint:
         Rounds(state, hopeless).approach()
