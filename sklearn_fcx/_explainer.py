@@ -60,8 +60,9 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
     target : label, set of labels or (low, high), default=None
         The class wanted, or any of a set; ``None`` flips each row to its runner-up class. For a
         regressor, an interval of numbers or per-row values, with ``None`` for an open end.
-    threshold : float, default=None
-        The probability that ``target`` must reach. With ``None``, ``predict`` decides.
+    threshold : float or str, default=None
+        The probability that ``target`` must reach. With ``None``, ``predict`` decides. It may be an
+        expression of the changed row, such as ``"0.8 if amount > 25000 else 0.72"``.
     constraints : list of rules, default=None
         From :mod:`sklearn_fcx.constraints`.
     ordinal_features : dict, default=None
@@ -203,7 +204,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         blackbox: Any = None,
         *,
         target: Any = None,
-        threshold: float | None = None,
+        threshold: float | str | None = None,
         headroom: float = 0.0,
         robustness: float | None = None,
         retrained: Any = "auto",
@@ -378,7 +379,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         n_counterfactuals: int = 1,
         constraints: Any = None,
         target: Any = _FITTED,
-        threshold: float | None = _FITTED,
+        threshold: Any = _FITTED,
         costs: Any = None,
         annotate: bool = False,
         min_survival: float | None = None,
@@ -394,8 +395,8 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         constraints : list of rules, default=None
             Added to the fitted ones, for this call. An action replaces a fitted one of its name.
         target, threshold : default=the fitted ones
-            Replace them, for this call. A new target must restate a fitted threshold, as a
-            number or ``None``.
+            Replace them, for this call. The threshold may be any per-row value. A new target must
+            restate a fitted threshold, or pass ``None``.
         costs : dict, default=None
             They update the fitted ones, for this call.
         annotate : bool, default=False
@@ -532,7 +533,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         blackbox : estimator, torch module or callable
             The model. A warning says if it disagrees with the one that was fitted.
         constraints : list of rules, default=None
-            Needed if rules hold functions: those rules again, in their order, or the whole list.
+            Needed if rules hold functions or models: those rules again, in order, or all rules.
             They are checked against the saved ones.
         costs : dict, default=None
             Likewise, the costs that are or hold functions.
@@ -566,7 +567,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
             target = self.target
         elif threshold is _FITTED and self.threshold is not None and target != self.target:
             raise ValueError(
-                f"threshold={self.threshold} was set for target={brief(self.target)}. With "
+                f"threshold={brief(self.threshold)} was set for target={brief(self.target)}. With "
                 f"target={brief(target)}, also pass a threshold, or threshold=None."
             )
         settings = replace(
@@ -576,7 +577,8 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
             target=target,
             threshold=self.threshold if threshold is _FITTED else threshold,
         )
-        return settings.with_names(self._fit_result.selections.copy(), self._fit_result.sample)
+        result = self._fit_result
+        return result.prepared.for_call(settings, result.state.model.profile.form, result.sample)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Get the parameters. Those of the model are left out, so no grid can edit it.

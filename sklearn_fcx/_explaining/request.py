@@ -6,11 +6,10 @@ import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .._core.cost import CellCost
 from .._core.density import Density
@@ -29,7 +28,6 @@ from ..constraints._facts import RuleFacts
 from ..constraints._invariant import Invariant
 from ..constraints._rule import Rule
 from ..constraints._ruleset import RuleSet
-from ..constraints._selectors import Selections
 from ..costs import _Cost
 from .pricing import read_weights, resolve_costs
 
@@ -88,7 +86,7 @@ class ExplainSettings(CallOptions):
     """The parameters that are read at each call, with that call's own arguments applied."""
 
     target: Any
-    threshold: float | None
+    threshold: Any
     headroom: float
     rules: list[Rule]
     feature_ranges: Any
@@ -96,17 +94,6 @@ class ExplainSettings(CallOptions):
     feature_weights: Any
     invariants: list[Rule] | None  # None stands for those that were learned
     solver: str
-
-    def with_names(
-        self, selections: Selections, rows: Callable[[], pd.DataFrame]
-    ) -> ExplainSettings:
-        """The same settings, with names in place of the rules' selectors."""
-        names = partial(selections.names, rows=rows)
-        return replace(
-            self,
-            rules=[rule._with_names(names) for rule in self.rules],
-            invariants=self.invariants and [rule._with_names(names) for rule in self.invariants],
-        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -156,7 +143,7 @@ def make_request(
     return Request(
         **{name: getattr(settings, name) for name in CallOptions.__dataclass_fields__},
         goal=goal,
-        rules=rules.resolved(per_row),
+        rules=rules.resolved(per_row, goal.moving_cutoff),
         invariants=invariants_of(fitted, settings).with_features,
         cell_costs=resolve_costs(settings.costs, rules.facts, fitted.shares, per_row),
         weights=read_weights(settings.feature_weights, fitted.schema),

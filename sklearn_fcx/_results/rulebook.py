@@ -88,14 +88,24 @@ def _settings(fitted: FittedState, settings: ExplainSettings, facts: RuleFacts) 
         )
 
 
-def _cutoff(profile: ModelProfile, settings: ExplainSettings) -> str | None:
-    """The condition for a number that decides; None if the likeliest class does."""
-    target = settings.target
-    if not profile.classes:
+def _goal_words(target: Any, threshold: Any) -> str | None:
+    """The condition for a number that decides; None if the predicted class does."""
+    if isinstance(target, tuple | list):
         return f"its prediction is {_given({'at least': target[0], 'at most': target[1]})}"
-    if settings.threshold is not None:
-        wanted = sorted(target, key=str) if isinstance(target, set | frozenset) else [target]
-        return f"the probability of {_joined(wanted, 'or')} is at least {shown(settings.threshold)}"
+    if threshold is not None:
+        return f"the probability of {_classes(target)} is at least {_words(threshold)}"
+    return None
+
+
+def _classes(target: Any) -> str:
+    return _joined(
+        sorted(target, key=str) if isinstance(target, set | frozenset) else [target], "or"
+    )
+
+
+def _cutoff(profile: ModelProfile, settings: ExplainSettings) -> str | None:
+    if words := _goal_words(settings.target, settings.threshold):
+        return words
     if profile.cutoff and profile.output.is_probability:
         sides = f"{shown(profile.classes[1])} from a probability of {expit(profile.cutoff):.4g} on"
         return f"it predicts the target, and it predicts {sides}"
@@ -152,6 +162,12 @@ def _meaning(rule: Rule, facts: RuleFacts) -> str:
         case rules.Require():
             meaning = f"Whatever the model says, nobody is accepted unless {_words(rule.condition)}"
             return meaning + _missing_note(rule.condition, facts)
+        case rules.Passes():
+            words = (
+                _goal_words(rule.target, rule.threshold) or f"it predicts {_classes(rule.target)}"
+            )
+            model = shown_argument(rule.model, longest=0).strip("<>")
+            return f"Nobody is accepted unless, by a second model ({model}), {words}"
         case rules.Custom():
             subject = "A change of these columns" if rule._is_text else "A change"
             return f"{subject} is offered only if {_words(rule.function)}"

@@ -29,6 +29,8 @@ def as_record(item: Specification) -> Record:
         return [f"{type(item).__module__}.{type(item).__qualname__}", [None], {}]
     positional, keywords = item._arguments()
     stored_keywords = {name: _stored(value) for name, value in keywords.items()}
+    if isinstance(item, constraints.Passes):  # its model counts as a function
+        positional = (None, *positional[1:])
     record = [base.__name__, [_stored(value) for value in positional], stored_keywords]
     return [*record, item._name] if isinstance(item, Rule) and item._name else record
 
@@ -86,6 +88,8 @@ def function_outputs(item: Specification, probe: Table, feature: Any = None) -> 
         known = ~np.isnan(probe.origin[:, j] + shifted[:, j])
         prices = costs._FunctionPrices(item.function, f"costs[{feature!r}]")
         outputs.append(prices.price(probe.origin[known, j], shifted[known, j], sources).tolist())
+    elif isinstance(item, constraints.Passes):
+        outputs.append(item._second.model.scores(probe.frame)[:, -1].tolist())
     elif isinstance(item, constraints.When):
         outputs += [output for rule in item.rules for output in function_outputs(rule, probe)]
     elif isinstance(item, constraints.Action):
@@ -114,8 +118,8 @@ def restore_rules(
         saved = ", ".join(map(_shown, records))
         raise ValueError(
             f"The explainer was saved with the rules [{saved}], and load received {given}. Pass "
-            "constraints= with the rules that hold functions or code of your own, in order, or "
-            "with the whole list."
+            "constraints= with the rules that hold functions, models or code of your own, in "
+            "order, or with the whole list."
         )
     saved_outputs = iter(outputs)
     for rule in given:

@@ -7,7 +7,6 @@ import json
 import os
 import warnings
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +17,7 @@ import safetensors.numpy
 
 from .._core.density import Density
 from .._core.shares import Shares
+from .._explaining.preparing import Prepared
 from .._explaining.pricing import as_cost_dict
 from .._explaining.request import FittedState
 from .._messages import brief, brief_error, warn
@@ -31,7 +31,6 @@ from .._training.calibration import UNCALIBRATED
 from .._training.fitting import FitResult, make_preprocessor, rebuilt_rows
 from ..constraints._rule import Rule
 from ..constraints._ruleset import as_rule_list
-from ..constraints._selectors import Selections
 from .anonymous import anonymous
 from .codec import decode, encode
 from .files import write_atomically
@@ -115,6 +114,11 @@ def _plain_params(params: dict[str, Any]) -> dict[str, Any]:
             "target holds a function, which cannot be saved. Before saving, call "
             "set_params(target=(low, high)) with numbers, and pass the function to explain."
         )
+    if callable(params["threshold"]):
+        raise ValueError(
+            "threshold is a function, which cannot be saved. Write it as an expression, such as "
+            "'0.8 if amount > 25000 else 0.72'."
+        )
     plain = {name: value for name, value in params.items() if name not in _PASSED_AGAIN}
     if isinstance(params["invariants"], list | tuple):
         plain["invariants"] = list(map(as_record, params["invariants"]))
@@ -135,8 +139,9 @@ def load(
     schema = document["schema"]
     probe = Table(schema, document["probe"])
     sample = rebuilt_rows(probe, arrays["density.values"])
-    names_of = partial(Selections().names, rows=lambda: sample.frame)
-    given = [rule._with_names(names_of) for rule in as_rule_list(constraints)]
+    prepared = Prepared()
+    given = prepared.named(as_rule_list(constraints), lambda: sample.frame)
+    given = prepared.set_up(given, document["protocol"].form, lambda: sample)
     rules = restore_rules(document["rules"], document["rule_outputs"], given, probe)
     costs = restore_costs(document["costs"], document["cost_outputs"], costs, probe)
     model, is_same = _recognise(blackbox, document["protocol"], probe, arrays["probe_scores"])
@@ -175,6 +180,7 @@ def load(
         causal_graph=pd.DataFrame(arrays["causal_graph"], names, names),
         probe=probe.frame,
         probe_scores=arrays["probe_scores"],
+        prepared=prepared,
     )
     params = document["params"] | {"constraints": rules or None, "costs": costs or None}
     params["invariants"] = _rules_of(params["invariants"])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from .._core.density import MAX_ROWS, learn_density
 from .._core.features import without_codes
 from .._core.loss_settings import TERMS
 from .._core.shares import learn_shares
+from .._explaining.preparing import Prepared
 from .._explaining.request import ExplainSettings, FittedState, make_request, make_rules
 from .._messages import listing
 from .._models.asking import Model
@@ -31,7 +32,6 @@ from .._tables.table import Table
 from ..constraints import Codes, Follows, OneHot
 from ..constraints._facts import RuleFacts, distinct_combinations
 from ..constraints._rule import Rule
-from ..constraints._selectors import Selections
 from ..preprocessing import FCXPreprocessor
 from .calibration import UNCALIBRATED, calibrate
 from .causal import as_adjacency_frame, named_graph
@@ -56,11 +56,11 @@ class FitResult:
     causal_graph: pd.DataFrame
     probe: pd.DataFrame  # a few rows, to recognise the model and the rules after loading
     probe_scores: np.ndarray
-    selections: Selections = field(default_factory=Selections)
+    prepared: Prepared
 
-    def sample(self) -> pd.DataFrame:
+    def sample(self) -> Table:
         """Some training rows, as far as they were kept."""
-        return rebuilt_rows(Table(self.state.schema, self.probe), self.state.density.values).frame
+        return rebuilt_rows(Table(self.state.schema, self.probe), self.state.density.values)
 
 
 def rebuilt_rows(probe: Table, kept: np.ndarray) -> Table:
@@ -77,8 +77,8 @@ def fit(
     rng = training.rng
     frame, form = read_training(X)
     labels = _read_labels(y, len(frame))
-    selections = Selections()
-    explaining = explaining.with_names(selections, lambda: frame)
+    prepared = Prepared()
+    explaining = prepared.with_names(explaining, lambda: frame)
     encoded = categorical_columns(blackbox, frame, form)
     table = Table(_learn_schema(frame, encoded, training, explaining), frame)
     trial = table.take(rng.permutation(len(table))[:_TRIAL_ROWS])
@@ -86,6 +86,7 @@ def fit(
     per_row = PerRowReader(frame, table)
     # Reading a model can take seconds, so the target is checked first.
     make_goal(model, explaining.target, explaining.threshold, explaining.headroom, per_row)
+    explaining = prepared.with_models(explaining, form, lambda: trial)
     model, read = with_reading(model, trial)
     state = _learn_table(table, model, read, explaining.rules, rng)
 
@@ -138,7 +139,7 @@ def fit(
         causal_graph=as_adjacency_frame(edges, table.schema),
         probe=probe,
         probe_scores=model.scores(probe),
-        selections=selections,
+        prepared=prepared,
     )
 
 

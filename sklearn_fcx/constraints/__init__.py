@@ -19,6 +19,7 @@ from ._follows import Follows
 from ._functions import Custom, Derived, Require
 from ._levels import OneHot, SeenTogether
 from ._meanwhile import Meanwhile
+from ._passes import Passes
 from ._single import (
     Allowed,
     Immutable,
@@ -50,6 +51,7 @@ __all__ = [
     "NonDecreasing",
     "NonIncreasing",
     "OneHot",
+    "Passes",
     "Range",
     "Require",
     "SeenTogether",

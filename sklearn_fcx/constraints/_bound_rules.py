@@ -67,6 +67,7 @@ class BoundRules:
         self.defined = [j for j in range(table.origin.shape[1]) if facts.can_follow(j)]
         self._rules = ruleset.rules
         self._invariants = invariants
+        self._cutoff = ruleset.cutoff
         self._cell_cost = cell_cost
         self._equations = Equations(self.rows)
         # What a cell may become, by the person's own change or by an action.
@@ -113,7 +114,9 @@ class BoundRules:
 
     @cached_property
     def lowered(self) -> LoweredRules:
-        return lower(self._rules, self._invariants, self.rows, self.actions, self.limits)
+        return lower(
+            self._rules, self._invariants, self.rows, self.actions, self.limits, self._cutoff
+        )
 
     def keeping_invariants(self, rows: np.ndarray) -> BoundRules:
         """A copy in which the invariants are conditions too, for the rows where `rows` is true."""
@@ -306,8 +309,7 @@ class BoundRules:
         for rule, rows in self.lowered.at_points:
             at = np.flatnonzero((shortfall < np.inf) & (True if rows is None else rows[sources]))
             if len(at):
-                fails = at[~rule._check(self.rows, outcomes[at], sources[at])]
-                shortfall[fails] += 1 if rule._is_knock_out else np.inf
+                shortfall[at] += rule._shortfall(self.rows, outcomes[at], sources[at])
         return outcomes, shortfall
 
     def _followed(self, inputs: np.ndarray, sources: np.ndarray) -> np.ndarray:

@@ -19,6 +19,7 @@ import pandas as pd
 from .._core.features import as_codes, as_typed
 from .._core.linear import Term
 from .._messages import brief
+from .._models.second import SecondModel
 from .._tables.dtypes import Reach
 from .._tables.expressions import Evaluator
 from .._tables.numbers import storage_of
@@ -58,6 +59,7 @@ class RuleFacts:
         self.action_names: list[str] = []
         self.meanwhile: list[tuple[int, str]] = []  # each feature that it moves, with the text
         self.is_meanwhile = np.zeros(n_features, bool)
+        self.second_models: list[SecondModel] = []
         self.derived_in_order: list[int] = []
         self._parts_of: dict[int, set[int]] = {}  # what each definition that is text reads
         self.named: set[int] = set()  # the features that were asked for by name

@@ -12,8 +12,7 @@ from .._core.linear import Term
 from .._messages import brief
 from ._columns import RuleColumn
 from ._facts import RuleFacts
-from ._rule import Rule, is_number
-from ._selectors import is_selector
+from ._rule import Rule, is_number, is_selector
 
 
 class Follows(Rule):

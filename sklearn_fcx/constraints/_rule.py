@@ -11,12 +11,12 @@ from typing import Any, Self
 import numpy as np
 
 from .._messages import brief
+from .._models.second import SecondModel
 from .._tables.per_row import PerRowReader, Specification
 from ._cell_limits import LimitsBuilder
 from ._facts import RuleFacts
 from ._lowering import Lowering
 from ._rows import RuleRows
-from ._selectors import is_selector
 
 
 class Rule(Specification):
@@ -62,8 +62,16 @@ class Rule(Specification):
         """True if the rule overrides `_check`, as limits on single cells do not say all of it."""
         return type(self)._check is not Rule._check
 
+    def _mapped(self, change: Callable[[Rule], Rule]) -> Rule:
+        """The rule after `change`, which `When` passes on to the rules inside it."""
+        return change(self)
+
     def _with_names(self, names: Callable[[Iterable[Any]], list[Any]]) -> Rule:
         """The rule with its selectors replaced by the `names` that they choose."""
+        return self
+
+    def _with_model(self, set_up: Callable[[Any, Any], SecondModel]) -> Rule:
+        """The rule with its own model set up. `set_up` takes the model and its target."""
         return self
 
     def _parts(self) -> list[Rule]:
@@ -94,6 +102,10 @@ class Rule(Specification):
         `values` may have a further column for the amount of each action.
         """
         return True
+
+    def _shortfall(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """For a search: 0 where a candidate obeys. Failing a knock-out is worth a finite amount."""
+        return np.where(self._check(rows, values, sources), 0, 1 if self._is_knock_out else np.inf)
 
     def _is_kept(self, rows: RuleRows) -> np.ndarray:
         """Which rows obey the rule as they are, whether or not it is in force for them."""
@@ -129,6 +141,11 @@ class FeatureListRule(Rule):
     def _declare(self, facts: RuleFacts) -> None:
         for name in self.features:
             facts.column(name, self)
+
+
+def is_selector(entry: Any) -> bool:
+    """scikit-learn's column selector is a function of a frame, and skrub's has `expand`."""
+    return callable(entry) or hasattr(entry, "expand")
 
 
 def is_number(value: Any) -> bool:

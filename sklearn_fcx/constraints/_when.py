@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -61,8 +61,8 @@ class When(Rule):
         for rule in self.rules:
             rule._refuse_columns()
 
-    def _with_names(self, names: Callable[[Iterable[Any]], list[Any]]) -> Rule:
-        return self._with(rules=tuple(rule._with_names(names) for rule in self.rules))
+    def _mapped(self, change: Callable[[Rule], Rule]) -> Rule:
+        return self._with(rules=tuple(rule._mapped(change) for rule in self.rules))
 
     def _parts(self) -> list[Rule]:
         parts = [part for rule in self.rules for part in rule._parts()]
