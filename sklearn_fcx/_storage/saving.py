@@ -26,12 +26,12 @@ from .._models.outputs import ModelProfile
 from .._models.profiling import recognise_model
 from .._models.readers.read import ReadModel, with_reading
 from .._models.retrained import set_up
+from .._tables.made_up import anonymous
 from .._tables.table import Table
 from .._training.calibration import UNCALIBRATED
 from .._training.fitting import FitResult, make_preprocessor, rebuilt_rows
 from ..constraints._rule import Rule
 from ..constraints._ruleset import as_rule_list
-from .anonymous import anonymous
 from .codec import decode, encode
 from .files import write_atomically
 from .migrations import upgrade

@@ -14,8 +14,8 @@ from typing import Any
 
 import pandas as pd
 
-from .._tables.forms import Form
-from .._tables.schema import Schema
+from .forms import Form
+from .schema import Schema
 
 _FIRST_DAY = pd.Timestamp("2000-01-01")
 
