@@ -132,3 +132,10 @@ def answer_index(positions: np.ndarray, ranks: np.ndarray) -> pd.MultiIndex:
 def inferred(column: np.ndarray) -> np.ndarray | pd.api.extensions.ExtensionArray:
     """Give a column of labels, which is held as objects, the dtype of its values."""
     return pd.Series(column).infer_objects().array if column.dtype == object else column
+
+
+def as_far_as_known(table: pd.DataFrame, has_rows: bool) -> pd.DataFrame:
+    """Without training rows, `plausible` is missing, unless an invariant is broken."""
+    if has_rows:
+        return table
+    return table.assign(plausible=table["plausible"].astype("boolean").mask(table["plausible"]))

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import copy
 import math
+import uuid
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -55,8 +56,22 @@ class FittedState:
     shares: tuple[Shares, ...]  # by feature
     slopes: dict[tuple[Any, ...], dict[Any, Any]]  # learned for Follows, by (effect, *causes)
     seed: int
+    fingerprint: str  # of the model
+    identity: str = field(default_factory=lambda: uuid.uuid4().hex)  # of this one fit
     retrained: Retrained | None = None
     invariants: list[Rule] | None = None  # None if `fit` was not asked to learn them
+
+    @property
+    def has_rows(self) -> bool:
+        """False after a `save` with `rows=False`."""
+        return len(self.density.values) > 0
+
+    def require_rows(self, what: str, remedy: str = "") -> None:
+        if not self.has_rows:
+            raise ValueError(
+                f"{what} needs training rows, and this explainer was saved with rows=False. "
+                f"Use one that was saved with its rows{remedy}."
+            )
 
     @cached_property
     def invariant_set(self) -> RuleSet:
@@ -120,6 +135,8 @@ def make_rules(fitted: FittedState, settings: ExplainSettings) -> RuleSet:
         if isinstance(rule, Follows) and rule._is_learned:
             # One that `fit` did not see learns from the rows that were kept.
             slopes = fitted.slopes.get((rule.effect, *rule.causes))
+            if not slopes:
+                fitted.require_rows(repr(rule), ", or give the slopes in a dict")
             rules[place] = rule._with(causes=slopes or rule._learn(facts, fitted.density.values))
     ruleset = RuleSet(rules, facts)
     ruleset.whole_rules = settings.rules

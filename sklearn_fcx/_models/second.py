@@ -13,6 +13,7 @@ from .._core.reading import LEAF, NUMBER, WORD, Reading, knots_of, terms_of
 from .._tables.forms import Form
 from .._tables.table import Table
 from .asking import Model
+from .fingerprint import fingerprint
 from .profiling import profile_model
 from .readers.read import ReadModel, with_reading
 
@@ -37,11 +38,12 @@ class SecondModel:
     given: Any  # as the user passed it
     model: Model
     read: ReadModel | str  # or the reason why it cannot be read
+    fingerprint: str
 
     @classmethod
     def of(cls, given: Any, target: Any, form: Form, sample: Table) -> SecondModel:
         model = profile_model(given, form, sample, None, target, np.random.default_rng(0))
-        return cls(given, *with_reading(model, sample))
+        return cls(given, *with_reading(model, sample), fingerprint(model, sample.frame))
 
     @cached_property
     def branches(self) -> Branches | None:

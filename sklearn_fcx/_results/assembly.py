@@ -9,8 +9,9 @@ import pandas as pd
 
 from .._core.arrays import rank_within
 from .._core.features import Feature, changed_cells
-from .._explaining.outcome import Outcome
+from .._explaining.outcome import Outcome, as_far_as_known
 from .._explaining.task import Task
+from .._models.fingerprint import combined
 from .._tables.dtypes import in_dtypes_of
 from .._tables.schema import Schema
 from .._version import __version__
@@ -59,7 +60,7 @@ def assemble(task: Task, outcome: Outcome) -> Explanation:
         original=query.copy(),
         status=pd.Series(outcome.status, index=query.index, name="status", dtype=object),
         counterfactuals=answers,
-        details=outcome.details,
+        details=as_far_as_known(outcome.details, task.fitted.has_rows),
         changes=changes,
         closest=closest.set_axis(pd.Index(missed, name="position")),
         annotations=_annotated(
@@ -91,6 +92,7 @@ def _listed_in_ranges(facts: RuleFacts, j: int, outcome: Outcome) -> tuple[float
 
 def _terms(task: Task) -> dict[str, Any]:
     request = task.request
+    seconds = request.rules.facts.second_models
     weights = zip(task.table.schema.features, request.weights.tolist(), strict=True)
     return {
         "rules": [rule._name or repr(rule) for rule in request.rules.whole_rules],
@@ -102,6 +104,8 @@ def _terms(task: Task) -> dict[str, Any]:
         },
         "change_cost": request.change_cost,
         "robustness": request.robustness,
+        "min_survival": request.min_survival,
+        "model": combined([task.fitted.fingerprint, *(second.fingerprint for second in seconds)]),
     }
 
 

@@ -18,6 +18,7 @@ from .._explaining.request import ExplainSettings, FittedState, make_request, ma
 from .._messages import listing
 from .._models.asking import Model
 from .._models.categories import categorical_columns
+from .._models.fingerprint import fingerprint
 from .._models.goals import make_goal
 from .._models.profiling import profile_model
 from .._models.readers.read import ReadModel, with_reading
@@ -25,6 +26,7 @@ from .._models.retrained import set_up
 from .._models.retraining import refit, require_enough, require_like, usual_number
 from .._tables.forms import Form, read_training
 from .._tables.groups import DeclaredGroup
+from .._tables.made_up import made_up_rows
 from .._tables.numbers import learn_number
 from .._tables.per_row import PerRowReader
 from .._tables.schema import Schema, learn_schema
@@ -64,7 +66,9 @@ class FitResult:
 
 
 def rebuilt_rows(probe: Table, kept: np.ndarray) -> Table:
-    """The probe, and kept training rows as a table again."""
+    """The probe, and kept training rows as a table again. If none was kept, rows are made up."""
+    if len(probe) and not len(kept):
+        return made_up_rows(probe.schema, probe.frame, _TRIAL_ROWS)
     kept = kept[: _TRIAL_ROWS if len(probe) else 0]
     kept = np.where((kept < 0) & [f.is_categorical for f in probe.schema.features], np.nan, kept)
     rebuilt = probe.build(kept, np.arange(len(kept)) % max(len(probe), 1))
@@ -208,6 +212,7 @@ def _learn_table(
         shares=tuple(map(learn_shares, table.schema.features, quantities.T)),
         slopes={(r.effect, *r.causes): r._learn(facts, quantities) for r in learned},
         seed=0,
+        fingerprint=fingerprint(model, table.frame.head(_PROBE_ROWS)),
     )
 
 
