@@ -18,7 +18,7 @@ from .._tables.forms import read_query
 from .._tables.table import Table, warn_of_unseen
 from ..constraints._breaches import breaches
 from ..constraints._recognising import plans_behind
-from .outcome import answer_index, inferred
+from .outcome import answer_index, as_far_as_known, inferred
 from .task import Task
 
 
@@ -34,6 +34,7 @@ class Trial:
         self._invariants = task.request.invariants
         self._each = np.arange(len(index))
         self._plans: np.ndarray  # each row's own changes, and then its amounts
+        self.withdrawn: dict[str, np.ndarray] = {}  # by action that is no more: who was to take it
         self._set_after(after)
 
     def _set_after(self, frame: pd.DataFrame) -> None:
@@ -83,16 +84,24 @@ class Trial:
         trial = cls(task, conform(schema, frame, reaches), answer_index(positions, 0 * positions))
         warn_of_unseen(trial.after)
 
-        given = trial.after.origin
-        rules = trial.chunk.rules
-        own = np.where(rules.facts.derived, rules.origin, given)
-        trial._plans = np.hstack([own, amounts])
-        if action_names and not changes.keys() & set(action_names):
-            trial._plans = trial._plans_behind(own, is_later=False)
-        outcomes = rules.outcomes_of_amounts(trial._plans, positions)
-        outcomes = np.where(changed_cells(outcomes, own), outcomes, given)
-        trial._set_after(trial.after.build(outcomes, positions))
+        trial.follow(amounts if changes.keys() & set(action_names) else None)
         return trial
+
+    def follow(self, amounts: np.ndarray | None) -> None:
+        """Take `after` for the person's own changes, and add the actions and all that follows.
+
+        Without `amounts`, the actions are those that would give these changes.
+        """
+        given = self.after.origin
+        rules = self.chunk.rules
+        own = np.where(rules.facts.derived, rules.origin, given)
+        if amounts is not None:
+            self._plans = np.hstack([own, amounts])
+        else:
+            self._plans = self._plans_behind(own, is_later=False) if rules.actions.amounts else own
+        outcomes = rules.outcomes_of_amounts(self._plans, self._each)
+        outcomes = np.where(changed_cells(outcomes, own), outcomes, given)
+        self._set_after(self.after.build(outcomes, self._each))
 
     @property
     def own_cells(self) -> np.ndarray:
@@ -115,8 +124,11 @@ class Trial:
         cost, n_changes = chunk.rules.measure(plans, self._each)
         broken = breaches(self._ruleset, chunk.rules, self.after.origin, plans)
         amounts = plans[:, self.after.origin.shape[1] :]
-        for name, is_misused in chunk.rules.actions.misused(amounts, self._each).items():
-            broken[name] |= is_misused
+        faults = chunk.rules.actions.faults(amounts, self._each)
+        faults += [(name, "it is no longer on offer", who) for name, who in self.withdrawn.items()]
+        for name, fault, who in faults:
+            broken[name] = who | broken.get(name, False)
+            broken[f"{name}: {fault}"] = who
         broken |= self._passive_changes()
         broken["an infinite cost"] = np.isinf(cost)
         texts = np.array(list(broken), object)
@@ -136,7 +148,7 @@ class Trial:
         names = np.array([rule._label for rule, _ in self._invariants], object)
         unusual = [tuple(names[line]) for line in chunk.unusual(self.after.origin, self._each)]
         columns["unusual"] = pd.Series(unusual, dtype=object).array
-        return pd.DataFrame(columns, self.index)
+        return as_far_as_known(pd.DataFrame(columns, self.index), self._fitted.has_rows)
 
     def _plans_behind(self, cells: np.ndarray, is_later: bool) -> np.ndarray:
         rules = self.chunk.rules

@@ -19,16 +19,16 @@ JSON_VERSION = 1
 def as_json(explanation: Record) -> str:
     options = _options_by_position(explanation)
     rows = [
-        {"position": i, "label": _plain(label), "status": status, "counterfactuals": options[i]}
+        {"position": i, "label": plain(label), "status": status, "counterfactuals": options[i]}
         for i, (label, status) in enumerate(explanation.status.items())
     ]
     closest = explanation.closest
     for row, condition in zip(rows, explanation._context.conditions, strict=True):
         row.update(closest=None, condition=condition)
     for position, cells in zip(closest.index, closest.to_numpy(object), strict=True):
-        rows[position]["closest"] = _plain(dict(zip(closest.columns, cells, strict=True)))
+        rows[position]["closest"] = plain(dict(zip(closest.columns, cells, strict=True)))
     document = {"version": JSON_VERSION, "condition": explanation._context.condition, "rows": rows}
-    document |= _plain(explanation._context.terms)
+    document |= plain(explanation._context.terms)
     return json.dumps(document, ensure_ascii=False, allow_nan=False)
 
 
@@ -37,12 +37,12 @@ def _options_by_position(explanation: Record) -> dict[int, list[dict[str, Any]]]
     options = defaultdict(list)
     details = explanation.details
     for (position, rank), line in zip(details.index, details.to_numpy(object), strict=True):
-        facts = dict(zip(details.columns.tolist(), map(_plain, line), strict=True))
+        facts = dict(zip(details.columns.tolist(), map(plain, line), strict=True))
         options[position].append({"rank": rank, **facts, "changes": changes[position, rank]})
     if explanation._context.action_names:
         for action in action_table(explanation).to_dict("records"):
             option = options[action.pop("position")][action.pop("rank")]
-            option.setdefault("actions", []).append(_plain(action))
+            option.setdefault("actions", []).append(plain(action))
     return options
 
 
@@ -57,19 +57,20 @@ def _changes_by_answer(explanation: Record) -> dict[tuple[int, int], list[dict[s
         if feature in context.own_values.get((position, rank), {}):
             entry["action"] = context.own_values[position, rank][feature]
         entry.update(zip(names[len(line) - len(notes) :], notes, strict=True))
-        changes[position, rank].append({name: _plain(value) for name, value in entry.items()})
+        changes[position, rank].append({name: plain(value) for name, value in entry.items()})
     return changes
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
+    """A value as the JSON holds it."""
     if isinstance(value, dict):
-        return {str(key): _plain(part) for key, part in value.items()}
+        return {str(key): plain(part) for key, part in value.items()}
     if isinstance(value, tuple | list):
-        return [_plain(part) for part in value]
+        return [plain(part) for part in value]
     if pd.isna(value):
         return None
     if isinstance(value, np.floating):
-        return _plain(float(str(value)))  # a float32 0.1 stays 0.1
+        return plain(float(str(value)))  # a float32 0.1 stays 0.1
     value = value.item() if isinstance(value, np.integer | np.bool_) else value
     native = isinstance(value, bool | int | str) or (
         isinstance(value, float) and math.isfinite(value)

@@ -111,9 +111,15 @@ class BoundActions:
 
     def n_open(self, k: int) -> np.ndarray:
         """By row, how many of this action's amounts are open, whatever they lead to."""
-        per_row = self.actions[k]._per_row
-        of_rows = self._rows.table.of_rows
-        is_open = of_rows(per_row.is_open).copy()
+        return np.searchsorted(self.amounts[k][1:], self._limit(k), "right") * self._is_for(k)
+
+    def _limit(self, k: int) -> np.ndarray:
+        limit = self._rows.table.of_rows(self.actions[k]._per_row.limit)
+        return np.nan_to_num(limit, nan=0, posinf=np.inf) * _LIMIT_SLACK
+
+    def _is_for(self, k: int) -> np.ndarray:
+        """The rows that may take this action at all."""
+        is_open = self._rows.table.of_rows(self.actions[k]._per_row.is_open).copy()
         for j, numbers in [*self.slopes[k].items(), *self.values[k].items()]:
             if not isinstance(numbers, str):  # or else its price is infinite where it is missing
                 is_open &= ~np.isnan(numbers) | self._stays[:, j]
@@ -121,8 +127,7 @@ class BoundActions:
             # Nobody knows whether there is enough to take.
             if self._rows.facts.is_never_negative(j):
                 is_open &= ~(self._stays[:, j] & (slopes < 0))
-        limit = np.nan_to_num(of_rows(per_row.limit), nan=0, posinf=np.inf) * _LIMIT_SLACK
-        return np.searchsorted(self.amounts[k][1:], limit, "right") * is_open
+        return is_open
 
     def is_open(self, k: int, amount: np.ndarray, sources: np.ndarray) -> np.ndarray:
         largest = self.amounts[k][self.n_open(k)]
@@ -135,16 +140,25 @@ class BoundActions:
         table[sources, places] = self.price(k, self.amounts[k][places], sources)
         return AmountPrices(table)
 
-    def misused(self, amounts: np.ndarray, sources: np.ndarray) -> dict[str, np.ndarray]:
-        """By action, who takes it though it is not open, or together with one that excludes it."""
+    def faults(self, amounts: np.ndarray, sources: np.ndarray) -> list[tuple[str, str, np.ndarray]]:
+        """Each way of misusing an action: the action, the fault in words, and who commits it."""
         is_taken = amounts.T > 0
-        misused = [
-            taken & ~self.is_open(k, amounts[:, k], sources) for k, taken in enumerate(is_taken)
-        ]
-        for first, second in self.rivals:
-            misused[first] |= is_taken[first] & is_taken[second]
-            misused[second] |= is_taken[first] & is_taken[second]
-        return {action._label: who for action, who in zip(self.actions, misused, strict=True)}
+        faults = []
+        for k, (action, amount) in enumerate(zip(self.actions, amounts.T, strict=True)):
+            ways = {
+                "it is not open to this row": ~self._is_for(k)[sources],
+                "the amount is not on offer": ~np.isin(amount, self.amounts[k]),
+                "the amount is above its limit": amount > self._limit(k)[sources],
+            }
+            for other in (sum(pair) - k for pair in self.rivals if k in pair):
+                ways[f"it cannot be taken with {self.actions[other]._label}"] = is_taken[other]
+            faults += [(action._label, fault, who & is_taken[k]) for fault, who in ways.items()]
+        return faults
+
+    def misused(self, amounts: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """Which candidates misuse any action."""
+        faults = self.faults(amounts, sources)
+        return np.any([np.zeros(len(sources), bool), *(who for *_, who in faults)], axis=0)
 
     def price(self, k: int, amount: np.ndarray, sources: np.ndarray) -> np.ndarray:
         """The cost of action `k` at each amount; infinite where it cannot be worked out."""

@@ -240,8 +240,7 @@ class BoundRules:
             fits[:, j] = self.rows.is_close(
                 outcomes[:, j], outcomes[:, j] + expected[:, j] - own[:, j], j
             )
-        for is_misused in self.actions.misused(plans[:, outcomes.shape[1] :], sources).values():
-            obeys &= ~is_misused
+        obeys &= ~self.actions.misused(plans[:, outcomes.shape[1] :], sources)
         return obeys & fits.all(1) & self.obeys(outcomes, plans, sources)
 
     def obeys(self, outcomes: np.ndarray, plans: np.ndarray, sources: np.ndarray) -> np.ndarray:

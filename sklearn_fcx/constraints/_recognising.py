@@ -41,8 +41,7 @@ def plans_behind(
             amounts = rules.amounts(tried)
             cost, n_changes = rules.measure(amounts, sources)
             is_barred = n_changes > rules.lowered.program.max_changes[row]
-            for is_misused in rules.actions.misused(amounts[:, len(wanted) :], sources).values():
-                is_barred |= is_misused
+            is_barred |= rules.actions.misused(amounts[:, len(wanted) :], sources)
             plans[row] = tried[np.lexsort((cost + change_cost * n_changes, is_barred))[0]]
     return plans
 
