@@ -25,6 +25,7 @@ from ._models.profiling import profile_like
 from ._parameters import FittedWith, explain_settings, training_settings
 from ._results.assembly import assemble
 from ._results.explanation import Explanation
+from ._results.from_json import trial_of_reply
 from ._results.rulebook import rulebook
 from ._storage import saving
 from ._tables.forms import record_columns
@@ -427,6 +428,8 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         constraints: Any = None,
         costs: Any = None,
         blackbox: Any = None,
+        target: Any = _FITTED,
+        threshold: Any = _FITTED,
     ) -> pd.DataFrame:
         """Judge given changes: what if this person did that?
 
@@ -434,25 +437,31 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         ----------
         X : DataFrame, array, Series or dict
             The rows, as in :meth:`explain`.
-        changes : dict, DataFrame or array
+        changes : dict, str, DataFrame or array
             A dict gives the new value of each column, or the amount of each action, as a per-row
-            value; ``Derived`` and ``Follows`` are then applied. Otherwise finished rows, as in
-            :func:`~sklearn_fcx.metrics.evaluate`.
+            value. Text is what ``to_json`` wrote for these rows, and each of its options is
+            followed. ``Meanwhile``, ``Follows`` and ``Derived`` are then applied. Otherwise,
+            finished rows, as in :func:`~sklearn_fcx.metrics.evaluate`.
         constraints, costs : default=None
             As in :meth:`explain`.
         blackbox : estimator, torch module or callable, default=None
             Another model to ask, such as this month's about last month's advice.
+        target, threshold : default=the fitted ones
+            As in :meth:`explain`.
 
         Returns
         -------
         DataFrame
             By ``position`` and ``rank``: ``valid`` (with no headroom), ``prediction``,
             ``probability``, ``cost``, ``n_changes``, ``plausible``, ``feasible``, and ``broken``,
-            a tuple that names each rule that fails; with retrained models, ``survival``; and
-            ``unusual``, a tuple that names each invariant that the change breaks.
+            a tuple that names each rule that fails, and says why an action does; with retrained
+            models, ``survival``; and ``unusual``, a tuple that names each invariant that the change
+            breaks.
         """
-        task = self._task(X, self._settings(constraints, costs), records=True)
-        if isinstance(changes, Mapping):
+        task = self._task(X, self._settings(constraints, costs, target, threshold), records=True)
+        if isinstance(changes, str | bytes):
+            trial = trial_of_reply(task, changes)
+        elif isinstance(changes, Mapping):
             trial = Trial.of_actions(task, changes)
         else:
             trial = Trial.of_rows(task, self, changes)
@@ -497,22 +506,23 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         task = self._task(X)
         return mean_score(task, task.run(), sample_weight)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str], rows: bool = True) -> None:
         """Write the fitted explainer to one file, without pickle and without the model.
-
-        The file holds a sample of the training rows, without their identifiers, free text and
-        dates. Guard it as you guard the rows.
 
         Parameters
         ----------
         path : str or path
             The file to write.
+        rows : bool, default=True
+            Whether the file holds a sample of the training rows, without their identifiers, free
+            text and dates. Guard such a file as you guard the rows. With ``False`` it holds no row,
+            and the loaded explainer cannot tell outliers; see :doc:`/production`.
         """
         settings = self._settings()
         params = self.get_params() | self._fitted_with.params | {"constraints": settings.rules}
         if settings.invariants:
             params["invariants"] = settings.invariants
-        saving.save(path, params, self._fit_result)
+        saving.save(path, params, self._fit_result, check_flag("rows", rows))
 
     @classmethod
     def load(

@@ -37,12 +37,16 @@ class Density:
     factors: np.ndarray
 
     def factor(self, values: np.ndarray) -> np.ndarray:
-        """The LOF of each candidate among the kept rows."""
+        """The LOF of each candidate among the kept rows. Among none, nothing is an outlier."""
+        if not len(self.values):
+            return np.ones(len(values))
         quantities = without_codes(self.features, values)
         return outlier_factors(self.index, np.ascontiguousarray(quantities, float))
 
     def limit(self, quantile: float) -> float:
         """The LOF that this share of the kept rows stays within."""
+        if not len(self.values):
+            return np.inf
         # As `np.quantile`, which would sort at each call.
         place = quantile * (len(self.factors) - 1)
         below = int(place)

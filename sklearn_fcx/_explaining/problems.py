@@ -171,6 +171,8 @@ def _accepted_rows(fitted: FittedState, chunk: Chunk) -> Callable[[int], np.ndar
     by_aim: dict[bytes, np.ndarray] = {}
 
     def accepted(position: int) -> np.ndarray:
+        if not fitted.has_rows:
+            return chunk.rules.limits.origin[[position]]
         key = chunk.aims[position].tobytes()
         if key not in by_aim:
             aims = np.tile(chunk.aims[position], (len(scores), 1))

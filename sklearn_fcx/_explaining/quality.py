@@ -19,6 +19,7 @@ _OUTLIER_CREDIT = 0.5
 
 def mean_score(task: Task, outcome: Outcome, sample_weight: Any = None) -> float:
     """The mean over the rows that need a change, in which a row with no answer scores 0."""
+    task.fitted.require_rows("A score")
     weights = np.ones(len(task.table)) if sample_weight is None else np.array(sample_weight, float)
     weights *= outcome.status != "already_target"
     if not weights.any():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from dataclasses import replace
 from typing import Any
 
@@ -22,6 +23,7 @@ def upgrade(document: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
         document["params"]["invariants"] = None
     # Up to format 3 the kept rows were real, so `load` can see for itself what the model uses.
     document.setdefault("was_read", True)
+    document.setdefault("identity", hashlib.sha256(arrays["document"].tobytes()).hexdigest())
 
 
 def _from_format_1(document: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:

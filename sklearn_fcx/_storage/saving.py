@@ -22,11 +22,12 @@ from .._explaining.pricing import as_cost_dict
 from .._explaining.request import FittedState
 from .._messages import brief, brief_error, warn
 from .._models.asking import Model
+from .._models.fingerprint import fingerprint
 from .._models.outputs import ModelProfile
 from .._models.profiling import recognise_model
 from .._models.readers.read import ReadModel, with_reading
 from .._models.retrained import set_up
-from .._tables.made_up import anonymous
+from .._tables.made_up import anonymous, made_up_rows
 from .._tables.table import Table
 from .._training.calibration import UNCALIBRATED
 from .._training.fitting import FitResult, make_preprocessor, rebuilt_rows
@@ -36,23 +37,32 @@ from .codec import decode, encode
 from .files import write_atomically
 from .migrations import upgrade
 from .rules import as_record, built, cost_outputs, restore_costs, restore_rules, rule_outputs
+from .without_rows import without_rows
 
 FORMAT = "sklearn_fcx.explainer"
 VERSION = 4
 _PASSED_AGAIN = ("blackbox", "constraints", "costs")
 _A_LIST = "a list"  # in place of the models
+_MADE_UP_ROWS = 50
 _DENSITY = ("values", "k_distance", "density", "factors")
 
 
-def save(path: str | os.PathLike[str], params: dict[str, Any], result: FitResult) -> None:
+def save(
+    path: str | os.PathLike[str], params: dict[str, Any], result: FitResult, with_rows: bool
+) -> None:
     """`params` are the estimator's, which `load` gives back."""
     state = result.state
     rules = as_rule_list(params["constraints"])
-    schema, form, made_up = anonymous(state.schema, state.model.profile.form, result.probe)
+    schema, form, rows = anonymous(state.schema, state.model.profile.form, result.probe)
     model = replace(state.model, schema=schema, profile=replace(state.model.profile, form=form))
-    probe = Table(schema, made_up)
+    probe = Table(schema, rows)
     probe_scores = result.probe_scores
-    if schema.passive_columns and len(probe):
+    with_rows &= state.has_rows
+    if not with_rows:
+        invariants = params["invariants"] if isinstance(params["invariants"], list) else []
+        state = without_rows(state, [*rules, *invariants])
+        probe = made_up_rows(schema, rows, _MADE_UP_ROWS if len(rows) else 0)
+    if len(probe) and (schema.passive_columns or not with_rows):
         probe, probe_scores = _usable_probe(probe, model, rules, params["costs"])
     network = None
     network_arrays: dict[str, Any] = {}
@@ -77,7 +87,11 @@ def save(path: str | os.PathLike[str], params: dict[str, Any], result: FitResult
         "seed": state.seed,
         "n_retrained": len(state.retrained.estimators) if state.retrained else 0,
         "history": result.history,
-        "probe": probe.frame,
+        # A made-up row may be a real one by chance, so `load` makes them up again.
+        "probe": probe.frame
+        if with_rows
+        else probe.frame.iloc[:, schema.passive_columns].to_dict("list"),
+        "identity": state.identity,
     }
     arrays = {
         "document": np.frombuffer(_readable_json(document), np.uint8),
@@ -137,7 +151,11 @@ def load(
     document = decode(json.loads(arrays["document"].tobytes()))
     upgrade(document, arrays)
     schema = document["schema"]
-    probe = Table(schema, document["probe"])
+    if isinstance(document["probe"], dict):  # only the made-up dates and identifiers
+        like = pd.DataFrame(document["probe"], dtype=object)
+        probe = made_up_rows(schema, like, len(arrays["probe_scores"]))
+    else:
+        probe = Table(schema, document["probe"])
     sample = rebuilt_rows(probe, arrays["density.values"])
     prepared = Prepared()
     given = prepared.named(as_rule_list(constraints), lambda: sample.frame)
@@ -168,6 +186,8 @@ def load(
         shares=tuple(Shares(*arrays[f"shares.{j}"]) for j in range(len(schema.features))),
         slopes=document["slopes"],
         seed=document["seed"],
+        fingerprint=fingerprint(model, probe.frame),
+        identity=document["identity"],
         invariants=_rules_of(document["invariants"]),
         retrained=set_up(others, model, read, sample, arrays["calibration"]) if others else None,
     )

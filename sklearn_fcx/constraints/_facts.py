@@ -18,7 +18,7 @@ import pandas as pd
 
 from .._core.features import as_codes, as_typed
 from .._core.linear import Term
-from .._messages import brief
+from .._messages import brief, listing
 from .._models.second import SecondModel
 from .._tables.dtypes import Reach
 from .._tables.expressions import Evaluator
@@ -27,6 +27,8 @@ from .._tables.parsing import names_in
 from .._tables.schema import Schema
 from .._tables.table import Table
 from ._columns import RuleColumn
+
+LEFT_OUT = -3  # in a combination of levels, a feature that a saved file does not hold
 
 
 def distinct_combinations(schema: Schema, values: np.ndarray) -> np.ndarray:
@@ -252,6 +254,13 @@ class RuleFacts:
             assert self._combinations is not None
             place = np.cumsum([f.is_categorical for f in self.schema.features]) - 1
             codes = pd.DataFrame(self._combinations[:, place[features]])
+            codes = codes[(codes != LEFT_OUT).all(axis=1)]
+            if codes.empty:
+                names = listing(self.schema.features[j].name for j in features)
+                raise ValueError(
+                    f"SeenTogether({names}) needs training rows, and this explainer was saved with "
+                    "rows=False. Give it that rule before you save it."
+                )
             self._seen_together[key] = codes.drop_duplicates().to_numpy()
         return self._seen_together[key]
 
