@@ -11,8 +11,6 @@ import pandas as pd
 
 from .._core.arrays import Candidates, first_within, rank_within
 from .._core.features import changed_cells
-from .._tables.format_strings import pieces_of
-from ..constraints._action_text import column_of, quantity_field
 from .chunk import Chunk
 from .ranges import working_ranges
 
@@ -39,7 +37,7 @@ def annotate(chunk: Chunk, answers: Candidates, unbound: Candidates | None) -> p
     is_meanwhile = np.isin(features, np.flatnonzero(chunk.rules.facts.is_meanwhile))
     ranged = np.flatnonzero(is_number & is_action & ~is_meanwhile)
     low[ranged], high[ranged] = working_ranges(chunk, answers, at[ranged], features[ranged])
-    working: list[tuple[float, ...]] = [()] * len(at)
+    working: list[dict[int | None, tuple[float, ...]]] = [{}] * len(at)
     for i in ranged[features[ranged] >= chunk.table.origin.shape[1]]:
         working[i] = _working_values(chunk, answers[[at[i]]], features[i], low[i], high[i])
     columns = {
@@ -72,40 +70,27 @@ def _redirected(chunk: Chunk, answers: Candidates, unbound: Candidates) -> np.nd
 
 def _working_values(
     chunk: Chunk, answer: Candidates, choice: int, low: float, high: float
-) -> tuple[float, ...]:
-    """The amounts of an action from `low` to `high`, as the numbers that its sentence would show.
+) -> dict[int | None, tuple[float, ...]]:
+    """The amounts of an action from `low` to `high`, and what they make of each column it shifts.
 
-    There are none if the sentence shows a column that something else moves too, as the ranges would
-    then not hold together.
+    A column that something else moves too is left out, as the ranges would not hold together.
     """
-    schema = chunk.table.schema
-    actions = chunk.rules.actions.actions
-    action = actions[choice - len(schema.features)]
-    amounts = action._choices[(action._choices >= low) & (action._choices <= high)]
-    amounts = amounts[amounts > 0]
-    pieces = pieces_of(action.text or "", "text")
-    place = quantity_field(action.text or "", list(action.shifts or {}), schema.columns)
-    if place is None:
-        has_field = any(piece.field for piece in pieces)
-        return () if has_field else tuple(amounts.tolist())
-    c, _ = column_of(pieces[place].field or "", schema.columns)
-    if c is None:
-        return tuple(amounts.tolist())
-    j = schema.locate(schema.columns[c], "text")
-    origin = chunk.rules.limits.origin[answer.sources]
-    rest = answer.values.copy()
-    rest[:, choice] = 0
-    if (
-        changed_cells(chunk.rules.cells(rest, answer.sources)[:, j], origin[:, j]).any()
-        or j in chunk.rules.facts.links
-        or chunk.rules.facts.is_meanwhile[j]
-    ):
-        return ()
-    plans = np.repeat(origin, len(amounts), axis=0)
-    plans[:, choice] = np.searchsorted(action._choices, amounts)
-    return tuple(
-        np.unique(chunk.rules.cells(plans, answer.sources.repeat(len(plans)))[:, j]).tolist()
-    )
+    rules, schema = chunk.rules, chunk.table.schema
+    action = rules.actions.actions[choice - len(schema.features)]
+    places = np.flatnonzero((action._choices >= low) & (action._choices <= high))
+    places = places[places > 0]
+    origin = rules.limits.origin[answer.sources]
+    rest, alone = answer.values.copy(), np.repeat(origin, len(places), axis=0)
+    rest[:, choice], alone[:, choice] = 0, places
+    cells = rules.cells(alone, answer.sources.repeat(len(alone)))
+    is_shared = changed_cells(rules.cells(rest, answer.sources), rules.origin[answer.sources])[0]
+    is_shared |= rules.facts.is_meanwhile
+
+    values: dict[int | None, tuple[float, ...]] = {None: tuple(action._choices[places].tolist())}
+    for j in action._per_row.slopes:
+        if not is_shared[j] and j not in rules.facts.links:
+            values[schema.features[j].columns[0]] = tuple(np.unique(cells[:, j]).tolist())
+    return values
 
 
 def _without_each(

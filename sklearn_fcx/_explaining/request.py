@@ -56,7 +56,7 @@ class FittedState:
     shares: tuple[Shares, ...]  # by feature
     slopes: dict[tuple[Any, ...], dict[Any, Any]]  # learned for Follows, by (effect, *causes)
     seed: int
-    fingerprint: str  # of the model
+    fingerprint: str | None  # of the model
     identity: str = field(default_factory=lambda: uuid.uuid4().hex)  # of this one fit
     retrained: Retrained | None = None
     invariants: list[Rule] | None = None  # None if `fit` was not asked to learn them

@@ -21,6 +21,7 @@ from .request import ExplainSettings, FittedState, Request, make_request, make_r
 @dataclass(frozen=True, kw_only=True)
 class Task:
     fitted: FittedState
+    settings: ExplainSettings
     request: Request
     query: pd.DataFrame  # the rows as the user gave them, with their index and dtypes
     form: Form
@@ -58,5 +59,11 @@ def make_task(
     per_row = PerRowReader(query, table)
     request = make_request(fitted, settings, rules, per_row)
     return Task(
-        fitted=fitted, request=request, query=query, form=form, table=table, per_row=per_row
+        fitted=fitted,
+        settings=settings,
+        request=request,
+        query=query,
+        form=form,
+        table=table,
+        per_row=per_row,
     )

@@ -50,6 +50,27 @@ class TrainingGoals:
     lead: np.ndarray
 
 
+@dataclass(frozen=True, kw_only=True)
+class GoalTerms:
+    """A goal as texts, ready to be put into words. Its `str` is for errors and the JSON."""
+
+    classes: tuple[str, ...] = ()
+    cutoff: str | None = None
+    is_moving: bool = False
+    low: str | None = None
+    high: str | None = None
+    headroom: float = 0.0
+
+    def __str__(self) -> str:
+        classes = " or ".join(self.classes)
+        ends = [(">=", self.low), ("<=", self.high)]
+        parts = [f"prediction {sign} {end}" for sign, end in ends if end is not None]
+        if self.classes:
+            parts = [f"P({classes}) >= {self.cutoff}" if self.cutoff else f"prediction = {classes}"]
+        headroom = f", with headroom {self.headroom:g}" if self.headroom else ""
+        return (" and ".join(parts) or "any prediction") + headroom
+
+
 class Goal:
     """`scores` are the model's, and `labels` the positions of the classes that it predicts."""
 
@@ -106,16 +127,13 @@ class Goal:
         """The lowest and highest last score that meet each aim: for two classes or a regressor."""
         raise NotImplementedError
 
-    def for_aim(self, aim: np.ndarray) -> str:
-        """The condition in words for one row, with its own class or limits."""
+    def terms(self, aim: np.ndarray) -> GoalTerms:
+        """One row's goal, with its own class, cut-off or limits."""
         raise NotImplementedError
 
     def for_aims(self, aims: np.ndarray) -> str:
         """The condition in words for all these rows together."""
         return str(self)
-
-    def _with_headroom(self, condition: str) -> str:
-        return condition + (f", with headroom {self.headroom:g}" if self.headroom else "")
 
 
 def make_goal(
@@ -199,29 +217,31 @@ class ClassGoal(Goal):
 
     def __str__(self) -> str:
         if self._wanted is None:
-            return self._with_headroom("prediction = the runner-up class")
-        return self._condition(self._wanted, self._threshold)
+            return str(GoalTerms(classes=("the runner-up class",), headroom=self.headroom))
+        return str(self._terms(self._wanted, self._threshold))
 
     def for_aims(self, aims: np.ndarray) -> str:
         if self._wanted is not None or not len(aims):
             return str(self)
         counts = zip(self._classes, _classes_of(aims).sum(0).tolist(), strict=True)
         classes = [f"{label} for {n} row{'s' * (n != 1)}" for label, n in counts if n]
-        return self._with_headroom(f"prediction = {', '.join(classes)}")
+        return str(GoalTerms(classes=(", ".join(classes),), headroom=self.headroom))
 
-    def for_aim(self, aim: np.ndarray) -> str:
+    def terms(self, aim: np.ndarray) -> GoalTerms:
         cutoff = self.moving_cutoff or (aim[-1] if self._has_threshold else None)
-        return self._condition(_classes_of(aim), cutoff)
+        return self._terms(_classes_of(aim), cutoff)
 
-    def _condition(self, wanted: np.ndarray, cutoff: Any) -> str:
-        classes = " or ".join(map(str, self._classes[wanted]))
-        if cutoff is None:
-            return self._with_headroom(f"prediction = {classes}")
-        if not isinstance(cutoff, str):
+    def _terms(self, wanted: np.ndarray, cutoff: Any) -> GoalTerms:
+        if isinstance(cutoff, Real):
             cutoff = f"{cutoff:g}"
-        elif cutoff != _OWN_CUTOFF:
+        elif cutoff not in (None, _OWN_CUTOFF):
             cutoff = f"({cutoff.strip()})"
-        return self._with_headroom(f"P({classes}) >= {cutoff}")
+        return GoalTerms(
+            classes=tuple(map(str, self._classes[wanted])),
+            cutoff=cutoff,
+            is_moving=self.moving_cutoff is not None,
+            headroom=self.headroom,
+        )
 
     def aims(self, scores: np.ndarray, labels: np.ndarray, positions: np.ndarray) -> np.ndarray:
         aims = np.full((len(scores), len(self._classes) + 1), np.nan)
@@ -355,17 +375,13 @@ class IntervalGoal(Goal):
         self._ends = np.column_stack([low, high])
 
     def __str__(self) -> str:
-        return self._condition(self._texts)
+        return str(GoalTerms(low=self._texts[0], high=self._texts[1], headroom=self.headroom))
 
-    def for_aim(self, aim: np.ndarray) -> str:
+    def terms(self, aim: np.ndarray) -> GoalTerms:
         own = [None if math.isinf(end) else f"{end:.7g}" for end in aim[:2]]
         pairs = zip(self._texts, own, strict=True)
-        return self._condition([mine if text == _OWN_LIMIT else text for text, mine in pairs])
-
-    def _condition(self, ends: list[str | None]) -> str:
-        signed = zip((">=", "<="), ends, strict=True)
-        parts = [f"prediction {sign} {end}" for sign, end in signed if end is not None]
-        return self._with_headroom(" and ".join(parts) or "any prediction")
+        low, high = (mine if text == _OWN_LIMIT else text for text, mine in pairs)
+        return GoalTerms(low=low, high=high, headroom=self.headroom)
 
     def aims(self, scores: np.ndarray, labels: np.ndarray, positions: np.ndarray) -> np.ndarray:
         ends = self._ends[positions]

@@ -38,7 +38,7 @@ class SecondModel:
     given: Any  # as the user passed it
     model: Model
     read: ReadModel | str  # or the reason why it cannot be read
-    fingerprint: str
+    fingerprint: str | None
 
     @classmethod
     def of(cls, given: Any, target: Any, form: Form, sample: Table) -> SecondModel:

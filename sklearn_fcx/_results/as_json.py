@@ -23,8 +23,8 @@ def as_json(explanation: Record) -> str:
         for i, (label, status) in enumerate(explanation.status.items())
     ]
     closest = explanation.closest
-    for row, condition in zip(rows, explanation._context.conditions, strict=True):
-        row.update(closest=None, condition=condition)
+    for row, goal in zip(rows, explanation._context.goals, strict=True):
+        row.update(closest=None, condition=str(goal))
     for position, cells in zip(closest.index, closest.to_numpy(object), strict=True):
         rows[position]["closest"] = plain(dict(zip(closest.columns, cells, strict=True)))
     document = {"version": JSON_VERSION, "condition": explanation._context.condition, "rows": rows}
@@ -39,10 +39,12 @@ def _options_by_position(explanation: Record) -> dict[int, list[dict[str, Any]]]
     for (position, rank), line in zip(details.index, details.to_numpy(object), strict=True):
         facts = dict(zip(details.columns.tolist(), map(plain, line), strict=True))
         options[position].append({"rank": rank, **facts, "changes": changes[position, rank]})
-    if explanation._context.action_names:
+        if explanation._context.actions:
+            options[position][-1]["actions"] = []
+    if explanation._context.actions:
         for action in action_table(explanation).to_dict("records"):
             option = options[action.pop("position")][action.pop("rank")]
-            option.setdefault("actions", []).append(plain(action))
+            option["actions"].append(plain(action))
     return options
 
 
@@ -58,6 +60,13 @@ def _changes_by_answer(explanation: Record) -> dict[tuple[int, int], list[dict[s
             entry["action"] = context.own_values[position, rank][feature]
         entry.update(zip(names[len(line) - len(notes) :], notes, strict=True))
         changes[position, rank].append({name: plain(value) for name, value in entry.items()})
+    for answer, own_values in context.own_values.items():
+        # A person's own change that something else cancels must still be on record.
+        listed = {change.feature for change in explanation._changes[answer]}
+        for feature in (name for name in own_values if name not in listed):
+            cell = explanation.original[feature].iloc[answer[0]]
+            entry = {"feature": feature, "before": cell, "after": cell, "derived": False}
+            changes[answer].append(plain(entry | {"action": own_values[feature]}))
     return changes
 
 

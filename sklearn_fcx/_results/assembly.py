@@ -15,10 +15,11 @@ from .._models.fingerprint import combined
 from .._tables.dtypes import in_dtypes_of
 from .._tables.schema import Schema
 from .._version import __version__
+from ..constraints._bound_rules import BoundRules
 from ..constraints._facts import RuleFacts
 from .explanation import Explanation
 from .privacy import pared
-from .record import Context
+from .record import Answer, Change, Context
 from .taken import taken_by_answer
 
 
@@ -37,8 +38,7 @@ def assemble(task: Task, outcome: Outcome) -> Explanation:
     stepped = [(j, schema.features[j]) for j in facts.steps]
     context = Context(
         condition=task.request.goal.for_aims(outcome.aims),
-        conditions=list(map(task.request.goal.for_aim, outcome.aims)),
-        robustness=task.request.robustness,
+        goals=list(map(task.request.goal.terms, outcome.aims)),
         features=_features_by_name(schema, names, cells, changes),
         follows=~cells.acted[cells.answer, cells.feature],
         change_costs=cells.costs(outcome.cell_costs),
@@ -47,14 +47,18 @@ def assemble(task: Task, outcome: Outcome) -> Explanation:
             names[f.columns[0]]: _listed_in_ranges(facts, j, outcome)
             for j, f in enumerate(schema.features)
         },
-        terms=_terms(task),
+        terms=terms_of(task),
         own_values=cells.own_values(names),
+        assumed=cells.assumed(task, names),
         columns=names,
-        action_names=facts.action_names,
+        actions={action.name: action._only_words() for action in task.request.rules.actions},
+        rule_names=[rule._label for rule in (*task.settings.rules, *task.request.rules.as_given)],
         own_columns=[
             n for n, own in zip(names, schema.columns, strict=True) if own not in facts.unlisted
         ],
         taken=taken_by_answer(task, outcome),
+        identity=task.fitted.identity,
+        settings=task.settings,
     )
     return Explanation(
         original=query.copy(),
@@ -90,7 +94,8 @@ def _listed_in_ranges(facts: RuleFacts, j: int, outcome: Outcome) -> tuple[float
     return tuple(v for v in facts.listed(j) if ((own["low"] <= v) & (v <= own["high"])).any())
 
 
-def _terms(task: Task) -> dict[str, Any]:
+def terms_of(task: Task) -> dict[str, Any]:
+    """What a call's answers are found under, as plain values."""
     request = task.request
     seconds = request.rules.facts.second_models
     weights = zip(task.table.schema.features, request.weights.tolist(), strict=True)
@@ -116,7 +121,9 @@ class _ChangedCells:
         self._schema = schema = task.table.schema
         facts = task.request.rules.facts
         numbers_acted = [j for j, f in enumerate(schema.features) if f.is_number and facts.acted[j]]
-        self._effects = sorted({*facts.links, *numbers_acted})
+        self._meanwhile = np.flatnonzero(facts.is_meanwhile).tolist()
+        self._effects = sorted({*facts.links, *numbers_acted, *self._meanwhile})
+        self._cells = outcome.cells.values
         self._positions = outcome.cells.sources
         self._ranks = rank_within(self._positions)
         self._actions = outcome.plans[:, : len(schema.features)]
@@ -155,14 +162,37 @@ class _ChangedCells:
         np.add.at(n_cells, (self.answer, self.feature), 1)
         return by_feature[self.answer, self.feature] / n_cells[self.answer, self.feature]
 
-    def own_values(self, names: list[Any]) -> dict[tuple[int, int], dict[Any, float]]:
-        own: dict[tuple[int, int], dict[Any, float]] = {}
+    def own_values(self, names: list[Any]) -> dict[Answer, dict[Any, Any]]:
+        own: dict[Answer, dict[Any, Any]] = {}
         for j in self._effects:
             name = names[self._schema.features[j].columns[0]]
-            for at in np.flatnonzero(self.acted[:, j] & (self._actions[:, j] != self._after[:, j])):
-                key = int(self._positions[at]), int(self._ranks[at])
-                own.setdefault(key, {})[name] = float(self._actions[at, j])
+            goes_on = (self._actions[:, j] != self._after[:, j]) | (j in self._meanwhile)
+            for at in np.flatnonzero(self.acted[:, j] & goes_on):
+                own.setdefault(self._answer(at), {})[name] = self._value(j, self._actions[at, j])
         return own
+
+    def assumed(self, task: Task, names: list[Any]) -> dict[Answer, list[Change]]:
+        """What happens meanwhile: from the cells after the actions, to those before the effects."""
+        assumed: dict[Answer, list[Change]] = {}
+        if not self._meanwhile:
+            return assumed
+        later = BoundRules(task.request.rules, task.table).own_cells(self._after, self._positions)
+        for j in self._meanwhile:
+            name = names[self._schema.features[j].columns[0]]
+            for at in np.flatnonzero(changed_cells(later[:, j], self._cells[:, j])):
+                before, after = self._value(j, self._cells[at, j]), self._value(j, later[at, j])
+                change = Change(feature=name, before=before, after=after, follows=True)
+                assumed.setdefault(self._answer(at), []).append(change)
+        return assumed
+
+    def _answer(self, at: int) -> Answer:
+        return int(self._positions[at]), int(self._ranks[at])
+
+    def _value(self, j: int, cell: float) -> Any:
+        feature = self._schema.features[j]
+        if feature.is_number:
+            return float(cell)
+        return feature.levels[int(cell)] if cell >= 0 else None
 
 
 def _annotated(
@@ -179,7 +209,7 @@ def _annotated(
     if lines:
         actions = pd.DataFrame(lines, columns=changes.columns).astype(changes.dtypes)
         changes = pd.concat([changes, actions], ignore_index=True)
-        features = np.r_[features, n_features + actions["feature"].map(context.action_names.index)]
+        features = np.r_[features, n_features + actions["feature"].map(list(context.actions).index)]
     keys = pd.MultiIndex.from_arrays([changes["position"], changes["rank"], features])
     notes = by_feature.set_index(["position", "rank", "feature"]).reindex(keys)
     notes = notes.drop(columns="working")

@@ -19,8 +19,11 @@ _HUGE = 10**15
 _POWERS = sorted(range(-15, 16), key=abs)
 
 
-def exactly(style: Callable[[Any], str], value: Any, precision: float) -> str:
-    """`style(value)`, unless that rounds it. `precision` is the column's smallest step."""
+def exactly(style: Callable[[Any], str], value: Any, precision: float, phrase: str) -> str:
+    """`style(value)`, unless that rounds it. `precision` is the column's smallest step.
+
+    Where no digits can be added, the `phrase` gives the exact value beside the rounded one.
+    """
     text = style(value)
     value = int(value) if isinstance(value, Integral) else as_float(value)
     size = abs(Decimal(shown(value)))
@@ -34,7 +37,13 @@ def exactly(style: Callable[[Any], str], value: Any, precision: float) -> str:
     step = int(precision) if isinstance(value, int) and precision >= 1 else precision
     if text not in (_tried(style, value - step), _tried(style, value + step)):
         return text
-    return f"{text} (exactly {shown(value)})"
+    return phrase.format(rounded=text, exact=shown(value))
+
+
+def number_of(text: str) -> str:
+    """The number in a formatted value, without its unit."""
+    match = _NUMBER.search(text)
+    return ("-" * ("-" in text[: match.start()]) + match[0]) if match else text
 
 
 def _decimal_mark(style: Callable[[Any], str], kind: type) -> str:

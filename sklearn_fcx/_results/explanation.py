@@ -13,7 +13,7 @@ from . import html, tables, text
 from .as_json import as_json
 from .privacy import without_unused_labels
 from .record import Record
-from .wording import Wording
+from .wording import Wording, with_words
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,36 +79,40 @@ class Explanation(Record):
 
     def describe(
         self,
+        position: int | None = None,
         *,
-        position: int,
         rank: int | str = 0,
         labels: Mapping[Any, str] | None = None,
         formats: Mapping[Any, Any] | None = None,
         templates: Mapping[Any, str] | None = None,
     ) -> str:
-        """Put an answer into plain sentences, headed by the row's index label.
+        """Put answers into plain sentences, each headed by its row's index label.
 
         Parameters
         ----------
-        position : int
-            Which row, counting from 0.
+        position : int, default=None
+            Which row, counting from 0. With ``None``, every row that needs a change.
         rank : int or "all", default=0
             Which of its options.
         labels : dict, default=None
-            Words to use in place of column names.
+            Words to use in place of the names of columns, actions and rules.
         formats : dict, default=None
             By feature: a format string such as ``"${:,.0f}"``, a function of one value, or a dict
             of words by level. A number that the person must reach gets more digits where the
-            format would round it.
+            format would round it. An action's amount takes the format of the action's name, or else
+            that of a column which it moves by just that amount.
         templates : dict, default=None
             By feature, a whole sentence with the fields ``name``, ``before``, ``after`` and
             ``amount``. A key ``(feature, "up")`` or ``(feature, "down")`` serves one direction.
+            By action, a sentence in place of its ``text``.
 
         Returns
         -------
         str
         """
-        wording = Wording(self._context, labels, formats, templates)
+        wording = Wording(with_words(self._context, labels, formats, templates, None))
+        if position is None:
+            return text.describe_all(self, rank, wording)
         return text.describe(self, position, rank, wording)
 
     def with_words(
@@ -116,20 +120,23 @@ class Explanation(Record):
         labels: Mapping[Any, str] | None = None,
         formats: Mapping[Any, Any] | None = None,
         templates: Mapping[Any, str] | None = None,
+        phrases: Mapping[str, str] | None = None,
     ) -> Explanation:
-        """Make a copy whose ``describe``, ``actions``, HTML and plots all use these words.
+        """Make a copy whose sentences, plots, notices and report all use these words.
 
         Parameters
         ----------
         labels, formats, templates : dict, default=None
             As in :meth:`describe`. They update any that were given before.
+        phrases : dict, default=None
+            Replacements for any of :data:`sklearn_fcx.inspection.PHRASES`.
 
         Returns
         -------
         Explanation
         """
-        wording = Wording(self._context, labels, formats, templates)
-        return replace(self, _context=wording.as_context())
+        context = with_words(self._context, labels, formats, templates, phrases)
+        return replace(self, _context=context)
 
     def summary(self, by: Any = None) -> pd.DataFrame:
         """Who is offered a way out, and at what cost, among the rows that need a change.
@@ -171,7 +178,9 @@ class Explanation(Record):
         return as_json(self)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: without_unused_labels(value) for name, value in vars(self).items()}
+        state = {name: without_unused_labels(value) for name, value in vars(self).items()}
+        # The settings may hold functions, models, and values of other rows.
+        return state | {"_context": replace(self._context, settings=None)}
 
     def __repr__(self) -> str:
         return f"Explanation({text.headline(self)})"

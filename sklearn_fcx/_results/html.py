@@ -6,9 +6,9 @@ from html import escape
 
 import numpy as np
 
-from .action_words import text_of
-from .record import Change, Record, changes_of, comes_first, options_of, row_label, taken_in
-from .text import NO_ANSWER, headline, outcome_text
+from .lines import Line, lines_of
+from .record import Record, options_of, row_label
+from .text import headline, outcome_text, title
 from .wording import Wording
 
 _HTML_ROWS = 10
@@ -47,20 +47,16 @@ def _positions_to_show(explanation: Record) -> np.ndarray:
 def _html_row(explanation: Record, position: int) -> list[str]:
     label = row_label(explanation, position)
     options = options_of(explanation, position)
-    rule = '<tr style="border-top:1px solid #8888">'
-    if options.empty:
-        note = _cell(NO_ANSWER[explanation.status.iloc[position]], span='colspan="5"')
-        return [f"{rule}{_cell(label, 'th')}{note}</tr>"]
     wording = Wording(explanation._context)
-    condition = explanation._context.conditions[position]
+    rule = '<tr style="border-top:1px solid #8888">'
+    if not options:
+        note = _cell(title(explanation, position, wording), span='colspan="5"')
+        return [f"{rule}{_cell(label, 'th')}{note}</tr>"]
+    condition = str(explanation._context.goals[position])
     goal = "" if condition == explanation._context.condition else f"{condition}: "
     lines = []
-    for rank, option in options.iterrows():
-        changes = changes_of(explanation, position, rank)
-        taken = taken_in(explanation, position, rank)
-        parts = [_change_cells(each, wording) for each in changes if comes_first(each, taken)]
-        parts += [_cell(text_of(action, wording), span='colspan="3"') for action in taken]
-        parts += [_change_cells(each, wording) for each in changes if not comes_first(each, taken)]
+    for rank, option in enumerate(options):
+        parts = list(map(_line_cells, lines_of(explanation, (position, rank), wording)))
         span = f'rowspan="{len(parts)}"'
         for k, line in enumerate(parts):
             if k == 0:
@@ -70,11 +66,12 @@ def _html_row(explanation: Record, position: int) -> list[str]:
     return lines
 
 
-def _change_cells(change: Change, wording: Wording) -> str:
-    texts = wording.cells(change)
-    style = _CONSEQUENCE_STYLE if change.follows else ""
-    width = 'colspan="3"' if len(texts) == 1 else ""
-    return "".join(_cell(text, span=width, style=style) for text in texts)
+def _line_cells(line: Line) -> str:
+    """The name and both ends; or the sentence, if that says more."""
+    style = "" if line.is_own else _CONSEQUENCE_STYLE
+    if line.ends is None or line.noted != line.text:
+        return _cell(line.noted, span='colspan="3"', style=style)
+    return "".join(_cell(text, style=style) for text in (line.marked_name, *line.ends))
 
 
 def _cell(text: str, tag: str = "td", span: str = "", style: str = "") -> str:

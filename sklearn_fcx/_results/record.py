@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from numbers import Integral
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
+from numbers import Integral, Number
 from typing import Any
 
 import numpy as np
@@ -11,21 +13,51 @@ import pandas as pd
 
 from .._core.features import Feature
 from .._messages import brief
+from .._models.goals import GoalTerms
 
 STATUSES = ("found", "already_target", "impossible", "not_found")
+
+
+Answer = tuple[int, int]  # a position and a rank
 
 
 @dataclass(frozen=True, kw_only=True)
 class Taken:
     """An `Action` in one answer."""
 
+    answer: Answer
     name: str
     amount: float
     cost: float
     action: Any  # the `Action` itself
     rows: tuple[Any, Any]  # the cells of the row before and after
     role: str | None = None  # this and the next are known only from annotations
-    working: tuple[float, ...] = ()  # the values that work, in the terms of the action's sentence
+    # The amounts that work, under None; and under a column's position, its values at those.
+    working: dict[int | None, tuple[float, ...]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    """A change of one cell: the person's own, or one that follows or is assumed."""
+
+    feature: Any
+    before: Any
+    after: Any
+    follows: bool
+    is_assumed: bool = False  # it happens meanwhile, and then counts as following
+    role: str | None = None  # this and the range are known only from annotations
+    low: float = np.nan
+    high: float = np.nan
+
+
+@dataclass(frozen=True, kw_only=True)
+class Words:
+    """The user's own words, from `with_words`."""
+
+    labels: dict[Any, str] = field(default_factory=dict)
+    formats: dict[Any, Any] = field(default_factory=dict)
+    templates: dict[Any, str] = field(default_factory=dict)
+    phrases: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,25 +65,26 @@ class Context:
     """What the views need to know besides the tables. Columns go by the query's names."""
 
     condition: str  # the goal in words
-    conditions: list[str]  # the same for each row, with its own class or limits
-    robustness: float | None
+    goals: list[GoalTerms]  # by row
     features: dict[Any, Feature]
     follows: np.ndarray  # for each line of `changes`: nothing of it is the person's own action
     change_costs: np.ndarray  # for each line of `changes`
     steps: dict[Any, float]  # of the numbers that a `Step` rule spaces out
     listed: dict[Any, tuple[float, ...]]  # the only values of the numbers that have few
     terms: dict[str, Any]  # what the answers were found under, as plain values
-    # Where an effect has an action of its own too: by position and rank, each one's value without
-    # the part that follows.
-    own_values: dict[tuple[int, int], dict[Any, float]]
+    # Where something else moves a column too: its value after the person's own change alone.
+    own_values: dict[Answer, dict[Any, Any]]
+    assumed: dict[Answer, list[Change]]
     columns: list[Any]
-    action_names: list[str]
+    actions: dict[str, Any]  # each `Action` by its name, with nothing but its words
+    rule_names: list[str]
     own_columns: list[Any]  # those that `Mutable` leaves to the person, beside any actions
-    taken: dict[tuple[int, int], list[Taken]]  # by position and rank
-    # The user's own words, by feature, from `with_words`.
-    labels: dict[Any, str] = field(default_factory=dict)
-    formats: dict[Any, Any] = field(default_factory=dict)
-    templates: dict[Any, str] = field(default_factory=dict)
+    taken: dict[Answer, list[Taken]]
+    identity: str  # of the fit that found the answers
+    settings: Any  # the call's `ExplainSettings`; None in a pickled copy
+    words: Words = field(default_factory=Words)
+    # By action and text, the values of a computed field for all answers.
+    computed: dict[tuple[str, str], dict[Answer, Any]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,21 +100,29 @@ class Record:
     annotations: pd.DataFrame | None = None
     _context: Context = field(kw_only=True)
 
+    @cached_property
+    def _changes(self) -> dict[Answer, list[Change]]:
+        """The lines of `changes`, by answer."""
+        table = annotated_changes(self).assign(follows=self._context.follows)
+        names = [name for name in Change.__dataclass_fields__ if name in table]
+        changes: dict[Answer, list[Change]] = {}
+        columns = [table[name] for name in ("position", "rank", *names)]
+        for position, rank, *cells in zip(*columns, strict=True):
+            change = Change(**dict(zip(names, cells, strict=True)))
+            changes.setdefault((position, rank), []).append(change)
+        return changes
 
-@dataclass(frozen=True, kw_only=True)
-class Change:
-    """One line of advice: an action, or a consequence of the others."""
-
-    feature: Any
-    before: Any
-    after: Any
-    follows: bool
-    role: str | None = None  # this and the range are known only from annotations
-    low: float = np.nan
-    high: float = np.nan
+    @cached_property
+    def _options(self) -> dict[int, list[dict[str, Any]]]:
+        """The lines of `details`, by position and then rank."""
+        options: dict[int, list[dict[str, Any]]] = {}
+        lines = self.details.to_dict("records")
+        for (position, _), line in zip(self.details.index, lines, strict=True):
+            options.setdefault(position, []).append(line)
+        return options
 
 
-def options_of(explanation: Record, position: int) -> pd.DataFrame:
+def options_of(explanation: Record, position: int) -> list[dict[str, Any]]:
     """The details of one row's answers, by rank."""
     n_rows = len(explanation.status)
     if not isinstance(position, Integral) or not 0 <= position < n_rows:
@@ -89,8 +130,7 @@ def options_of(explanation: Record, position: int) -> pd.DataFrame:
             f"position is {brief(position)}, and there are {n_rows} rows. It counts rows from 0, "
             "and is not an index label: use explanation.original.index.get_loc(label)."
         )
-    details = explanation.details
-    return details[details.index.get_level_values("position") == position].droplevel("position")
+    return explanation._options.get(position, [])
 
 
 def annotated_changes(explanation: Record) -> pd.DataFrame:
@@ -100,44 +140,59 @@ def annotated_changes(explanation: Record) -> pd.DataFrame:
     return explanation.annotations.iloc[: len(explanation.changes)]
 
 
-def taken_in(explanation: Record, position: int, rank: int) -> list[Taken]:
-    return explanation._context.taken.get((position, rank), [])
+def steps_of(explanation: Record, answer: Answer) -> list[Change | Taken]:
+    """An answer in the order in which it is told: what the person does, and then what follows.
+
+    A person's own change of a column comes before the actions if they go on from it.
+    """
+    actions = explanation._context.taken.get(answer, [])
+    moved = {name for taken in actions for name in taken.action._moved_columns}
+    changes = _changes_of(explanation, answer)
+    first = [change for change in changes if not change.follows and change.feature in moved]
+    rest = [change for change in changes if change.follows or change.feature not in moved]
+    return [*first, *actions, *sorted(rest, key=lambda change: (change.follows, change.is_assumed))]
 
 
-def changes_of(explanation: Record, position: int, rank: int) -> list[Change]:
-    """An answer's actions, and then its consequences. An effect can be among both."""
-    table = annotated_changes(explanation).assign(follows=explanation._context.follows)
-    mine = table[(table["position"] == position) & (table["rank"] == rank)]
-    fields = [name for name in Change.__dataclass_fields__ if name in mine]
-    lines = zip(*(mine[name] for name in fields), strict=True)
-    changes = {line[0]: Change(**dict(zip(fields, line, strict=True))) for line in lines}
-
-    consequences = []
-    for name, own in explanation._context.own_values.get((position, rank), {}).items():
-        # An action that only cancels what follows leaves no line in `changes`.
-        before = explanation.original[name].iloc[position]
-        whole = changes.get(name) or Change(
-            feature=name, before=before, after=before, follows=False
-        )
-        decimals = explanation._context.features[name].decimals
-        low, high = np.round(np.array([whole.low, whole.high]) + own - float(whole.after), decimals)
-        changes[name] = Change(
-            feature=name,
-            before=before,
-            after=own,
-            follows=False,
-            role=whole.role,
-            low=low,
-            high=high,
-        )
-        consequences.append(Change(feature=name, before=own, after=whole.after, follows=True))
-    return sorted([*changes.values(), *consequences], key=lambda change: change.follows)
+def _changes_of(explanation: Record, answer: Answer) -> list[Change]:
+    """A cell that several things move is split: the person's part, the assumed, and the rest."""
+    context = explanation._context
+    whole = {change.feature: change for change in explanation._changes.get(answer, [])}
+    own_values = context.own_values.get(answer, {})
+    assumed = {change.feature: change for change in context.assumed.get(answer, [])}
+    changes = []
+    for name in whole | own_values | assumed:
+        if name not in own_values and name not in assumed:
+            changes.append(whole[name])
+            continue
+        # Moves that cancel each other leave no line in `changes`.
+        now = explanation.original[name].iloc[answer[0]]
+        total = whole.get(name) or Change(feature=name, before=now, after=now, follows=False)
+        if name in own_values:
+            changes.append(_own_part(total, own_values[name], context.features[name]))
+            now = own_values[name]
+        stops = [assumed[name].before, assumed[name].after] if name in assumed else []
+        for leg, (old, new) in enumerate(pairwise([now, *stops, total.after])):
+            is_assumed = leg == 1
+            if not _is_same(old, new):
+                changes.append(
+                    Change(feature=name, before=old, after=new, follows=True, is_assumed=is_assumed)
+                )
+    return changes
 
 
-def comes_first(change: Change, actions: list[Taken]) -> bool:
-    """Whether a person's own change must be told before the actions, which go on from it."""
-    moves = [{**(taken.action.shifts or {}), **(taken.action.sets or {})} for taken in actions]
-    return not change.follows and any(change.feature in moved for moved in moves)
+def _is_same(a: Any, b: Any) -> bool:
+    """One of two numbers may be a float32 or a Decimal, which equals the other only as text."""
+    return float(str(a)) == float(str(b)) if _is_number(a) and _is_number(b) else bool(a == b)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Number) and not isinstance(value, bool)
+
+
+def _own_part(total: Change, own: Any, feature: Feature) -> Change:
+    shift = own - float(total.after) if feature.is_number else np.nan
+    low, high = np.round(np.array([total.low, total.high]) + shift, feature.decimals)
+    return replace(total, after=own, follows=False, low=low, high=high)
 
 
 def actions_of(explanation: Record) -> pd.DataFrame:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .action_words import text_of
 from .groups import groups_of
-from .record import Change, Record, actions_of, changes_of, comes_first, taken_in
+from .lines import lines_of
+from .record import Record, Taken, actions_of
 from .values import rise
 from .wording import Wording
 
@@ -41,26 +41,21 @@ def action_table(explanation: Record) -> pd.DataFrame:
     context = explanation._context
     wording = Wording(context)
     changes = explanation.changes
+    # The two columns of a switch within a one-hot group are one thing to do.
+    costs: dict[tuple[Any, ...], float] = defaultdict(float)
     cells = zip(changes["position"], changes["rank"], changes["feature"], strict=True)
-    cost_of = dict(zip(cells, context.change_costs, strict=True))
+    for (position, rank, name), cost in zip(cells, context.change_costs, strict=True):
+        costs[position, rank, context.features[name].columns] += cost
     lines: list[tuple[Any, ...]] = []
     for answer in explanation.details.index:
-        actions = taken_in(explanation, *answer)
-        first = len(lines)
-        lines += [(*answer, t.name, t.amount, t.cost, text_of(t, wording)) for t in actions]
-        own = [change for change in changes_of(explanation, *answer) if not change.follows]
-        # The two columns of a switch within a one-hot group are one thing to do.
-        by_feature: dict[int, list[Change]] = {}
-        for change in own:
-            bare = replace(change, role=None, low=np.nan, high=np.nan)
-            by_feature.setdefault(id(context.features[change.feature]), []).append(bare)
-        for members in by_feature.values():
-            feature = context.features[members[0].feature]
-            named = max(members, key=lambda member: len(members) > 1 and bool(member.after))
-            amount = rise(named, feature) if feature.is_number else np.nan
-            cost = sum(cost_of.get((*answer, member.feature), 0) for member in members)
-            line = (*answer, named.feature, amount, cost, *wording.sentences(members))
-            lines.insert(first if comes_first(named, actions) else len(lines), line)
+        for line in lines_of(explanation, answer, wording):
+            if isinstance(step := line.step, Taken):
+                lines.append((*answer, step.name, step.amount, step.cost, line.text))
+            elif line.is_own:
+                feature = context.features[step.feature]
+                amount = rise(step, feature) if feature.is_number else np.nan
+                cost = costs[*answer, feature.columns]
+                lines.append((*answer, step.feature, amount, cost, line.text))
     dtypes = {"position": int, "rank": int, "action": object, "amount": float, "cost": float}
     return pd.DataFrame(lines, columns=[*dtypes, "text"], dtype=object).astype(dtypes)
 

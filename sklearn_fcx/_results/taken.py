@@ -31,6 +31,14 @@ def taken_by_answer(task: Task, outcome: Outcome) -> dict[tuple[int, int], list[
         rows = before[position], after[at]
         cost = float(outcome.cell_costs[at, j])
         note = notes.get((position, rank, j), {})
-        line = Taken(name=action.name, amount=amount, cost=cost, action=action, rows=rows, **note)
+        line = Taken(
+            answer=(position, rank),
+            name=action.name,
+            amount=amount,
+            cost=cost,
+            action=action,
+            rows=rows,
+            **note,
+        )
         taken.setdefault((position, rank), []).append(line)
     return taken

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+import numpy as np
 import pandas as pd
 
-from .._messages import brief
-from .action_words import annotated_text_of
-from .record import STATUSES, Record, changes_of, comes_first, options_of, row_label, taken_in
+from .._messages import brief, check_number
+from .lines import goal_text, lines_of
+from .record import STATUSES, Record, options_of, row_label
 from .wording import Wording
-
-NO_ANSWER = {
-    "already_target": "no change is needed",
-    "impossible": "no allowed change is enough",
-    "not_found": "no change was found",
-}
 
 
 def headline(explanation: Record) -> str:
@@ -23,47 +20,54 @@ def headline(explanation: Record) -> str:
     return f"{explanation._context.condition}; {n_rows} row{'s' * (n_rows != 1)}: {tally}"
 
 
-def title(explanation: Record, position: int) -> str:
-    condition = explanation._context.conditions[position]
-    return f"Row {row_label(explanation, position)}: to reach {condition}"
+def title(explanation: Record, position: int, wording: Wording) -> str:
+    goal = goal_text(explanation._context.goals[position], wording)
+    status = explanation.status.iloc[position]
+    return wording.say(status, row=row_label(explanation, position), goal=goal)
+
+
+def describe_all(explanation: Record, rank: int | str, wording: Wording) -> str:
+    """Every row that needs a change. One that has options, but none of this rank, is left out."""
+    if rank != "all":
+        check_number("rank", rank, 0, whole=True)
+    needy = np.flatnonzero(explanation.status != "already_target")
+    texts = []
+    for position in needy.tolist():
+        n_options = len(options_of(explanation, position))
+        if not n_options or rank == "all" or int(rank) < n_options:
+            texts.append(describe(explanation, position, rank, wording))
+    return "\n\n".join(texts) if len(needy) else wording.say("nobody")
 
 
 def describe(explanation: Record, position: int, rank: int | str, wording: Wording) -> str:
     options = options_of(explanation, position)
-    if options.empty:
-        reason = NO_ANSWER[explanation.status.iloc[position]]
-        condition = explanation._context.conditions[position]
-        return f"Row {row_label(explanation, position)}: {reason} for {condition}"
-    if rank != "all" and rank not in options.index:
+    ranks = list(range(len(options)))
+    if options and rank != "all" and rank not in ranks:
         raise IndexError(
-            f"rank is {brief(rank)}, and this row has the ranks {options.index.tolist()}. "
-            "Give one of those, or 'all'."
+            f"rank is {brief(rank)}, and this row has the ranks {ranks}. Give one of those, or "
+            "'all'."
         )
-    lines = [title(explanation, position)]
-    for each in options.index if rank == "all" else [int(rank)]:
+    texts = [title(explanation, position, wording)]
+    for each in ranks if rank == "all" or not options else [int(rank)]:
         if rank == "all":
-            lines.append(f"Option {each + 1}")
-        actions = taken_in(explanation, position, each)
-        changes = changes_of(explanation, position, each)
-        sentences = wording.sentences([c for c in changes if comes_first(c, actions)])
-        sentences += [annotated_text_of(taken, wording) for taken in actions]
-        sentences += wording.sentences([c for c in changes if not comes_first(c, actions)])
-        lines += [f"- {line}" for line in [*sentences, *_caveats(explanation, options.loc[each])]]
-    return "\n".join(lines)
+            texts.append(wording.say("option", number=each + 1))
+        lines = lines_of(explanation, (position, each), wording)
+        steps = [] if any(line.is_own for line in lines) else [wording.say("no_action")]
+        steps += [line.noted for line in lines] + caveats(options[each], wording)
+        texts += [f"- {step}" for step in steps]
+    return "\n".join(texts)
 
 
-def _caveats(explanation: Record, option: pd.Series) -> list[str]:
-    notes = [] if option["plausible"] else ["Note: the result is unlike the training rows"]
-    share = explanation._context.robustness
+def caveats(option: dict[str, Any], wording: Wording) -> list[str]:
+    notes = [wording.say("unusual")] if option["plausible"] is False else []
+    share = wording.context.terms["robustness"]
     if share is not None and option["survival"] < share:
-        notes.append(
-            f"Note: about {option['survival']:.0%} of retrained models would accept this, "
-            f"short of the {share:.0%} asked for"
-        )
+        shares = {"survival": f"{option['survival']:.0%}", "robustness": f"{share:.0%}"}
+        notes.append(wording.say("fragile", **shares))
     return notes
 
 
-def outcome_text(option: pd.Series) -> str:
+def outcome_text(option: dict[str, Any]) -> str:
     prediction = option["prediction"]
     if not pd.isna(option["probability"]):
         result = f"probability {option['probability_before']:.3f} → {option['probability']:.3f}"
@@ -71,4 +75,4 @@ def outcome_text(option: pd.Series) -> str:
         result = f"prediction {option['prediction_before']:.6g} → {prediction:.6g}"
     else:
         result = f"prediction {prediction}"
-    return f"cost {option['cost']:.2f}, {result}" + ("" if option["plausible"] else ", unusual")
+    return f"cost {option['cost']:.2f}, {result}" + ", unusual" * (option["plausible"] is False)

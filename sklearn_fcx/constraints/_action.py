@@ -65,7 +65,8 @@ class Action(Rule):
     text : str, default=None
         What to tell the person. Its fields are ``amount``, each column for its new value, and
         ``before.`` each column, with any format specification. A number that the person must reach
-        gets more digits where the format would round it.
+        gets more digits where the format would round it. A field may also be an expression. If that
+        uses ``amount``, its names read the row as it was, as in ``cost``.
 
     Examples
     --------
@@ -120,13 +121,17 @@ class Action(Rule):
         return self._name or self.name
 
     @property
+    def _moved_columns(self) -> list[Any]:
+        return [*(self.shifts or {}), *(self.sets or {})]
+
+    @property
     def _choices(self) -> np.ndarray:
         """The amounts to choose from, rising. The first is 0, which is not to take the action."""
         return np.array([0, *(self.amounts or [1])], float)
 
     def _only_words(self) -> Action:
         """A copy with no functions or per-row values, so that a result can be pickled."""
-        shifts = dict.fromkeys(self.shifts or {})
+        shifts = {name: k if is_number(k) else None for name, k in (self.shifts or {}).items()}
         sets = dict.fromkeys(self.sets or {})
         return self._with(shifts=shifts, sets=sets, limit=None, when=None, _per_row=None)
 
@@ -140,7 +145,7 @@ class Action(Rule):
             raise ValueError(
                 f"The action {self.name!r} is named like a column or another action. Rename it."
             )
-        for name in [*(self.shifts or {}), *(self.sets or {})]:
+        for name in self._moved_columns:
             column = facts.column(name, self)
             column.require_changeable(self)
             facts.acted[column.index] = True
@@ -148,12 +153,12 @@ class Action(Rule):
             if not facts.column(name).feature.is_number:
                 raise ValueError(f"{self!r} shifts {name!r}, which holds no numbers. Use sets.")
         where = f"The text of the action {self.name!r}"
-        check_text(self.text or "", self.amounts or [1], facts.schema, where)
+        check_text(self.text or "", self.name, self.amounts or [1], facts.no_rows, where)
         if isinstance(self.cost, str):
             self._evaluated(self.cost, facts.no_rows, np.zeros(0, int), np.zeros(0))
 
     def _review(self, facts: RuleFacts) -> None:
-        for name in [*(self.shifts or {}), *(self.sets or {})]:
+        for name in self._moved_columns:
             if facts.derived[facts.column(name).index]:
                 raise ValueError(
                     f"The action {self.name!r} moves {name!r}, which is Derived. Move the columns "

@@ -14,12 +14,13 @@ from .._explainer import FCXCounterfactualExplainer
 from .._explaining.engine import explain_table
 from .._explaining.task import Task
 from .._messages import check_number
-from .._results.action_words import sentence
+from .._results.action_words import ActionWords
 from .._results.assembly import assemble
+from .._results.change_words import shared_sentence
 from .._results.html import in_notebook
 from .._results.record import Context
 from .._results.values import is_flag
-from .._results.wording import Wording
+from .._results.wording import Wording, with_words
 from ._actions import BY, DOWN_TO, FILL, SET, TAKE, UP_TO, Action, Move, Taker
 from ._assigning import NO_ACTION, assign
 from ._checks import require_explainer
@@ -147,24 +148,20 @@ def _part(move: Move, task: Task) -> _Part:
 
 def _sentence(part: _Part, wording: Wording) -> str:
     if part.kind == TAKE:
-        return sentence(part.subject, part.value, wording)
+        return ActionWords(part.name, part.value, wording, None).sentence()
     feature = part.subject
-    name = wording.name(part.name)
+    field = "amount" if part.kind == BY else "after"
     value = wording.value(part.name, abs(part.value) if part.kind == BY else part.value)
-    if (own := wording.shared_sentence(part.name, part.kind == BY, _way(part), value)) is not None:
+    if (own := shared_sentence(part.name, field, _way(part), value, wording)) is not None:
         return own
-    if is_flag(feature) and (part.kind, part.value) in ((UP_TO, 1), (DOWN_TO, 0)):
-        return f"Set {name} to {value}"
+    key = {UP_TO: "raise_to", DOWN_TO: "lower_to", FILL: "fill", SET: "set"}.get(part.kind)
     if part.kind == BY:
-        return f"{'Raise' if part.value > 0 else 'Lower'} {name} by {value}"
-    if part.kind == FILL:
-        return f"Supply {name}, if it is missing, as {value}"
-    if part.kind == SET:
-        is_none = feature.allows_none and part.value is NONE_ON
-        return f"Switch off {name}" if is_none else f"Set {name} to {value}"
-    if part.kind == UP_TO:
-        return f"Raise {name} to at least {value}"
-    return f"Lower {name} to at most {value}"
+        key = "raise_by" if part.value > 0 else "lower_by"
+    elif is_flag(feature) and (part.kind, part.value) in ((UP_TO, 1), (DOWN_TO, 0)):
+        key = "set"
+    elif feature.allows_none and part.value is NONE_ON:
+        key = "switch_off"
+    return wording.say(str(key), name=wording.name(part.name), **{field: value})
 
 
 def _way(part: _Part) -> int:
@@ -234,12 +231,13 @@ class CommonActions:
         """
         lines = [self._headline()]
         for number, n_rows in self.summary()["n_rows"].items():
-            lines.append(f"Action {number}, for {n_rows} row{'s' * (n_rows != 1)}:")
+            key = "common_action_one" if n_rows == 1 else "common_action"
+            lines.append(Wording(self._context).say(key, number=number, rows=n_rows))
             lines += [f"- {sentence}" for sentence in self._sentences[number]]
         return "\n".join(lines)
 
     def with_words(
-        self, labels: Any = None, formats: Any = None, templates: Any = None
+        self, labels: Any = None, formats: Any = None, templates: Any = None, phrases: Any = None
     ) -> CommonActions:
         """Make a copy whose sentences use these words.
 
@@ -248,18 +246,21 @@ class CommonActions:
         labels, formats, templates : dict, default=None
             As in :meth:`sklearn_fcx.Explanation.describe`. A template serves only if it needs
             nothing but the move's own ``{after}`` or ``{amount}``, with no format specification.
+        phrases : dict, default=None
+            Replacements for any of :data:`PHRASES`.
 
         Returns
         -------
         CommonActions
         """
-        wording = Wording(self._context, labels, formats, templates)
-        return replace(self, _context=wording.as_context())
+        context = with_words(self._context, labels, formats, templates, phrases)
+        return replace(self, _context=context)
 
     @property
     def _sentences(self) -> list[list[str]]:
         wording = Wording(self._context)
-        return [[_sentence(part, wording) for part in parts] for parts in self._parts]
+        sentences = [[_sentence(part, wording) for part in parts] for parts in self._parts]
+        return [own or [wording.say("no_action")] for own in sentences]
 
     def apply(self, X_new: Any, *, constraints: Any = None, costs: Any = None) -> CommonActions:
         """Offer the same actions to other rows.
@@ -281,13 +282,13 @@ class CommonActions:
             source = replace(source, constraints=constraints)
         if costs is not None:
             source = replace(source, costs=costs)
-        words = self._context
         result = _result(source, source.task(X_new), self._moves)
-        return result.with_words(words.labels, words.formats, words.templates)
+        return replace(result, _context=replace(result._context, words=self._context.words))
 
     def _headline(self) -> str:
-        served = f"{len(self.details)} of the {self._n_needy} rows that need a change are served"
-        return served + (f", at a mean cost of {self.cost:.2f}." if len(self.details) else ".")
+        key = "common_served" if len(self.details) else "common_unserved"
+        figures = {"served": len(self.details), "rows": self._n_needy, "cost": f"{self.cost:.2f}"}
+        return Wording(self._context).say(key, **figures)
 
     def __repr__(self) -> str:
         return f"CommonActions({len(self._moves)} actions; {self._headline().rstrip('.')})"

@@ -55,9 +55,9 @@ def feature_importance(explanation: Explanation) -> pd.DataFrame:
     actions = explanation.changes.assign(cost=context.change_costs)[~context.follows]
     n_answered = int((explanation.status == "found").sum())
     features = context.features
-    if context.action_names:
+    if context.actions:
         # An action counts as a number that goes from 0 to its amount.
-        features = {name: Feature(name, (), "number") for name in context.action_names}
+        features = {name: Feature(name, (), "number") for name in context.actions}
         features |= {name: context.features[name] for name in context.own_columns}
         taken = [
             (*key, t.name, 0, t.amount, t.cost) for key, some in context.taken.items() for t in some

@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from .._results.action_words import text_of
 from .._results.explanation import Explanation
 from .._results.groups import groups_of
-from .._results.record import changes_of, options_of, taken_in
+from .._results.lines import Line, lines_of
+from .._results.record import options_of
 from .._results.tables import best_details, change_shares
 from .._results.text import outcome_text, title
 from .._results.values import shown
@@ -55,7 +55,7 @@ class OptionsDisplay(Display):
         OptionsDisplay
         """
         options = options_of(explanation, position)
-        if options.empty:
+        if not options:
             raise ValueError(
                 f"The row at position {position} has no options: its status is "
                 f"{explanation.status.iloc[position]!r}. Choose a row whose status is 'found'."
@@ -64,19 +64,14 @@ class OptionsDisplay(Display):
         consequences: dict[str, dict[str, str]] = {}
         wording = Wording(explanation._context)
         headers = []
-        for rank, option in options.iterrows():
+        for rank, option in enumerate(options):
             headers.append(f"rank {rank}, " + outcome_text(option).replace(", ", "\n"))
-            for taken in taken_in(explanation, position, rank):
-                actions.setdefault(wording.name(taken.name), {})[headers[-1]] = _move(
-                    [text_of(taken, wording)]
-                )
-            for change in changes_of(explanation, position, rank):
-                lines = consequences if change.follows else actions
-                name = wording.name(change.feature) + (" (follows)" if change.follows else "")
-                lines.setdefault(name, {})[headers[-1]] = _move(wording.cells(change))
+            for line in lines_of(explanation, (position, rank), wording):
+                lines = actions if line.is_own else consequences
+                lines.setdefault(line.marked_name, {})[headers[-1]] = _move(line)
         lines = actions | consequences
         cells = pd.DataFrame(list(lines.values()), index=list(lines), columns=headers)
-        return cls(cells, title(explanation, position), len(actions)).plot(ax)
+        return cls(cells, title(explanation, position, wording), len(actions)).plot(ax)
 
     def _size(self) -> tuple[float, float]:
         return max(1.6 + 2.4 * self.cells.shape[1], 6), 1.2 + 0.6 * len(self.cells)
@@ -98,10 +93,10 @@ class OptionsDisplay(Display):
         ax.set_title(self.title, weight="bold", **LITERAL)
 
 
-def _move(cells: list[str]) -> str:
-    if len(cells) == 1:
-        return textwrap.fill(cells[0], 30)
-    _, before, after = cells
+def _move(step: Line) -> str:
+    if step.ends is None:
+        return textwrap.fill(step.text, 30)
+    before, after = step.ends
     line = f"{before} → {after}"
     return line if len(line) <= 26 else f"{textwrap.fill(before, 28)}\n→ {textwrap.fill(after, 26)}"
 
@@ -138,7 +133,7 @@ class ChangesDisplay(Display):
         ChangesDisplay
         """
         shares = change_shares(explanation, range(len(explanation.status)))
-        return cls(shares.head(max_features).rename(explanation._context.labels)).plot(ax)
+        return cls(shares.head(max_features).rename(explanation._context.words.labels)).plot(ax)
 
     def _size(self) -> tuple[float, float]:
         return 7, 1.3 + 0.32 * len(self.shares)

@@ -81,3 +81,25 @@ def test_rules_bind_its_result_and_it_is_saved(tmp_path):
 def test_what_makes_no_sense_is_refused(rules, message):
     with pytest.raises(ValueError, match=message):
         fitted(*rules)
+
+
+def test_describe_says_what_was_assumed():
+    withdraw = Action("withdraw", shifts={"inquiries": -1}, amounts=[1, 2], cost="amount")
+    assert fitted(withdraw, INQUIRY).explain(ROW).describe(0).splitlines()[1:] == [
+        "- withdraw: 2",
+        "- As a result, inquiries falls from 3 to 1",
+        "- We assume that meanwhile inquiries goes from 1 to 2",
+    ]
+    assert fitted(Meanwhile("age", "age + 2")).explain(ROW).describe().splitlines()[1:3] == [
+        "- Come back later, with no change of your own",
+        "- We assume that meanwhile age goes from 23 to 25",
+    ]
+
+
+def test_an_own_change_that_it_cancels_is_told_and_stored():
+    explainer = fitted(Mutable("inquiries"), INQUIRY, Meanwhile("age", "age + 2"))
+    explanation = explainer.explain(ROW)
+    assert explanation.changes["feature"].tolist() == ["age"]
+    assert "- Lower inquiries from 3 to 2" in explanation.describe()
+    checked = explainer.check(ROW, explanation.to_json())
+    assert checked[["valid", "feasible", "n_changes"]].values.tolist() == [[True, True, 1]]

@@ -1,5 +1,7 @@
 """An action's sentence is true to the letter, and so is the range that follows it."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -86,3 +88,60 @@ def test_a_change_that_an_action_goes_on_from_is_told_first():
 def test_a_bad_format_is_refused_at_fit(text):
     with pytest.raises(ValueError, match="The text of the action 'borrow'"):
         fit(X, lambda X: X["loan"] < 9000, constraints=[borrow(text)], max_epochs=0)
+
+
+CARDS = grid(cards=range(5), debt=range(0, 7000, 1700), job=["cook", "pilot"])
+
+
+def paying(text, n_left=2, **words):
+    shifts = {"cards": -1, "debt": "-debt / cards"}
+    pay = Action("pay", shifts=shifts, amounts=[1, 2, 3, 4], text=text)
+    explainer = fit(CARDS, lambda X: X["cards"] <= n_left, constraints=[pay], max_epochs=0)
+    explanation = explainer.explain({"cards": 4, "debt": 6800, "job": "cook"})
+    return pickle.loads(pickle.dumps(explanation)).with_words(**words).actions["text"].item()
+
+
+@pytest.mark.parametrize(
+    ("text", "n_left", "expected"),
+    [
+        ("Pay off {amount} cards (${amount * debt / cards:,.0f})", 2, "Pay off 2 cards ($3,400)"),
+        ("Pay off {amount} cards (${amount * debt / cards:,.0f})", 0, "Pay off 4 cards ($6,800)"),
+        ("Pay ${before.debt - debt:,d}", 3, "Pay $1,700"),
+        ("Close {amount} {'card' if amount == 1 else 'cards'}", 3, "Close 1 card"),
+        ("Close {amount} for {5 if job == 'pilot' else 9}", 3, "Close 1 for 9"),
+        ("Close {amount / 4:.0f} of them", 2, "Close 0.5 of them"),
+        ("Owe {debt / cards} on each", 0, "pay: 4"),
+    ],
+)
+def test_a_field_may_be_computed(text, n_left, expected):
+    assert paying(text, n_left) == expected
+    assert paying("other words", n_left, templates={"pay": text}) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("{amount * dept}", "Did you mean 'debt'"),
+        ("{open(1)}", "no function 'open'"),
+        ("{amount * (before.debt - debt)}", "reads the row as it was"),
+        ("{job + 1}", "a number is wanted"),
+    ],
+)
+def test_a_bad_computed_field_is_refused(text, message):
+    with pytest.raises(ValueError, match=message):
+        paying(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "formats", "expected"),
+    [
+        ("Pay {amount}", {"cards": "{:.2f} €"}, "Pay 2.00 €"),
+        ("Pay ${amount}", {"cards": "${:.2f}"}, "Pay $2.00"),
+        ("Close {amount} accounts", {"cards": "{} cards"}, "Close 2 accounts"),
+        ("Close {amount}", {"pay": "{} cards", "cards": "{:.2f}"}, "Close 2 cards"),
+        ("Owe {debt}", {"debt": lambda n: f"{n:,} €".replace(",", ".")}, "Owe 3.400 €"),
+        (None, {"cards": "{:.1f}"}, "pay: 2.0"),
+    ],
+)
+def test_formats_reach_the_text_of_an_action(text, formats, expected):
+    assert paying(text, formats=formats) == expected

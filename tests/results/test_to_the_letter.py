@@ -13,6 +13,7 @@ from sklearn.linear_model import LogisticRegression
 
 from sklearn_fcx import constraints as c
 from sklearn_fcx._results.digits import exactly
+from sklearn_fcx._results.phrases import PHRASES
 from sklearn_fcx.inspection import common_actions
 from tests.helpers import fit, grid
 from tests.reference import drawn, obeys
@@ -157,7 +158,7 @@ def test_a_number_with_few_values_lists_those_that_work():
     ],
 )
 def test_a_format_never_rounds_what_a_person_must_reach(style, value, text):
-    assert exactly(style, value, 1 if isinstance(value, int) else 0.001) == text
+    assert exactly(style, value, 1 if isinstance(value, int) else 0.001, PHRASES["exactly"]) == text
 
 
 TEXTS = {

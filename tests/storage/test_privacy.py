@@ -1,5 +1,6 @@
 """What is stored of one person, or of the explainer, holds nothing that names another."""
 
+import json
 import pickle
 
 import numpy as np
@@ -89,5 +90,7 @@ def test_a_model_that_uses_identifiers_is_loaded_and_never_misread(unknown, tmp_
     explainer = fit(X, model, retrained=[model] * 4, max_epochs=0)
     loaded = saved(explainer, tmp_path / "file", model, retrained=[model] * 4)
     assert loaded.solver_ == "search"
-    assert loaded.explain(X[:5]).to_json() == explainer.explain(X[:5]).to_json()
+    now, before = (json.loads(each.explain(X[:5]).to_json()) for each in (loaded, explainer))
+    assert now.pop("model") in (before.pop("model"), None)  # None if it takes no made-up row
+    assert now == before
     assert loaded.check(X[:1], {"income": 90_000}, blackbox=model)["valid"].item()

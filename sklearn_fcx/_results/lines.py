@@ -1,0 +1,75 @@
+"""The one renderer: an answer as lines of text, for `describe`, tables, plots and notices."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .._models.goals import GoalTerms
+from .action_words import ActionWords
+from .change_words import ChangeWords, switch_sentence
+from .record import Answer, Change, Record, Taken, steps_of
+from .wording import Wording
+
+
+@dataclass(frozen=True)
+class Line:
+    """One thing that the person does, or that happens besides."""
+
+    step: Change | Taken  # of a switch within a one-hot group, the column that comes on
+    name: str
+    text: str
+    noted: str  # the text, with whatever the annotations say
+    ends: tuple[str, str] | None  # before and after, unless only the text says it right
+
+    @property
+    def is_own(self) -> bool:
+        return isinstance(self.step, Taken) or not self.step.follows
+
+    @property
+    def is_assumed(self) -> bool:
+        return isinstance(self.step, Change) and self.step.is_assumed
+
+    @property
+    def marked_name(self) -> str:
+        """For a table or a plot, where no sentence says that it is not the person's doing."""
+        mark = "" if self.is_own else " (meanwhile)" if self.is_assumed else " (follows)"
+        return self.name + mark
+
+
+def lines_of(explanation: Record, answer: Answer, wording: Wording) -> list[Line]:
+    steps = steps_of(explanation, answer)
+    lines = []
+    for step in steps:
+        if isinstance(step, Taken):
+            action = ActionWords(step.name, step.amount, wording, step)
+            text = action.sentence()
+            noted = wording.noted(text, step.role, action.working_range())
+            lines.append(Line(step, wording.name(step.name), text, noted, None))
+            continue
+        words = ChangeWords(step, wording)
+        own_text = words.from_template()
+        if (feature := wording.features[step.feature]).kind == "group":
+            changes = [each for each in steps if isinstance(each, Change)]
+            members = [each for each in changes if wording.features[each.feature] is feature]
+            if step is not max(members, key=lambda member: bool(member.after)):
+                continue
+            own_text = own_text or switch_sentence(members, wording)
+        text = own_text or words.sentence()
+        noted = wording.noted(text, step.role, words.working_range())
+        lines.append(Line(step, words.name, text, noted, None if own_text else words.ends()))
+    return lines
+
+
+def goal_text(goal: GoalTerms, wording: Wording) -> str:
+    if goal.classes:
+        key = (
+            "goal_moving" if goal.is_moving else "goal_probability" if goal.cutoff else "goal_class"
+        )
+        text = wording.say(key, classes=wording.joined("or", goal.classes), cutoff=goal.cutoff)
+    else:
+        keys = ["goal_any", "goal_at_least", "goal_at_most", "goal_between"]
+        key = keys[(goal.low is not None) + 2 * (goal.high is not None)]
+        text = wording.say(key, low=goal.low, high=goal.high)
+    if goal.headroom:
+        return wording.say("goal_headroom", goal=text, headroom=f"{goal.headroom:g}")
+    return text
