@@ -16,11 +16,9 @@ from .._explaining.outcome import answer_index
 from .._explaining.task import Task
 from .._messages import brief, check_number
 from ._checks import require_explainer
+from ._gains import Gain, largest_gains, rows_at_once
 
-_N_REFERENCE = 100
 _MOST_GIVEN = 1000  # of a reference frame's rows, taken evenly
-_CELLS_AT_ONCE = 2_000_000
-_LEAST_GAIN = 1e-9  # anything less is rounding error
 _COLUMNS = {"reason": object, "value": object, "typical": object, "gain": float, "actionable": bool}
 
 
@@ -35,7 +33,8 @@ def reasons(
     """List the features that hold each declined row back the most.
 
     A feature's cells alone are taken from each reference row in turn, and its gain is the mean rise
-    in the model's score. This is an aid in writing a notice, and not legal advice.
+    in the model's score. It is listed only if the typical value would help too, and if its gain is
+    not tiny beside the largest. This is an aid in writing a notice, and not legal advice.
 
     Parameters
     ----------
@@ -57,7 +56,7 @@ def reasons(
         For the rows that the model declines, by ``position`` and ``rank``: the ``reason``; the
         row's ``value`` and the reference's ``typical`` one, which for a group are tuples; the
         ``gain``, which is always positive; and whether the rules let it move the helpful way,
-        ``actionable``. A row that only a ``Require`` declines has no line.
+        ``actionable``. A row that only a knock-out declines has no line.
 
     Examples
     --------
@@ -73,24 +72,38 @@ def reasons(
     require_explainer(explainer)
     n_reasons = check_number("n_reasons", n_reasons, 1, whole=True)
     task = explainer._task(X, records=True)
-    by_reason = _features_by_reason(task, groups)
+    by_reason = features_by_reason(task, groups)
     given = _given_reference(explainer, task, reference)
-    needy = np.flatnonzero(task.bind().is_declined)
-    n_rows = 1 + _CELLS_AT_ONCE // (_MOST_GIVEN * len(task.table.schema.columns))
-    lines = []
-    for start in range(0, len(needy), n_rows):
-        chunk = task.bind(needy[start : start + n_rows])
-        lines += _lines(task, chunk, by_reason, given)
+    table = principal_reasons(task, np.arange(len(task.table)), by_reason, given, n_reasons)
+    return table[list(_COLUMNS)]
 
-    table = pd.DataFrame(lines, columns=["position", *_COLUMNS], dtype=object)
+
+def principal_reasons(
+    task: Task,
+    positions: np.ndarray,
+    by_reason: dict[Any, list[int]],
+    given: np.ndarray | None,
+    n_reasons: int,
+) -> pd.DataFrame:
+    """The table of `reasons` for these rows, and whether a reason can `move` at all."""
+    lines = []
+    size = rows_at_once(task, given)
+    for part in np.split(positions, range(size, len(positions), size)):
+        chunk = task.bind(part)
+        reachable = _single_moves(chunk)
+        for gain in largest_gains(task, chunk, list(by_reason.values()), given, n_reasons):
+            name = list(by_reason)[gain.reason]
+            lines.append(
+                (part[gain.row], name, *_evidence(chunk, gain, by_reason[name], reachable))
+            )
+    table = pd.DataFrame(lines, columns=["position", *_COLUMNS, "move"], dtype=object)
     table = table.astype({"position": int} | _COLUMNS)
     table = table.sort_values(["position", "gain"], ascending=[True, False], kind="stable")
-    table = table.groupby("position").head(n_reasons)
     positions = table.pop("position").to_numpy()
     return table.set_axis(answer_index(positions, rank_within(positions)))
 
 
-def _features_by_reason(task: Task, groups: Any) -> dict[Any, list[int]]:
+def features_by_reason(task: Task, groups: Any) -> dict[Any, list[int]]:
     if not isinstance(groups, Mapping | None):
         raise TypeError(f"groups is {brief(groups)}. Give a dict of lists of features.")
     schema = task.table.schema
@@ -109,6 +122,7 @@ def _features_by_reason(task: Task, groups: Any) -> dict[Any, list[int]]:
 def _given_reference(explainer: Any, task: Task, reference: Any) -> np.ndarray | None:
     """The reference rows; None for the borderline ones, which depend on each row's aim."""
     if isinstance(reference, str) and reference in ("borderline", "all"):
+        task.fitted.require_rows("Finding reasons", ", or pass a frame as the reference")
         return task.fitted.density.values[:_MOST_GIVEN] if reference == "all" else None
     if isinstance(reference, str) or not hasattr(reference, "__len__") or not len(reference):
         raise ValueError(
@@ -118,61 +132,22 @@ def _given_reference(explainer: Any, task: Task, reference: Any) -> np.ndarray |
     return rows[np.unique(np.linspace(0, len(rows) - 1, _MOST_GIVEN).astype(int))]
 
 
-def _borderline(task: Task, chunk: Chunk, row: int) -> np.ndarray:
-    scores = task.fitted.reference_scores
-    aims = np.tile(chunk.aims[row], (len(scores), 1))
-    verdict = chunk.goal.judge(scores, chunk.goal.implied_labels(scores), aims, 0.0)
-    accepted = np.flatnonzero(verdict.valid)
-    if not len(accepted):
-        raise ValueError(
-            f"No training row reaches {chunk.goal}, so the reference is empty. Pass "
-            "reference='all', or a frame."
-        )
-    nearest = accepted[np.argsort(verdict.margin[accepted], kind="stable")[:_N_REFERENCE]]
-    return task.fitted.density.values[nearest]
-
-
-def _lines(
-    task: Task, chunk: Chunk, by_reason: dict[Any, list[int]], given: np.ndarray | None
-) -> list[tuple[Any, ...]]:
-    table = chunk.table
-    features = table.schema.features
-    rows = range(len(table))
-    references = [_borderline(task, chunk, row) if given is None else given for row in rows]
-    sources = np.repeat(rows, list(map(len, references)))
-    donors = np.vstack(references)
-    # A level that training lacks cannot be put into a row, any more than a missing value.
-    donors = np.where((donors < 0) & [f.is_categorical for f in features], np.nan, donors)
-    reachable = _single_moves(chunk)
-    score_now = _score(chunk, table.origin, np.array(rows))
-
-    lines = []
-    for reason, among in by_reason.items():
-        values = table.origin[sources]
-        values[:, among] = donors[:, among]
-        rises = _score(chunk, values, sources) - score_now[sources]
-        gain = np.bincount(sources, rises) / np.bincount(sources)
-        for row in np.flatnonzero(gain > _LEAST_GAIN).tolist():
-            own = sources == row
-            value = [_shown(chunk, j, table.origin[row, j], row) for j in among]
-            typical = [_typical(chunk, j, donors[own, j]) for j in among]
-            helps = own & (rises > 0)
-            is_actionable = any(
-                _can_help(chunk, row, j, donors[helps, j], reachable[j][row]) for j in among
-            )
-            cells = (value[0], typical[0]) if len(among) == 1 else (tuple(value), tuple(typical))
-            lines.append((table.positions[row], reason, *cells, gain[row], is_actionable))
-    return lines
-
-
-def _score(chunk: Chunk, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
-    """The target's probability or, failing that, what stands for it. More is better."""
-    verdict = chunk.verify(chunk.table.build(values, sources), sources)
-    if not chunk.goal.profile.classes:
-        return verdict.margin * chunk.goal.profile.unit
-    if chunk.goal.profile.output.is_label:
-        return 1.0 * verdict.valid
-    return np.where(np.isnan(verdict.probability), verdict.margin, verdict.probability)
+def _evidence(
+    chunk: Chunk, gain: Gain, among: list[int], reachable: list[np.ndarray]
+) -> tuple[Any, Any, float, bool, bool]:
+    """The row's value, the typical one, the gain, and whether it may move that way, or any way."""
+    row = gain.row
+    value = [_shown(chunk, j, chunk.table.origin[row, j], row) for j in among]
+    typical = [_as_level(chunk, j, gain.typical[j]) for j in among]
+    is_actionable = any(
+        _can_help(chunk, row, j, gain.typical[j], gain.helpful[:, place], reachable[j][row])
+        for place, j in enumerate(among)
+    )
+    cells = (value[0], typical[0]) if len(among) == 1 else (tuple(value), tuple(typical))
+    can_move = any(
+        changed_cells(reachable[j][row], chunk.table.origin[row, j]).any() for j in among
+    )
+    return *cells, gain.size, is_actionable, can_move
 
 
 def _shown(chunk: Chunk, j: int, cell: float, row: int) -> Any:
@@ -182,14 +157,11 @@ def _shown(chunk: Chunk, j: int, cell: float, row: int) -> Any:
     return chunk.table.objects(feature.columns[0])[row]
 
 
-def _typical(chunk: Chunk, j: int, cells: np.ndarray) -> Any:
+def _as_level(chunk: Chunk, j: int, cell: float) -> Any:
     feature = chunk.table.schema.features[j]
-    cells = cells[~np.isnan(cells)]
-    if not len(cells) or feature.kind == "passive":
+    if np.isnan(cell) or feature.kind == "passive":
         return None
-    if feature.is_number:
-        return float(np.median(cells))
-    return feature.levels[np.bincount(cells.astype(int)).argmax()]
+    return float(cell) if feature.is_number else feature.levels[int(cell)]
 
 
 def _single_moves(chunk: Chunk) -> list[np.ndarray]:
@@ -199,6 +171,7 @@ def _single_moves(chunk: Chunk) -> list[np.ndarray]:
     origin = chunk.table.origin
     each = np.arange(len(origin))
     reached = [[cells] for cells in origin.T]
+    unmoved = rules.outcomes(limits.origin, each)  # what happens meanwhile is nobody's doing
     # An action may move a column that another rule freezes.
     may_move = rules.cell_limits.free | ~rules.facts.acted
     for k in np.flatnonzero(limits.free.any(0)).tolist():
@@ -206,19 +179,19 @@ def _single_moves(chunk: Chunk) -> list[np.ndarray]:
         for cell in ends if limits.is_number[k] else range(len(rules.features[k].levels)):
             plans = limits.origin.copy()
             plans[:, k] = cell
-            outcomes = np.where(may_move, rules.outcomes(limits.snap(plans, each), each), origin)
+            outcomes = rules.outcomes(limits.snap(plans, each), each)
+            outcomes = np.where(may_move & changed_cells(outcomes, unmoved), outcomes, origin)
             for j in np.flatnonzero(changed_cells(outcomes, origin).any(0)):
                 reached[j].append(outcomes[:, j].copy())
     return list(map(np.column_stack, reached))
 
 
-def _can_help(chunk: Chunk, row: int, j: int, helpful: np.ndarray, reachable: np.ndarray) -> bool:
-    """Whether a feature can move the way in which the `helpful` reference cells mostly lie."""
+def _can_help(
+    chunk: Chunk, row: int, j: int, typical: float, helpful: np.ndarray, reachable: np.ndarray
+) -> bool:
+    """Whether a number can move towards the typical one, or a category to a `helpful` level."""
     origin = chunk.table.origin[row, j]
     reached = reachable[changed_cells(reachable, origin)]
-    wanted = helpful[changed_cells(helpful, origin)]
-    if not len(wanted) or not len(reached):
-        return False
     if not chunk.table.schema.features[j].is_number:
-        return bool(np.isin(reached, wanted).any())
-    return bool(np.isnan(origin) or ((reached - origin) * (np.median(wanted) - origin) > 0).any())
+        return bool(np.isin(reached, helpful).any())
+    return bool((np.isnan(origin) | ((reached - origin) * (typical - origin) > 0)).any())
