@@ -361,7 +361,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         DataFrame or array
             The same kind of table as ``X``, with its columns, index and dtypes.
         """
-        task = self._task(X, replace(self._settings(), reports_survival=False))
+        task = self._task(X, replace(self._settings(), reports_survival=False, finds_closest=False))
         outcome = task.run()
         n_missed = np.isin(outcome.status, ["impossible", "not_found"]).sum()
         if n_missed:

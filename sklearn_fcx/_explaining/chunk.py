@@ -90,12 +90,16 @@ class Chunk:
 
     @cached_property
     def is_knocked_out(self) -> np.ndarray:
+        return np.any([np.zeros(len(self.table), bool), *self.failed_knock_outs().values()], axis=0)
+
+    def failed_knock_outs(self) -> dict[int, np.ndarray]:
+        """By the place of each knock-out among the rules, the rows that fail it as they are."""
         each = np.arange(len(self.table))
-        fails = np.zeros(len(each), bool)
-        for rule in self._request.rules.rules:
-            if rule._is_knock_out:
-                fails |= ~rule._check(self.rules.rows, self.table.origin, each)
-        return fails
+        return {
+            place: ~rule._check(self.rules.rows, self.table.origin, each)
+            for place, rule in enumerate(self._request.rules.rules)
+            if rule._is_knock_out
+        }
 
     @cached_property
     def cost(self) -> Cost:

@@ -113,6 +113,7 @@ def make_problem(
         accepted=_accepted_rows(fitted, chunk),
         draws=partial(_draws, fitted, request, chunk),
         seed=fitted.seed,
+        finds_closest=request.finds_closest,
         may_do_nothing=bool(rules.facts.meanwhile),
     )
 

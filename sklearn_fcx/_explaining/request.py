@@ -92,6 +92,7 @@ class CallOptions:
     annotate: bool = False
     min_survival: float | None = None
     reports_survival: bool = True  # it takes a call to each retrained model
+    finds_closest: bool = True  # for a row that is proved to have no answer, that takes a search
     n_jobs: int | None
     verbose: int
 

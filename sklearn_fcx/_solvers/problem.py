@@ -66,6 +66,7 @@ class Problem:
     accepted: Callable[[int], np.ndarray]  # training rows that reach the goal of this position
     draws: Callable[[np.ndarray], Candidates]  # the generator's, for these positions
     seed: int
+    finds_closest: bool  # a row with no answer wants its nearest miss
     may_do_nothing: bool  # something happens meanwhile, so a plan with no change may be an answer
     memo: dict[str, Any] = field(default_factory=dict)  # what a step keeps for further options
 

@@ -164,7 +164,7 @@ class SearchState:
 
     def still_open(self, positions: np.ndarray) -> np.ndarray:
         """The rows with more to find: a better answer or, if there is none, the nearest miss."""
-        wants_miss = ~self.has_answer & (self.admit is None)
+        wants_miss = ~self.has_answer & (self.admit is None and self.problem.finds_closest)
         return positions[(~self.proved | wants_miss)[positions]]
 
     def _meets_lower_bound(self, objective: np.ndarray) -> np.ndarray:

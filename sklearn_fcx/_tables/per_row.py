@@ -89,6 +89,8 @@ class PerRowReader:
         self, value: Any, where: str, least: float = -np.inf, may_lack: bool = False
     ) -> np.ndarray:
         """With `may_lack`, a missing value is NaN, and no error."""
+        if isinstance(value, int | float) and value >= least:  # pandas takes long over so little
+            return np.full(len(self._query), float(value))
         cells = self.cells(self.evaluated(value), where, may_lack)
         is_time = cells.dtype.kind in "mM"
         numbers = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
@@ -98,6 +100,8 @@ class PerRowReader:
         return numbers
 
     def flags(self, value: Any, where: str) -> np.ndarray:
+        if isinstance(value, bool):
+            return np.full(len(self._query), value)
         cells = self.cells(self.evaluated(value, CONDITION), where).astype(object)
         self.require(cells.isin([0, 1]), f"{where} is neither True nor False", "Give a condition.")
         return cells.to_numpy(bool)

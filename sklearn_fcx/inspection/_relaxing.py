@@ -13,9 +13,11 @@ import numpy as np
 from .. import constraints as c
 from .._explaining.outcome import Outcome
 from .._explaining.task import Task
+from ..constraints._action import MOST_AMOUNTS
 from ..constraints._columns import RuleColumn
 from ..constraints._rule import FeatureListRule, Rule
 
+_FEWEST_TIMES = 5  # an action's amounts go on to at least this many times the largest
 _NUDGE = 1e-11  # of the numbers compared; ten times the rounding error that the rules forgive
 
 
@@ -87,20 +89,49 @@ def _within(when: c.When, place: int, inner: Relaxation) -> Relaxation:
 
 
 def _of_action(action: c.Action, task: Task) -> Iterator[Relaxation]:
-    moved = [*(action.shifts or {}), *(action.sets or {})]
-    if action.limit is not None:
-        place = len(task.table.schema.features) + task.request.rules.facts.action_names.index(
-            action.name
-        )
-        dial = Dial(
-            rule_at=lambda limit: action._with(limit=limit),
-            used_by=lambda outcome, _: action._choices[outcome.plans[:, place].astype(int)],
-            now=np.nan_to_num(task.per_row.numbers(action.limit, "limit", may_lack=True)),
-            nudge=_NUDGE * action._choices[-1],
-        )
-        yield Relaxation(moved[0], [action._with(limit=None)], dial)
-    if action.when is not None:
-        yield Relaxation(moved[0], [action._with(when=None)])
+    """Its limit is lifted, and its amounts go on. To whom it is open is a fact, and no obstacle."""
+    if action.limit is None and action.amounts is None:
+        return
+    wider = widened(action, _longest_reach(action, task))
+    names = task.request.rules.facts.action_names
+    place = len(task.table.schema.features) + names.index(action.name)
+    dial = Dial(
+        rule_at=lambda limit: wider._with(limit=limit),
+        used_by=lambda outcome, _: wider._choices[outcome.plans[:, place].astype(int)],
+        now=largest_amount(action, task),
+        nudge=_NUDGE * wider._choices[-1],
+    )
+    yield Relaxation(action._moved_columns[0], [wider], dial)
+
+
+def largest_amount(action: c.Action, task: Task) -> np.ndarray:
+    """For each row of the query, the most that an action offers."""
+    limit = math.inf if action.limit is None else action.limit
+    limits = np.nan_to_num(task.per_row.numbers(limit, "limit", may_lack=True))
+    return np.minimum(limits, action._choices[-1])
+
+
+def widened(action: c.Action, largest: float) -> c.Action:
+    """The action with no limit, and with its amounts going on in their last step to `largest`."""
+    if action.amounts is None:
+        return action._with(limit=None)
+    before, last = action._choices[-2:]
+    n_more = min(int((largest - last) / (last - before)), MOST_AMOUNTS - len(action.amounts))
+    more = [float(f"{last + k * (last - before):.12g}") for k in range(1, n_more + 1)]
+    # A cost that falls with the amount was not written for these amounts.
+    cost = f"max(({action.cost}), 0)" if isinstance(action.cost, str) else action.cost
+    return action._with(amounts=[*action.amounts, *more], limit=None, cost=cost)
+
+
+def _longest_reach(action: c.Action, task: Task) -> float:
+    """An amount at which each column that the action shifts has crossed its training range."""
+    resolved = next(each for each in task.request.rules.actions if each.name == action.name)
+    reach = _FEWEST_TIMES * action._choices[-1]
+    for j, slopes in resolved._per_row.slopes.items():
+        sizes = np.abs(slopes[np.isfinite(slopes) & (slopes != 0)])
+        if len(sizes):
+            reach = max(reach, task.table.schema.features[j].span / np.median(sizes))
+    return float(reach)
 
 
 def _of_limits(

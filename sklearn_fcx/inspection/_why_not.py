@@ -10,25 +10,31 @@ import pandas as pd
 
 from .._core.arrays import rank_within
 from .._explainer import FCXCounterfactualExplainer
-from .._explaining.engine import explain_table
 from .._explaining.outcome import Outcome, answer_index
-from .._explaining.request import ExplainSettings, make_request, make_rules
 from .._explaining.task import Task
-from ..constraints._rule import Rule
+from .._messages import check_share
 from ._checks import require_explainer
 from ._relaxing import Dial, Relaxation, relaxations_of
+from ._trials import blocked_by_floor, has_no_answer, relaxed, trial
 
+FLOOR = "min_survival"  # in place of a rule's name
 _MOST_TRIES = 60  # every second one halves the gap
 
 
 def why_not(
-    explainer: FCXCounterfactualExplainer, X: Any, *, constraints: Any = None, costs: Any = None
+    explainer: FCXCounterfactualExplainer,
+    X: Any,
+    *,
+    constraints: Any = None,
+    costs: Any = None,
+    min_survival: float | None = None,
 ) -> pd.DataFrame:
     """For the rows with no answer, find each single relaxation that would open one.
 
     One limit, direction, frozen feature or condition is lifted at a time, and the rows are
-    explained again. Each line rests on a verified answer, with no regard to plausibility or
-    robustness. Where answers are not proved, a relaxation may be missed.
+    explained again. An action's amounts go on in their last step, and its ``when`` is never lifted.
+    Each line rests on a verified answer that meets any ``min_survival``, with no regard to
+    plausibility or ``robustness``. Where answers are not proved, a relaxation may be missed.
 
     Parameters
     ----------
@@ -36,7 +42,7 @@ def why_not(
         Fitted.
     X : DataFrame, array, Series or dict
         The rows.
-    constraints, costs : default=None
+    constraints, costs, min_survival : default=None
         As in ``explain``.
 
     Returns
@@ -45,7 +51,9 @@ def why_not(
         By ``position`` and ``rank``, the cheapest first: ``best``, the best probability or
         prediction found within the rules; ``rule``, by its name or repr; ``feature``; ``needed``,
         the least limit found to do, where the rule has one; and the answer's ``cost`` under that
-        limit. A row that no relaxation helps has one line, with no ``rule``.
+        limit. A row that only the floor blocks has a line whose ``rule`` is ``"min_survival"``,
+        with the highest floor that it was found to meet. A row that no relaxation helps has one
+        line, with no ``rule``.
 
     Examples
     --------
@@ -61,20 +69,17 @@ def why_not(
     [['Time', 30.0], ['Time', 20.0]]
     """
     require_explainer(explainer)
-    settings = replace(
-        explainer._settings(constraints, costs),
-        plausibility=None,
-        robustness=None,
-        reports_survival=False,
-        verbose=0,
-    )
+    floor = check_share("min_survival", min_survival)
+    settings = replace(explainer._settings(constraints, costs), min_survival=floor)
     task = explainer._task(X, settings, records=True)
-    outcome = task.run()
-    stuck = np.flatnonzero(np.isin(outcome.status, ["impossible", "not_found"]))
-    lines = []
+    every = np.arange(len(task.table))
+    # Whether a floor is met depends on the wishes, so then the call is the user's own.
+    outcome = trial(task, every)[1] if floor else relaxed(task, every, {}, finds_closest=True)[1]
+    stuck = np.flatnonzero(has_no_answer(outcome.status))
+    lines = [(at, FLOOR, None, *rest) for at, *rest in _highest_floors(task, stuck)]
     for place, rule in enumerate(settings.rules if len(stuck) else []):
         for relaxation in relaxations_of(rule, task):
-            found = _Trials(task, settings, place).opened_by(relaxation, stuck)
+            found = _opened_by(task, place, relaxation, stuck)
             lines += [(at, rule._label, relaxation.feature, *rest) for at, *rest in found]
     unhelped = np.setdiff1d(stuck, [line[0] for line in lines])
     lines += [(position, None, None, np.nan, np.nan) for position in unhelped]
@@ -96,61 +101,72 @@ def _best(task: Task, outcome: Outcome, stuck: np.ndarray) -> np.ndarray:
     return verdict.probability if chunk.goal.profile.classes else verdict.prediction.astype(float)
 
 
-class _Trials:
-    """Explains rows with the rule at `place` replaced."""
+def _highest_floors(task: Task, stuck: np.ndarray) -> list[tuple[int, float, float]]:
+    """For each row that only the floor blocks: its position, a floor that it meets, and the cost.
 
-    def __init__(self, task: Task, settings: ExplainSettings, place: int) -> None:
-        self._task = task
-        self._settings = settings
-        self._place = place
+    The floor is found by bisection among the shares that the retrained models can give.
+    """
+    positions = blocked_by_floor(task, stuck)
+    if not len(positions):
+        return []
+    retrained = task.fitted.retrained
+    assert retrained is not None
+    counts = len(retrained.judges), len(retrained.estimators)
+    floors = np.unique(np.concatenate([np.arange(n + 1) / n for n in counts]))
+    floors = floors[floors < task.settings.min_survival]
+    cost = np.full(len(positions), np.nan)
+    met, missed = np.full(len(positions), -1), np.full(len(positions), len(floors))
+    while (missed - met > 1).any():
+        tried = np.where(missed - met > 1, (met + missed) // 2, -1)
+        for place in np.unique(tried[tried >= 0]):
+            at = np.flatnonzero(tried == place)
+            outcome = trial(task, positions[at], min_survival=float(floors[place]))[1]
+            is_found = outcome.status == "found"
+            met[at[is_found]], missed[at[~is_found]] = place, place
+            cost[at[is_found]] = outcome.measures["cost"]
+    at = np.flatnonzero(met >= 0)
+    return list(
+        zip(positions[at].tolist(), floors[met[at]].tolist(), cost[at].tolist(), strict=True)
+    )
 
-    def opened_by(
-        self, relaxation: Relaxation, stuck: np.ndarray
-    ) -> list[tuple[int, float, float]]:
-        """The position, the limit needed and the cost, for each row that gets an answer."""
-        outcome = self._explain(relaxation.instead, stuck)
-        positions = stuck[outcome.cells.sources]
-        cost = outcome.measures["cost"].copy()
-        needed = np.full(len(positions), np.nan)
-        if (dial := relaxation.dial) is not None:
-            used = dial.used_by(outcome, self._task.table.origin[positions])
-            needed = self._least(dial, positions, used, cost)
-        lines = list(zip(positions.tolist(), needed.tolist(), cost.tolist(), strict=True))
-        # Without a knock-out rule, a row may need no change at all.
-        return lines + [(at, np.nan, 0.0) for at in stuck[outcome.status == "already_target"]]
 
-    def _least(
-        self, dial: Dial, positions: np.ndarray, used: np.ndarray, cost: np.ndarray
-    ) -> np.ndarray:
-        """Narrow down each row's limit from what its answer `used`. `cost` follows, in place.
+def _opened_by(
+    task: Task, place: int, relaxation: Relaxation, stuck: np.ndarray
+) -> list[tuple[int, float, float]]:
+    """The position, the limit needed and the cost, for each row that gets an answer."""
+    _, outcome = relaxed(task, stuck, {place: relaxation.instead})
+    positions = stuck[outcome.cells.sources]
+    cost = outcome.measures["cost"].copy()
+    needed = np.full(len(positions), np.nan)
+    if (dial := relaxation.dial) is not None:
+        used = dial.used_by(outcome, task.table.origin[positions])
+        needed = _least(task, place, dial, positions, used, cost)
+    lines = list(zip(positions.tolist(), needed.tolist(), cost.tolist(), strict=True))
+    # Without a knock-out rule, a row may need no change at all.
+    return lines + [(at, np.nan, 0.0) for at in stuck[outcome.status == "already_target"]]
 
-        Two tries take turns. A limit just short of what worked ends the search if it fails, as it
-        often does at once. A limit halfway to the highest failure keeps the search short.
-        """
-        fails = dial.sign * dial.now[positions]
-        works = dial.sign * used.astype(float)
-        for turn in range(_MOST_TRIES):
-            at = np.flatnonzero(works - dial.nudge > fails)
-            if not len(at):
-                break
-            tried = (fails + works)[at] / 2 if turn % 2 else works[at] - dial.nudge
-            limit = dial.now.copy()
-            limit[positions[at]] = dial.sign * tried
-            outcome = self._explain([dial.rule_at(limit)], positions[at])
-            has_answer = outcome.status == "found"
-            fails[at[~has_answer]] = tried[~has_answer]
-            at = at[has_answer]
-            used = dial.used_by(outcome, self._task.table.origin[positions[at]])
-            works[at] = dial.sign * used
-            cost[at] = outcome.measures["cost"]
-        return dial.sign * works
 
-    def _explain(self, instead: list[Rule], positions: np.ndarray) -> Outcome:
-        task = self._task
-        rules = list(self._settings.rules)
-        rules[self._place : self._place + 1] = instead
-        settings = replace(self._settings, rules=rules)
-        request = make_request(
-            task.fitted, settings, make_rules(task.fitted, settings), task.per_row
-        )
-        return explain_table(task.fitted, request, task.table.take(positions))
+def _least(
+    task: Task, place: int, dial: Dial, positions: np.ndarray, used: np.ndarray, cost: np.ndarray
+) -> np.ndarray:
+    """Narrow down each row's limit from what its answer `used`. `cost` follows, in place.
+
+    Two tries take turns. A limit just short of what worked ends the search if it fails, as it often
+    does at once. A limit halfway to the highest failure keeps the search short.
+    """
+    fails = dial.sign * dial.now[positions]
+    works = dial.sign * used.astype(float)
+    for turn in range(_MOST_TRIES):
+        at = np.flatnonzero(works - dial.nudge > fails)
+        if not len(at):
+            break
+        tried = (fails + works)[at] / 2 if turn % 2 else works[at] - dial.nudge
+        limit = dial.now.copy()
+        limit[positions[at]] = dial.sign * tried
+        _, outcome = relaxed(task, positions[at], {place: [dial.rule_at(limit)]})
+        has_answer = outcome.status == "found"
+        fails[at[~has_answer]] = tried[~has_answer]
+        at = at[has_answer]
+        works[at] = dial.sign * dial.used_by(outcome, task.table.origin[positions[at]])
+        cost[at] = outcome.measures["cost"]
+    return dial.sign * works

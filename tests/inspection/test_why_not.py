@@ -86,3 +86,22 @@ def test_a_tiny_step_is_not_rounded_away():
         X, lambda X: X["a"] > 3.25e-10, constraints=[c.MaxStep("a", up=0)], max_epochs=0
     )
     assert why_not(explainer, X[1:2])["needed"].tolist() == [3.2e-10]
+
+
+def test_amounts_go_on_in_their_last_step_and_a_condition_on_who_may_act_stays():
+    grow = c.Action("grow", shifts={"a": 1}, amounts=[1, 4, 7], cost="3 - amount / 5")
+    verify = c.Action("verify", shifts={"a": 50}, when="b > 0")
+    table = why_not(explainer_with(grow, verify), ROWS)
+    assert table[["rule", "needed"]].to_numpy().tolist() == [["grow", 40]]
+
+
+def test_a_row_that_only_the_floor_blocks_gets_the_highest_floor_that_it_meets():
+    others = [at_least(lambda X: X["a"] + X["b"], limit) for limit in range(48, 68, 2)]
+    rules = [c.MaxStep("a", up=10).named("Slow"), c.Immutable("b")]
+    explainer = fit(X, MODEL, constraints=rules, retrained=others, max_epochs=0)
+    assert why_not(explainer, ROWS[:1]).empty
+    table = why_not(explainer, ROWS[:2], min_survival=0.9).droplevel("rank")
+    floor = table.query("rule == 'min_survival'")["needed"]
+    assert floor.to_dict() == {0: 0.4}
+    assert explainer.explain(ROWS[:1], min_survival=0.4).status.item() == "found"
+    assert table.query("rule == 'Slow'").empty  # that floor lies beyond the training range of a
