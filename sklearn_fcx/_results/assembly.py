@@ -38,6 +38,7 @@ def assemble(task: Task, outcome: Outcome) -> Explanation:
     stepped = [(j, schema.features[j]) for j in facts.steps]
     context = Context(
         condition=task.request.goal.for_aims(outcome.aims),
+        asked_for=str(task.request.goal),
         goals=list(map(task.request.goal.terms, outcome.aims)),
         features=_features_by_name(schema, names, cells, changes),
         follows=~cells.acted[cells.answer, cells.feature],

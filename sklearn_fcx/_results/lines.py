@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 from .._models.goals import GoalTerms
 from .action_words import ActionWords
@@ -20,6 +21,11 @@ class Line:
     text: str
     noted: str  # the text, with whatever the annotations say
     ends: tuple[str, str] | None  # before and after, unless only the text says it right
+
+    @property
+    def subject(self) -> Any:
+        """The name of the action, or of the column."""
+        return self.step.name if isinstance(self.step, Taken) else self.step.feature
 
     @property
     def is_own(self) -> bool:

@@ -102,9 +102,9 @@ PHRASES: dict[str, str] = {
         "Some changes would only just be enough today. They might not be by the time that you had "
         "made them, so we do not advise any"
     ),
-    "obstacle_impossible": "None of the steps that we can suggest would be enough, even together",
-    "obstacle_not_found": "We found no steps that would be enough",
-    "obstacle_fixed": "No step that we can suggest would help with: {reasons}",
+    "obstacle_impossible": "The steps that we can suggest would not be enough, even together",
+    "obstacle_not_found": "Among the steps that we can suggest, we found none that would be enough",
+    "obstacle_fixed": "None of them would change the following: {reasons}",
 }
 
 

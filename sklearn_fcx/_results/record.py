@@ -65,6 +65,7 @@ class Context:
     """What the views need to know besides the tables. Columns go by the query's names."""
 
     condition: str  # the goal in words
+    asked_for: str  # the same, before the model has said which class each row needs
     goals: list[GoalTerms]  # by row
     features: dict[Any, Feature]
     follows: np.ndarray  # for each line of `changes`: nothing of it is the person's own action

@@ -1,18 +1,22 @@
-"""Beyond single answers: reasons, obstacles, a few actions for all, and gaps between groups."""
+"""Beyond single answers: a draft of the rules, reasons, notices, groups and the report."""
 
+from .._results.phrases import PHRASES
 from ._audit import audit
 from ._common import CommonActions, common_actions
 from ._draft import draft_rules
 from ._importance import feature_importance
+from ._notices import notices
 from ._reasons import reasons
 from ._why_not import why_not
 
 __all__ = [
+    "PHRASES",
     "CommonActions",
     "audit",
     "common_actions",
     "draft_rules",
     "feature_importance",
+    "notices",
     "reasons",
     "why_not",
 ]

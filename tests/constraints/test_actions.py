@@ -147,7 +147,7 @@ def test_check_takes_amounts_and_recognises_plans_in_finished_rows(explainer):
     assert broken({"pay": 500}) == ("Affordability",)
     assert broken({"pay": 2500}) == ("pay", "pay: the amount is above its limit")
     assert broken({"pay": 1600}) == ("pay", "pay: the amount is not on offer")
-    assert broken({"pay": 1500, "shorter": 1}) == ("shorter",)
+    assert broken({"pay": 1500, "shorter": 1}) == ("shorter", "shorter: it is not open to this row")
     assert broken({"debt": 3333}) == ("columns change only through actions",)
 
 
