@@ -156,7 +156,7 @@ class RulePenalty:
 
     def _share_risen(self, cause: Term, before: Tensor, after: Tensor) -> Tensor:
         """How much of one step a cause has risen, from 0 to 1."""
-        table = cause.readings and cause.readings.of_levels.tolist()
+        table = None if cause.readings is None else cause.readings.of_levels.tolist()
         was, now = (self._read(before, after, cause.feature, table, old) for old in (True, False))
         return ((now - was) / float(self._facts.exact_step(cause.feature))).clamp(0, 1)
 

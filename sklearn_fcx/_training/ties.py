@@ -34,11 +34,11 @@ def warn_if_tied(fitted: FittedState, request: Request, sample: Table) -> None:
         )
         share = 1 - len(can_move) / len(could_move) if len(could_move) else 0
         if share >= _NOTABLE_SHARE:
-            is_broken = chunk.unusual(chunk.rules.outcomes(plans, sources), sources).any(0)
+            is_broken = chunk.unusual(chunk.rules.outcomes(plans, sources), sources)
             ties = [
                 (rule, frozen & {*named})
-                for (rule, named), broken in zip(request.invariants, is_broken, strict=True)
-                if broken and j in named and frozen & {*named}
+                for (rule, named), broken in zip(request.invariants, is_broken.T, strict=True)
+                if broken.any() and j in named and frozen & {*named}
             ]
             names = [feature.name for feature in facts.schema.features]
             partners = [names[k] for k in sorted({k for _, tied in ties for k in tied})]

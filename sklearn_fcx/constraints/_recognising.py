@@ -59,7 +59,7 @@ def _plans_to_try(wanted: np.ndarray, row: int, rules: BoundRules) -> np.ndarray
         places.append(np.flatnonzero(fits))
     if math.prod(map(len, places)) > _MOST_TRIED:
         return rules.nearest(wanted[None], np.array([row]))
-    combinations = np.zeros((1, 0))
+    combinations: np.ndarray = np.zeros((1, 0))
     if places:
         combinations = np.stack(np.meshgrid(*places), -1).reshape(-1, len(places))
     return np.hstack([np.tile(rules.origin[row], (len(combinations), 1)), combinations])

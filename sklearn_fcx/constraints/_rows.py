@@ -30,7 +30,7 @@ class RuleRows:
         cells = [j for j in features if j < self.origin.shape[1]]
         actions = [j for j in features if self.origin.shape[1] <= j < values.shape[1]]
         is_changed = changed_cells(values[:, cells], self.origin[:, cells][sources])
-        return is_changed.any(1) | values[:, actions].any(1)
+        return np.logical_or(is_changed.any(1), values[:, actions].any(1))
 
     def frame_of(self, values: np.ndarray, sources: np.ndarray) -> pd.DataFrame:
         """Candidates as the user's own code gets them, without any amounts of actions."""

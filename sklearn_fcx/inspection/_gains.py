@@ -88,10 +88,10 @@ class _Swaps:
         self._now = self._score(self._origin, rows)
 
     def one_at_a_time(self, reasons: list[list[int]], most: int) -> Iterator[Gain]:
-        low, high = self._middle(self._donors)
-        typical = (low + high) / 2
+        middle = self._middle(self._donors)
+        typical = middle.mean(0)
         # A median may lie between two whole numbers, of which the further one is tried.
-        tried = np.where(self._origin < typical, high, low)
+        tried = np.where(self._origin < typical, middle[1], middle[0])
         is_swapped = np.zeros((len(reasons), len(self._features)), bool)
         for line, among in zip(is_swapped, reasons, strict=True):
             line[among] = True

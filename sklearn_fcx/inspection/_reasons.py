@@ -143,11 +143,12 @@ def _evidence(
         _can_help(chunk, row, j, gain.typical[j], gain.helpful[:, place], reachable[j][row])
         for place, j in enumerate(among)
     )
-    cells = (value[0], typical[0]) if len(among) == 1 else (tuple(value), tuple(typical))
     can_move = any(
         changed_cells(reachable[j][row], chunk.table.origin[row, j]).any() for j in among
     )
-    return *cells, gain.size, is_actionable, can_move
+    if len(among) == 1:
+        return value[0], typical[0], gain.size, is_actionable, can_move
+    return tuple(value), tuple(typical), gain.size, is_actionable, can_move
 
 
 def _shown(chunk: Chunk, j: int, cell: float, row: int) -> Any:

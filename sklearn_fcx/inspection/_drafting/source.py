@@ -29,7 +29,7 @@ class Draft:
 
 
 def as_draft(columns: list[Column], heading: list[str]) -> Draft:
-    sections = {
+    sections: dict[str, list[tuple[list[Any], str]]] = {
         "Open, the columns that matter most first. A MaxStep is a guess at what one can manage.": [
             (c.rules, c.reason) for c in columns if c.is_undecided
         ],
