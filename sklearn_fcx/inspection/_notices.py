@@ -21,7 +21,7 @@ from ..constraints import Derived
 from ._checks import task_behind
 from ._obstacles import Obstacles, as_sentences, has_words
 from ._reasons import features_by_reason, principal_reasons
-from ._trials import has_no_answer
+from ._trials import has_no_answer, with_progress
 
 _COLUMNS = ["status", "reasons", "options", "obstacle", "text"]
 _ROWS_AT_ONCE = 2000
@@ -93,8 +93,9 @@ def notices_for(
     by_reason = features_by_reason(task, groups)
     wording = Wording(explanation._context)
     status = explanation.status.to_numpy()
+    overall = wording.say("reason_overall")
     lines = []
-    for start in range(0, len(positions), _ROWS_AT_ONCE):
+    for start in with_progress(task, range(0, len(positions), _ROWS_AT_ONCE), "Writing notices"):
         part = positions[start : start + _ROWS_AT_ONCE]
         reasons = _knock_outs(task, part, wording)
         table = principal_reasons(task, part, by_reason, None, n_reasons)
@@ -102,7 +103,7 @@ def notices_for(
             reasons[position].append(_model_reason(task, line, by_reason, wording))
         obstacles = Obstacles(task, part[has_no_answer(status[part])], wording).texts
         for position in part.tolist():
-            own = reasons[position] or [_Reason(*[wording.say("reason_overall")] * 2)]
+            own = reasons[position] or [_Reason(overall, overall)]
             own = list({reason.name: reason for reason in own}.values())
             lines.append(_notice(explanation, position, own, obstacles.get(position), wording))
     return pd.DataFrame(lines, pd.Index(positions, name="position"), _COLUMNS, dtype=object)
@@ -114,10 +115,10 @@ def _knock_outs(task: Task, positions: np.ndarray, wording: Wording) -> dict[int
     if any(rule._is_knock_out for rule in rules.rules):
         for place, fails in task.bind(positions).failed_knock_outs().items():
             rule = rules.as_given[place]
-            name = wording.name(rule._label) if has_words(rule, wording) else None
-            reason = _Reason(*[name or wording.say("reason_rule")] * 2)
+            is_named = has_words(rule, wording)
+            name = wording.name(rule._label) if is_named else wording.say("reason_rule")
             for position in positions[fails].tolist():
-                reasons[position].append(reason)
+                reasons[position].append(_Reason(name, name))
     return reasons
 
 

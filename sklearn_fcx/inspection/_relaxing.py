@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
@@ -37,6 +37,13 @@ class Relaxation:
     feature: Any
     instead: list[Rule]  # what takes the rule's place
     dial: Dial | None = None
+    side: str = ""  # of a rule with two limits, the one that is lifted
+
+
+def all_relaxations(task: Task) -> list[tuple[int, Rule, Relaxation]]:
+    """Each one of a call's rules, with the rule and its place."""
+    rules = enumerate(task.settings.rules)
+    return [(place, rule, each) for place, rule in rules for each in relaxations_of(rule, task)]
 
 
 def relaxations_of(rule: Rule, task: Task) -> Iterator[Relaxation]:
@@ -81,11 +88,9 @@ def _within(when: c.When, place: int, inner: Relaxation) -> Relaxation:
 
     dial = inner.dial
     if dial is None:
-        return Relaxation(inner.feature, [wrapped(*inner.instead)])
-    outer = Dial(
-        lambda at: wrapped(dial.rule_at(at)), dial.used_by, dial.now, dial.nudge, dial.sign
-    )
-    return Relaxation(inner.feature, [wrapped(*inner.instead)], outer)
+        return replace(inner, instead=[wrapped(*inner.instead)])
+    outer = replace(dial, rule_at=lambda limit: wrapped(dial.rule_at(limit)))
+    return replace(inner, instead=[wrapped(*inner.instead)], dial=outer)
 
 
 def _of_action(action: c.Action, task: Task) -> Iterator[Relaxation]:
@@ -142,7 +147,7 @@ def _of_limits(
         if getattr(rule, argument) is not None:
             has_dial = is_number or isinstance(rule, c.MaxStep)  # the ends of levels are no numbers
             dial = _cell_dial(rule, argument, sign, task) if has_dial else None
-            yield Relaxation(rule.feature, [rule._with(**{argument: None})], dial)
+            yield Relaxation(rule.feature, [rule._with(**{argument: None})], dial, argument)
 
 
 def _cell_dial(rule: c.MaxStep | c.Range, argument: str, sign: int, task: Task) -> Dial:

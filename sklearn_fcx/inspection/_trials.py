@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from tqdm.auto import tqdm
 
 from .._explaining.engine import explain_table
 from .._explaining.outcome import Outcome
@@ -13,11 +15,13 @@ from .._explaining.request import make_request, make_rules
 from .._explaining.task import Task
 from ..constraints._rule import Rule
 
+_Item = TypeVar("_Item")
+
 
 def trial(task: Task, positions: np.ndarray, **changes: Any) -> tuple[Task, Outcome]:
     """The call for these rows alone with some settings changed, and what it finds."""
-    usual = {"n_options": 1, "annotate": False, "reports_survival": False, "verbose": 0}
-    settings: Any = replace(task.settings, **usual | changes)
+    usual: Any = {"n_options": 1, "annotate": False, "reports_survival": False, "verbose": 0}
+    settings = replace(task.settings, **usual | changes)
     request = make_request(task.fitted, settings, make_rules(task.fitted, settings), task.per_row)
     table, query = task.table.take(positions), task.query.iloc[positions]
     part = replace(task, settings=settings, request=request, table=table, query=query)
@@ -31,6 +35,11 @@ def relaxed(
     rules = [new for at, old in enumerate(task.settings.rules) for new in instead.get(at, [old])]
     usual = {"plausibility": None, "robustness": None, "finds_closest": False}
     return trial(task, positions, rules=rules, **usual | changes)
+
+
+def with_progress(task: Task, items: Sequence[_Item], what: str) -> Iterable[_Item]:
+    """The items, behind a progress bar if the explainer is `verbose`."""
+    return tqdm(items, what, disable=not task.settings.verbose or not len(items))
 
 
 def has_no_answer(status: Any) -> np.ndarray:

@@ -14,8 +14,8 @@ from .._explaining.outcome import Outcome, answer_index
 from .._explaining.task import Task
 from .._messages import check_share
 from ._checks import require_explainer
-from ._relaxing import Dial, Relaxation, relaxations_of
-from ._trials import blocked_by_floor, has_no_answer, relaxed, trial
+from ._relaxing import Dial, Relaxation, all_relaxations
+from ._trials import blocked_by_floor, has_no_answer, relaxed, trial, with_progress
 
 FLOOR = "min_survival"  # in place of a rule's name
 _MOST_TRIES = 60  # every second one halves the gap
@@ -77,10 +77,10 @@ def why_not(
     outcome = trial(task, every)[1] if floor else relaxed(task, every, {}, finds_closest=True)[1]
     stuck = np.flatnonzero(has_no_answer(outcome.status))
     lines = [(at, FLOOR, None, *rest) for at, *rest in _highest_floors(task, stuck)]
-    for place, rule in enumerate(settings.rules if len(stuck) else []):
-        for relaxation in relaxations_of(rule, task):
-            found = _opened_by(task, place, relaxation, stuck)
-            lines += [(at, rule._label, relaxation.feature, *rest) for at, *rest in found]
+    relaxations = all_relaxations(task) if len(stuck) else []
+    for place, rule, relaxation in with_progress(task, relaxations, "Relaxing rules"):
+        found = _opened_by(task, place, relaxation, stuck)
+        lines += [(at, rule._label, relaxation.feature, *rest) for at, *rest in found]
     unhelped = np.setdiff1d(stuck, [line[0] for line in lines])
     lines += [(position, None, None, np.nan, np.nan) for position in unhelped]
 
@@ -113,7 +113,7 @@ def _highest_floors(task: Task, stuck: np.ndarray) -> list[tuple[int, float, flo
     assert retrained is not None
     counts = len(retrained.judges), len(retrained.estimators)
     floors = np.unique(np.concatenate([np.arange(n + 1) / n for n in counts]))
-    floors = floors[floors < task.settings.min_survival]
+    floors = floors[floors < (task.settings.min_survival or 0)]
     cost = np.full(len(positions), np.nan)
     met, missed = np.full(len(positions), -1), np.full(len(positions), len(floors))
     while (missed - met > 1).any():
