@@ -45,14 +45,17 @@ class ActionWords:
         fields = [self._field(place) for place in range(len(self._pieces))]
         if not fields or None in fields:
             name = self._wording.name(self._action.name)
-            amount = self._amount_field(self._amount, ("", ""))
-            has_amounts = self._action.amounts is not None
-            return self._wording.say("action", name=name, amount=amount) if has_amounts else name
+            if self._action.amounts is None:
+                return name
+            return self._wording.say("action", name=name, amount=self.amount_text())
         try:
             pairs = zip(self._pieces, fields, strict=True)
             return "".join(piece.words + format(field, piece.spec) for piece, field in pairs)
         except (ValueError, TypeError) as error:
             raise ValueError(f"{self._where} cannot be filled: {brief_error(error)}") from None
+
+    def amount_text(self) -> str:
+        return self._amount_field(self._amount, ("", "")).text
 
     def _field(self, place: int) -> Field | str | None:
         """None if it needs a row and has none, or cannot be worked out."""

@@ -6,9 +6,11 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
+from itertools import pairwise
 from numbers import Real
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from scipy.special import expit
 
@@ -17,10 +19,10 @@ from .. import costs
 from .._explaining.request import ExplainSettings, FittedState, invariants_of, make_rules
 from .._models.outputs import ModelProfile
 from .._tables.parsing import failing_if_missing
-from .._tables.per_row import shown_argument
+from .._tables.per_row import is_column, shown_argument
 from ..constraints._facts import RuleFacts
 from ..constraints._rule import Rule
-from .values import shown
+from .values import distance, shown
 
 _OPERATOR_WORDS = {
     "<=": "is at most",
@@ -39,6 +41,8 @@ _QUOTED_OR_OPERATOR = re.compile(
 )
 
 
+_MOST_LISTED = 4  # amounts, if they are evenly spaced
+LEARNED = "Learned from the table, and kept wherever an answer can: "
 Line = tuple[str, tuple[Any, ...], str]  # a name, its features, and its meaning
 
 
@@ -58,6 +62,21 @@ def rulebook(fitted: FittedState, settings: ExplainSettings) -> pd.DataFrame:
     ]
     table = pd.DataFrame(lines, columns=["name", "features", "meaning"], dtype=object)
     return table.assign(meaning=table["meaning"] + ".")
+
+
+def decision_in_words(fitted: FittedState, settings: ExplainSettings) -> list[str]:
+    """Sentences that say who is accepted: by the model, and by each knock-out."""
+    ruleset = make_rules(fitted, settings)
+    if settings.target is None:
+        sentences = ["Each row is to get the class that the model now puts second"]
+    else:
+        cutoff = (
+            _cutoff(fitted.model.profile, settings) or f"it predicts {_classes(settings.target)}"
+        )
+        sentences = [f"The model accepts a row if {cutoff}"]
+    knock_outs = [r for r in settings.rules if any(part._is_knock_out for part in r._parts())]
+    sentences += [_meaning(rule, ruleset.facts) for rule in knock_outs]
+    return [f"{sentence}." for sentence in sentences]
 
 
 def _settings(fitted: FittedState, settings: ExplainSettings, facts: RuleFacts) -> Iterator[Line]:
@@ -163,11 +182,11 @@ def _meaning(rule: Rule, facts: RuleFacts) -> str:
             meaning = f"Whatever the model says, nobody is accepted unless {_words(rule.condition)}"
             return meaning + _missing_note(rule.condition, facts)
         case rules.Passes():
-            words = (
+            goal = (
                 _goal_words(rule.target, rule.threshold) or f"it predicts {_classes(rule.target)}"
             )
             model = shown_argument(rule.model, longest=0).strip("<>")
-            return f"Nobody is accepted unless, by a second model ({model}), {words}"
+            return f"Nobody is accepted unless, by a second model ({model}), {goal}"
         case rules.Custom():
             subject = "A change of these columns" if rule._is_text else "A change"
             return f"{subject} is offered only if {_words(rule.function)}"
@@ -191,7 +210,7 @@ def _missing_note(condition: Any, facts: RuleFacts) -> str:
 
 def _learned_meaning(rule: Rule, facts: RuleFacts) -> str:
     meaning = _words(rule.function) if isinstance(rule, rules.Custom) else _meaning(rule, facts)
-    return f"Learned from the table, and kept wherever an answer can: {meaning}"
+    return LEARNED + meaning
 
 
 def _action_meaning(action: rules.Action, facts: RuleFacts) -> str:
@@ -208,10 +227,13 @@ def _action_meaning(action: rules.Action, facts: RuleFacts) -> str:
         verb = ("lowers" if slope < 0 else "raises") if is_constant else "changes"
         effects.append(f"{verb} {name} by {size}")
     sentences = [f"An action that {_joined(effects)}"]
-    if isinstance(amounts := action.amounts, range):
-        sentences.append(f"The amount is {amounts[0]} to {amounts[-1]}, in steps of {amounts.step}")
-    elif amounts is not None:
-        sentences.append(f"The amount is {_joined(amounts, 'or')}")
+    if (amounts := action.amounts) is not None:
+        steps = {distance(low, high) for low, high in pairwise(amounts)}
+        listed = (
+            f"{shown(amounts[0])} to {shown(amounts[-1])}, in steps of {shown(min(steps or [0]))}"
+        )
+        is_even = len(amounts) > _MOST_LISTED and len(steps) == 1
+        sentences.append(f"The amount is {listed if is_even else _joined(amounts, 'or')}")
     if action.limit is not None:
         sentences.append(f"The amount is at most {_words(action.limit)}")
     if action.when is not None:
@@ -228,7 +250,9 @@ def _cost_meaning(name: Any, cost: Any) -> str:
         case costs.Linear():
             unit = "typical deviation or tier" if cost.per is None else _words(cost.per)
             ways = [
-                f"{way} is forbidden" if rate == math.inf else f"{way} costs {_words(rate)}"
+                f"{way} is forbidden"
+                if np.array_equal(rate, math.inf)
+                else f"{way} costs {_words(rate)}"
                 for way, rate in (("going up", cost.up), ("going down", cost.down))
             ]
             return f"For each {unit} of {name}, {_joined(ways)}"
@@ -254,7 +278,9 @@ def _weighted_changes(weights: Mapping[Any, Any]) -> str:
 def _cell_words(name: Any, facts: RuleFacts) -> Callable[[Any], str]:
     """How to word a value of this column. For a category, text is a level and no expression."""
     is_number = facts.column(name).feature.is_number
-    return lambda value: _words(value) if is_number or callable(value) else shown(value)
+    return lambda value: (
+        _words(value) if is_number or callable(value) or is_column(value) else shown(value)
+    )
 
 
 def _given(by_words: dict[str, Any], words: Callable[[Any], str] | None = None) -> str:
@@ -268,6 +294,8 @@ def _joined(values: Iterable[Any], last: str = "and") -> str:
 
 
 def _words(value: Any) -> str:
+    if is_column(value):
+        return "each row's own value"
     if callable(value):
         return f"what the function {shown_argument(value, longest=0)} says"
     return _QUOTED_OR_OPERATOR.sub(_spelled_out, value) if isinstance(value, str) else shown(value)
