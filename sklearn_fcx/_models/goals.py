@@ -97,6 +97,10 @@ class Goal:
         """The probability that each aim must reach; NaN where there is no `threshold`."""
         return np.full(len(aims), np.nan)
 
+    def needed_probability(self, aims: np.ndarray) -> np.ndarray:
+        """The same, but also where `predict` cuts between two classes."""
+        return self.cutoffs(aims)
+
     def judge(
         self, scores: np.ndarray, labels: np.ndarray, aims: np.ndarray, headroom: float
     ) -> Verdict:
@@ -199,7 +203,8 @@ class ClassGoal(Goal):
 
     def with_threshold(self, model: Model, threshold: Any, per_row: PerRowReader) -> ClassGoal:
         remedy = "Give a probability above 0, at most 1."
-        if not is_per_row(threshold) and not (isinstance(threshold, Real) and 0 < threshold <= 1):
+        is_probability = isinstance(threshold, Real) and 0 < float(threshold) <= 1
+        if not is_probability and not is_per_row(threshold):
             raise ValueError(f"threshold is {brief(threshold)}. {remedy}")
         name = f"threshold={brief(threshold)}"
         if self.target is None:
@@ -284,7 +289,7 @@ class ClassGoal(Goal):
             margin = np.log(np.maximum(own, floor) / np.maximum(needed, floor))
             reached = own >= needed
         else:
-            needed = self._probability_for(aims) + headroom
+            needed = self.needed_probability(aims) + headroom
             margin = _clipped_logit(probability, floor) - _clipped_logit(needed, floor)
             reached = probability >= needed
         if self._has_threshold:
@@ -296,7 +301,7 @@ class ClassGoal(Goal):
     def last_score_between(self, aims: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         wants_first, wants_second = _classes_of(aims).T
         if self._output.is_probability:
-            own = self._probability_for(aims) + self.headroom
+            own = self.needed_probability(aims) + self.headroom
             edge = np.where(wants_second, own, 1 - own)
         else:
             edge = np.full(len(aims), self.profile.cutoff / 2)
@@ -311,8 +316,9 @@ class ClassGoal(Goal):
         """The lead that `predict` asks of each aim. Only two classes ever have a cut-off."""
         return np.where(aims[:, 1], self.profile.cutoff, -self.profile.cutoff)
 
-    def _probability_for(self, aims: np.ndarray) -> np.ndarray:
-        return aims[:, -1] if self._has_threshold else expit(self._lead_for(aims))
+    def needed_probability(self, aims: np.ndarray) -> np.ndarray:
+        is_by_predict = not self._has_threshold and len(self._classes) == 2
+        return expit(self._lead_for(aims)) if is_by_predict else self.cutoffs(aims)
 
     def for_generator(self, scores: np.ndarray, aims: np.ndarray) -> TrainingGoals:
         return self._with_leads(np.where(_classes_of(aims), scores, -np.inf).argmax(1), aims[:, -1])

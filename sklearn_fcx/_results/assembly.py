@@ -58,6 +58,7 @@ def assemble(task: Task, outcome: Outcome) -> Explanation:
             n for n, own in zip(names, schema.columns, strict=True) if own not in facts.unlisted
         ],
         taken=taken_by_answer(task, outcome),
+        plans=outcome.plans,
         identity=task.fitted.identity,
         settings=task.settings,
     )
@@ -168,7 +169,7 @@ class _ChangedCells:
         for j in self._effects:
             name = names[self._schema.features[j].columns[0]]
             goes_on = (self._actions[:, j] != self._after[:, j]) | (j in self._meanwhile)
-            for at in np.flatnonzero(self.acted[:, j] & goes_on):
+            for at in np.flatnonzero(self.acted[:, j] & goes_on).tolist():
                 own.setdefault(self._answer(at), {})[name] = self._value(j, self._actions[at, j])
         return own
 
@@ -180,7 +181,7 @@ class _ChangedCells:
         later = BoundRules(task.request.rules, task.table).own_cells(self._after, self._positions)
         for j in self._meanwhile:
             name = names[self._schema.features[j].columns[0]]
-            for at in np.flatnonzero(changed_cells(later[:, j], self._cells[:, j])):
+            for at in np.flatnonzero(changed_cells(later[:, j], self._cells[:, j])).tolist():
                 before, after = self._value(j, self._cells[at, j]), self._value(j, later[at, j])
                 change = Change(feature=name, before=before, after=after, follows=True)
                 assumed.setdefault(self._answer(at), []).append(change)

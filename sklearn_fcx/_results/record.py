@@ -81,6 +81,7 @@ class Context:
     rule_names: list[str]
     own_columns: list[Any]  # those that `Mutable` leaves to the person, beside any actions
     taken: dict[Answer, list[Taken]]
+    plans: np.ndarray  # for each line of `details`, in the solvers' terms
     identity: str  # of the fit that found the answers
     settings: Any  # the call's `ExplainSettings`; None in a pickled copy
     words: Words = field(default_factory=Words)

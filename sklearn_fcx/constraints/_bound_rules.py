@@ -187,6 +187,10 @@ class BoundRules:
         """The changed rows, for plans that hold amounts, whether or not those are on offer."""
         return self._safe(self._followed(self._with_no_results(plans), sources), sources)
 
+    def outcomes_past_limits(self, plans: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """The changed rows as they come out, even where a defined cell then breaks a rule."""
+        return self._storable(self._followed(self._inputs(plans), sources))
+
     def as_shown(self, plans: np.ndarray, sources: np.ndarray) -> np.ndarray:
         """The outcomes, with a further column for the amount of each action."""
         return np.hstack(
@@ -199,7 +203,8 @@ class BoundRules:
 
     def acted(self, plans: np.ndarray, sources: np.ndarray) -> np.ndarray:
         """The same, for plans that hold amounts."""
-        return self.actions.applied(*np.hsplit(plans, [self.origin.shape[1]]), sources)
+        cells, amounts = np.hsplit(plans, [self.origin.shape[1]])
+        return self.actions.applied(cells, amounts, sources)
 
     def before_following(self, plans: np.ndarray, sources: np.ndarray) -> np.ndarray:
         """The cells after plans that hold amounts, and after what happens meanwhile."""
@@ -330,11 +335,16 @@ class BoundRules:
 
         Rows that the user gave are only clipped to what their columns can store.
         """
-        given = self.rows.untouched_from
-        if self.defined and given is self.table:
+        if self.rows.untouched_from is not self.table:
+            return self._storable(outcomes)
+        if self.defined:
             is_inside = self.rows.bounds.contains(outcomes, sources)[:, self.defined]
             cells: Any = outcomes[:, self.defined], self.origin[sources][:, self.defined]
             outcomes[:, self.defined] = np.where(is_inside, *cells)
-        for j in self.defined if given is not self.table else ():
-            outcomes[:, j] = np.clip(outcomes[:, j], *storable_range(given.storage[j]))
+        return outcomes
+
+    def _storable(self, outcomes: np.ndarray) -> np.ndarray:
+        for j in self.defined:
+            ends = storable_range(self.rows.untouched_from.storage[j])
+            outcomes[:, j] = np.clip(outcomes[:, j], *ends)
         return outcomes
