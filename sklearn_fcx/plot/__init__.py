@@ -5,6 +5,7 @@ and ``figure_``.
 """
 
 from ._answers import ChangesDisplay, CostDisplay, OptionsDisplay
+from ._effects import EffectsDisplay
 from ._generator import LatentDisplay, LossDisplay
 from ._inspection import AuditDisplay, CommonActionsDisplay, ImportanceDisplay
 from ._survival import SurvivalDisplay
@@ -14,6 +15,7 @@ __all__ = [
     "ChangesDisplay",
     "CommonActionsDisplay",
     "CostDisplay",
+    "EffectsDisplay",
     "ImportanceDisplay",
     "LatentDisplay",
     "LossDisplay",
