@@ -7,11 +7,13 @@ from ._draft import draft_rules
 from ._importance import feature_importance
 from ._notices import notices
 from ._reasons import reasons
+from ._report.report import Report
 from ._why_not import why_not
 
 __all__ = [
     "PHRASES",
     "CommonActions",
+    "Report",
     "audit",
     "common_actions",
     "draft_rules",

@@ -1,0 +1,1 @@
+"""The report: its figures are computed here, apart from the page that shows them."""
