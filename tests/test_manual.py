@@ -21,9 +21,10 @@ PAGES = [
 
 @pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
-def test_an_example_prints_and_draws(script, capsys):
+def test_an_example_prints_and_draws(script, capsys, tmp_path):
     plt.close("all")
-    runpy.run_path(str(script))
+    with contextlib.chdir(tmp_path):
+        runpy.run_path(str(script))
     assert capsys.readouterr().out
     assert len(plt.get_fignums()) == script.name.startswith("plot_")
     plt.close("all")
