@@ -6,6 +6,7 @@ Tables travel as plain lists, because the two environments have different versio
 import pickle
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -67,7 +68,7 @@ def with_nice(job, X):
     return lambda rows: unpack(np.vstack([nice.explain(row[None]) for row in pack(rows)]))
 
 
-def with_treecf(job, X):
+def with_treecf(job, X, **options):
     import treecf
 
     encoder, trees = job["model"]
@@ -93,7 +94,7 @@ def with_treecf(job, X):
 
     def explain(rows):
         matrix = encoder.transform(rows).astype(float)
-        records = explainer.explain_batch(matrix.copy(), target).records
+        records = explainer.explain_batch(matrix.copy(), target, **options).records
         for record in filter(lambda record: record.feasible, records):
             matrix[record.id] = record.x_cf
         levels = pd.DataFrame(one_hot.inverse_transform(matrix[:, : -len(numbers)]), columns=text)
@@ -102,12 +103,17 @@ def with_treecf(job, X):
     return explain
 
 
+PEERS = {
+    "DiCE": with_dice,
+    "NICE": with_nice,
+    "treecf": with_treecf,
+    "treecf, exact": partial(with_treecf, backend="exact", allow_exact_batch=True, time_budget_s=5),
+}
+
 if __name__ == "__main__":
     peer, job_file, result_file = sys.argv[1:]
     job = pickle.loads(Path(job_file).read_bytes())
-    explain = {"DiCE": with_dice, "NICE": with_nice, "treecf": with_treecf}[peer](
-        job, pd.DataFrame(job["X"])
-    )
+    explain = PEERS[peer](job, pd.DataFrame(job["X"]))
     start = time.perf_counter()
     answers = explain(pd.DataFrame(job["rows"]))
     seconds = time.perf_counter() - start

@@ -10,7 +10,8 @@ from sklearn_fcx.metrics import evaluate
 
 from .environments import make_environment, run_worker
 
-N_ROWS = {"DiCE": 30, "NICE": 100, "treecf": 200}  # the slow ones get the first rows only
+# The slow ones get the first rows only.
+N_ROWS = {"DiCE": 30, "NICE": 100, "treecf": 200, "treecf, exact": 20}
 
 
 def peers_python():
