@@ -153,7 +153,7 @@ def groups(explanation: Explanation, by: Any, wording: Wording) -> dict[str, Any
         for name, line in zip(table.index, table.to_dict("records"), strict=True)
     ]
     names = [wording.name(name) for name in table.index.names if name is not None]
-    return {"name": ", ".join(names) or "Group", "lines": lines}
+    return {"name": ", ".join(names), "lines": lines}
 
 
 def _measure(line: dict[Any, Any], name: str, style: str, top: float) -> dict[str, Any]:
