@@ -10,6 +10,7 @@ from .policies import under_policies
 from .report import publish
 from .studies import fitting, generator_ablation, optimum, portfolio, reading, scaling, survival
 from .tasks import TABLES, load_task
+from .wide import on_wide_tables
 
 STUDIES = {
     "peers": compare,
@@ -21,15 +22,16 @@ STUDIES = {
     "fit": fitting,
     "retraining": survival,
 }
+WITH_OWN_TABLES = {"policies": under_policies, "wide": on_wide_tables}
 
 
 def main():
-    wanted = sys.argv[1:] or [*STUDIES, "scale", "policies"]
-    tasks = {} if wanted == ["policies"] else {name: load_task(name) for name in TABLES}
+    wanted = sys.argv[1:] or [*STUDIES, "scale", *WITH_OWN_TABLES]
+    tasks = {name: load_task(name) for name in TABLES if set(wanted) - set(WITH_OWN_TABLES)}
     explainers = {name: task.explainer() for name, task in tasks.items()}
     for study in wanted:
-        if study == "policies":
-            lines = list(under_policies())
+        if study in WITH_OWN_TABLES:
+            lines = list(WITH_OWN_TABLES[study]())
         elif study == "scale":
             lines = list(scaling(tasks["adult"], explainers["adult"]))
         else:
