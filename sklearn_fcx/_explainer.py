@@ -516,7 +516,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         rows : bool, default=True
             Whether the file holds a sample of the training rows, without their identifiers, free
             text and dates. Guard such a file as you guard the rows. With ``False`` it holds no row,
-            and the loaded explainer cannot tell outliers; see :doc:`/production`.
+            and the loaded explainer cannot tell outliers; see :doc:`/formats`.
         """
         settings = self._settings()
         params = self.get_params() | self._fitted_with.params | {"constraints": settings.rules}

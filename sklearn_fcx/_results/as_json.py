@@ -1,4 +1,4 @@
-"""An explanation as JSON. The schema is in docs/production.md."""
+"""An explanation as JSON. The schema is in docs/formats.md."""
 
 from __future__ import annotations
 

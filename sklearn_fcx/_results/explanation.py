@@ -169,7 +169,7 @@ class Explanation(Record):
         return tables.flat_frame(self)
 
     def to_json(self) -> str:
-        """Write the answers as JSON, in the schema described in :doc:`/production`.
+        """Write the answers as JSON, in the schema described in :doc:`/formats`.
 
         Returns
         -------
