@@ -6,6 +6,7 @@ be told to be younger. It needs only one relaxation for each person, and not the
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +19,10 @@ from .._results.assembly import assemble
 from .._results.lines import Line, lines_of
 from .._results.record import Taken
 from .._results.wording import Wording
+from .._tables.table import Table
+from ..constraints._facts import RuleFacts
+from ..constraints._lowering import Lowering
+from ..constraints._rows import RuleRows
 from ..constraints._rule import FeatureListRule, Rule
 from ._relaxing import largest_amount, relaxations_of, widened
 from ._trials import blocked_by_floor, has_no_answer, relaxed
@@ -37,37 +42,32 @@ class Obstacles:
         self._try_larger_amounts()
         self._try_other_rules()
 
-    def _left(self, among: np.ndarray) -> np.ndarray:
-        return among[~np.isin(among, list(self.texts))]
+    def _left(self) -> np.ndarray:
+        return self._stuck[~np.isin(self._stuck, list(self.texts))]
 
     def _try_larger_amounts(self) -> None:
-        """First widen all actions at once, which settles most rows one way or the other.
-
-        Where that plan passes several limits, each of those actions is then widened alone.
-        """
+        """Find the cheapest plan that takes one action, and no more, beyond its largest amount."""
         task = self._task
         actions = {
             place: rule
             for place, rule in enumerate(task.settings.rules)
             if isinstance(rule, c.Action) and (rule.amounts is not None or rule.limit is not None)
         }
-        rows = self._left(self._stuck)
+        rows = self._left()
         if not actions or not len(rows):
             return
-        wider = {at: widened(a, _MOST_TIMES * a._choices[-1]) for at, a in actions.items()}
-        part, outcome = relaxed(task, rows, {at: [action] for at, action in wider.items()})
-        rows = rows[outcome.cells.sources]
         most = {action.name: largest_amount(action, task) for action in actions.values()}
-        passed_by: dict[str, list[int]] = {name: [] for name in most}
+        instead: dict[int, list[Rule]] = {
+            place: [widened(action, _MOST_TIMES * action._choices[-1])]
+            for place, action in actions.items()
+        }
+        instead[max(actions)].append(_AtMostOneBeyond(most))
+        part, outcome = relaxed(task, rows, instead)
+        rows = rows[outcome.cells.sources]
         for row, lines in zip(rows.tolist(), self._own_lines(part, outcome), strict=True):
-            steps = [line.step for line in lines if isinstance(line.step, Taken)]
-            beyond = [s.name for s in steps if s.name in most and s.amount > most[s.name][row]]
-            if len(beyond) == 1:
-                self._tell_step(row, lines, beyond[0])
-            for name in beyond:
-                passed_by[name].append(row)
-        for place, action in sorted(wider.items(), key=lambda item: -len(passed_by[item[1].name])):
-            self._try_limit(np.array(passed_by[action.name], int), place, [action], action.name)
+            for step in (line.step for line in lines if isinstance(line.step, Taken)):
+                if step.name in most and step.amount > most[step.name][row]:
+                    self._tell_step(row, lines, step.name)
 
     def _try_other_rules(self) -> None:
         conditions = []
@@ -76,17 +76,17 @@ class Obstacles:
                 continue
             for relaxation in relaxations_of(rule, self._task):
                 if relaxation.dial is not None:
-                    self._try_limit(self._stuck, place, relaxation.instead, relaxation.feature)
+                    self._try_limit(place, relaxation.instead, relaxation.feature)
                 elif has_words(rule, self._wording):
                     conditions.append((place, relaxation.instead, rule._label))
         for place, instead, name in conditions:
-            if len(rows := self._left(self._stuck)):
+            if len(rows := self._left()):
                 _, outcome = relaxed(self._task, rows, {place: instead})
                 text = self._wording.say("obstacle_rule", rule=self._wording.name(name))
                 self.texts |= dict.fromkeys(rows[~has_no_answer(outcome.status)].tolist(), text)
 
-    def _try_limit(self, among: np.ndarray, place: int, instead: list[Rule], subject: Any) -> None:
-        if len(rows := self._left(among)):
+    def _try_limit(self, place: int, instead: list[Rule], subject: Any) -> None:
+        if len(rows := self._left()):
             part, outcome = relaxed(self._task, rows, {place: instead})
             answers = zip(rows[outcome.cells.sources], self._own_lines(part, outcome), strict=True)
             for row, lines in answers:
@@ -106,6 +106,28 @@ class Obstacles:
         if told:
             key = "obstacle_step" if len(told) == len(lines) else "obstacle_steps"
             self.texts[row] = self._wording.say(key, step=as_sentences(told, self._wording))
+
+
+class _AtMostOneBeyond(Rule):
+    """At most one action passes its amount in `most`, which is by action name and by query row."""
+
+    def __init__(self, most: dict[str, np.ndarray]) -> None:
+        self.most = most
+
+    def _limits(self, facts: RuleFacts, table: Table) -> Iterator[tuple[int, np.ndarray]]:
+        for name, most in self.most.items():
+            choice = len(facts.schema.features) + facts.action_names.index(name)
+            yield choice, table.of_rows(most)
+
+    def _check(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        limits = self._limits(rows.facts, rows.table)
+        return np.sum([values[:, k] > most[sources] for k, most in limits], axis=0) <= 1
+
+    def _lower(self, lowering: Lowering) -> None:
+        n_beyond = lowering.graph.node(0)
+        for k, most in self._limits(lowering.facts, lowering.table):
+            n_beyond += lowering.cell(k) > most
+        lowering.require(n_beyond <= 1)
 
 
 def _only_freezes(rule: Rule) -> bool:

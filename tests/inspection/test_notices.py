@@ -190,3 +190,25 @@ def test_a_stored_explainer_takes_a_pickled_explanation_and_another_does_not(exp
 def test_unknown_words_are_named(explainer, words, message):
     with pytest.raises(ValueError, match=message):
         explainer.explain(ROWS[:1]).with_words(**words)
+
+
+def test_the_obstacle_is_the_cheapest_one_whoever_else_is_in_the_batch():
+    rows = pd.DataFrame({"a": [0, 0, 3], "b": [0, 3, 0]})
+    actions = [
+        c.Action(name, shifts={name[-1]: 1}, amounts=[1, 2], cost=f"{rate} * amount")
+        for name, rate in {"more a": 2, "more b": 1}.items()
+    ]
+    table = pd.DataFrame({"a": range(9), "b": range(8, -1, -1)})
+    explainer = fit(
+        table, lambda X: X["a"] + X["b"] >= 8, constraints=actions, max_epochs=0, invariants=None
+    )
+    together = notices(explainer, explainer.explain(rows))["obstacle"].tolist()
+    assert [text.rpartition("limits: ")[2] for text in together] == [
+        "more b: 6.",  # and not 8, as no amount is tried beyond three times the largest
+        "more b: 5.",
+        "more b: 5.",
+    ]
+    alone = [
+        notices(explainer, explainer.explain(rows[k : k + 1]))["obstacle"][0] for k in range(3)
+    ]
+    assert alone == together
