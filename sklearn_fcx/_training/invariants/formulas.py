@@ -85,10 +85,11 @@ def rounded_up(room: float) -> float:
 
 def decimals_of(cells: np.ndarray) -> int | None:
     """The decimals that a column was rounded to; None if it was not."""
+    allowed = 1e-13 * np.abs(cells)
     fits = (
         decimals
         for decimals in range(_MOST_DECIMALS)
-        if np.allclose(cells.round(decimals), cells, 1e-13, 0, equal_nan=True)
+        if not (np.abs(cells.round(decimals) - cells) > allowed).any()
     )
     return next(fits, None)
 

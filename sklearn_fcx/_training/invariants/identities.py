@@ -70,7 +70,8 @@ def _covariance(cells: np.ndarray) -> np.ndarray:
 
 
 def _sweep(covariance: np.ndarray, c: int) -> None:
-    """Regress all columns on this one too. Its line then holds their coefficients."""
-    coefficients = covariance[c] / covariance[c, c]
-    covariance -= np.outer(covariance[:, c], coefficients)
-    covariance[c] = coefficients
+    """Regress all later columns on this one too. Its line then holds their coefficients."""
+    later = covariance[:, c + 1 :]
+    coefficients = later[c] / covariance[c, c]
+    later -= np.outer(covariance[:, c], coefficients)
+    later[c] = coefficients

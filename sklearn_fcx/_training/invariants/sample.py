@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import bdtr
 
 from ..._core.features import Feature, without_codes
@@ -41,9 +42,9 @@ class Sample:
         Any copy may stay. Keeping the first would put all common rows in the first half.
         """
         order = np.random.default_rng(1).permutation(len(self.values))
-        rows = np.nan_to_num(self.values[order], nan=np.inf)
-        _, kept = np.unique(rows, return_index=True, axis=0)
-        return Sample(self.features, self.values[np.sort(order[kept])])
+        is_copy = pd.DataFrame(self.values[order]).duplicated().to_numpy()
+        kept = self.values[np.sort(order[~is_copy])]
+        return Sample(self.features, np.asfortranarray(kept))  # it is read column by column
 
     @property
     def first_half(self) -> np.ndarray:
