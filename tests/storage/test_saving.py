@@ -127,6 +127,18 @@ def test_a_file_of_format_4_still_opens():
     assert explanation.counterfactuals[["ticket", "ratio"]].to_numpy().tolist() == [["T-9", 0.5]]
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_file_of_format_4_without_rows_still_opens():
+    second = c.Passes(at_least(lambda X: X["a"], 5), 1).named("Second")
+    path = FIXTURE.with_name("explainer-v4-no-rows.safetensors")
+    explainer = load(path, MODEL, constraints=[second])
+    assert explainer.threshold == "0.6 if b > 1 else 0.5"
+    assert explainer.constraints[1] == c.Meanwhile("b", "0 if grow > 3 else b + 1")
+    explanation = explainer.explain({"a": 1, "b": 1, "job": "pilot"})
+    assert explanation.actions["text"].tolist() == ["Grow to 5"]
+    assert explanation.counterfactuals.to_numpy().tolist() == [[5, 0, "pilot"]]
+
+
 @pytest.mark.filterwarnings("ignore:These columns are never changed")
 @pytest.mark.parametrize("architecture", ["residual", "published"])
 def test_unusual_columns_and_rules_survive(path, architecture):
