@@ -71,6 +71,16 @@ def test_with_no_people_the_file_holds_no_label_and_no_value(explainer):
     assert "only totals" in html
 
 
+def test_with_no_people_a_group_of_one_is_not_named(explainer):
+    by = np.where(np.arange(len(ROWS)) < 2, ROWS.index, "the rest")
+    explanation = explainer.explain(ROWS)
+    html = Report(explainer, explanation, by=by, max_people=0).html()
+    assert "person-" not in html
+    assert "the rest</th>" in html
+    assert "left out (2)" in html
+    assert "left out (" in Report(explainer, explanation, by=ROWS.index, max_people=0).html()
+
+
 def test_each_stage_and_each_point_is_the_models_own(explainer):
     rules = [c.Meanwhile("marks", "max(marks - 1, 0)")]
     threshold = "0.7 if debt > 1500 else 0.5"

@@ -83,7 +83,9 @@ class Report:
             "title": title or "Declined applicants and their options",
             "version": __version__,
             "model": explanation._context.terms["model"],
-            "groups": None if by is None else totals.groups(explanation, by, wording),
+            "groups": None
+            if by is None
+            else totals.groups(explanation, by, wording, not max_people),
             "overview": totals.overview(task, explanation),
             "policy": totals.policy(task, wording),
             "asked": totals.asked(explanation, wording),

@@ -28,6 +28,7 @@ OUTCOMES = {
     "not_found": ("Unsettled", "have none, and no proof"),
 }
 _N_BINS = 24
+_SMALLEST_PRIVATE_GROUP = 5
 _SIDES = {"down": "fall", "up": "rise", "low": "lowest value", "high": "highest value"}
 
 
@@ -136,10 +137,13 @@ def _relaxation_name(rule: Rule, relaxation: Relaxation, wording: Wording) -> st
     return f"{name}: {wording.name(relaxation.feature)}{side}"
 
 
-def groups(explanation: Explanation, by: Any, wording: Wording) -> dict[str, Any]:
+def groups(explanation: Explanation, by: Any, wording: Wording, is_private: bool) -> dict[str, Any]:
+    """With `is_private`, a group so small that it would point to a person is left out."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The groups .* are too small")  # the page says so
         table = audit(explanation, by, random_state=0)
+    is_hidden = is_private & (table["n_rows"] < _SMALLEST_PRIVATE_GROUP)
+    table = table[~is_hidden]
     highest_cost = table[["median_cost", "median_cost_high"]].max(axis=None)
     scales = dict.fromkeys(MEASURES, ("{:.0%}", 1.0)) | {
         "median_cost": ("{:.2f}", highest_cost or 1)
@@ -153,7 +157,12 @@ def groups(explanation: Explanation, by: Any, wording: Wording) -> dict[str, Any
         for name, line in zip(table.index, table.to_dict("records"), strict=True)
     ]
     names = [wording.name(name) for name in table.index.names if name is not None]
-    return {"name": ", ".join(names), "lines": lines}
+    return {
+        "name": ", ".join(names),
+        "lines": lines,
+        "n_hidden": int(is_hidden.sum()),
+        "smallest": _SMALLEST_PRIVATE_GROUP,
+    }
 
 
 def _measure(line: dict[Any, Any], name: str, style: str, top: float) -> dict[str, Any]:
