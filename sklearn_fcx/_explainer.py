@@ -459,6 +459,8 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
             breaks.
         """
         task = self._task(X, self._settings(constraints, costs, target, threshold), records=True)
+        if isinstance(changes, os.PathLike):
+            raise TypeError("changes is a path. Pass the file's text, as from path.read_text().")
         if isinstance(changes, str | bytes):
             trial = trial_of_reply(task, changes)
         elif isinstance(changes, Mapping):

@@ -114,3 +114,8 @@ def test_json_that_does_not_fit_is_refused(rows, edit, message):
     document = json.loads(explainer.explain(ROWS).to_json())
     with pytest.raises(ValueError, match=message):
         explainer.check(rows, json.dumps(document | edit))
+
+
+def test_a_path_in_place_of_its_text_is_refused(tmp_path):
+    with pytest.raises(TypeError, match="read_text"):
+        fitted([]).check(ROWS, tmp_path / "reply.json")
