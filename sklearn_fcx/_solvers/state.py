@@ -305,8 +305,8 @@ class SearchState:
     def _record_closest(self, misses: Scored) -> None:
         order = np.lexsort((misses.objective, np.abs(misses.margin), misses.sources))
         top = misses[order[first_within(misses.sources[order])]]
-        gain = np.abs(self.closest_margin[top.sources]) - np.abs(top.margin)
+        gap, gap_so_far = np.abs(top.margin), np.abs(self.closest_margin[top.sources])
         is_cheaper = top.objective < self.closest.objective[top.sources]
-        top = top[(gain > 0) | ((gain == 0) & is_cheaper)]
+        top = top[(gap < gap_so_far) | ((gap == gap_so_far) & np.isfinite(gap) & is_cheaper)]
         self.closest.take(top)
         self.closest_margin[top.sources] = top.margin

@@ -212,3 +212,13 @@ def test_the_obstacle_is_the_cheapest_one_whoever_else_is_in_the_batch():
         notices(explainer, explainer.explain(rows[k : k + 1]))["obstacle"][0] for k in range(3)
     ]
     assert alone == together
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_rules_that_are_functions_raise_no_numeric_warning(explainer):
+    rules = [
+        c.Custom(lambda before, after: after["months"] <= 20),
+        c.Require(lambda before, after: after["income"] > 3000),
+    ]
+    letters = notices(explainer, explainer.explain(ROWS, constraints=rules))
+    assert set(np.flatnonzero(ROWS["income"] <= 3000)) <= set(letters.index)
