@@ -12,10 +12,11 @@ from ..._core.scoring import ModelStructure
 from ..._core.threads import in_threads
 from ..problem import Problem
 from ..state import SearchState
-from .branching import DEEPEST, N_KEPT, OPEN_BOX, STATE, Aim, Scratch, halves_at, solve_lines
+from .branching import halves_at, solve_lines
 from .following import RowProgram
 from .gains import N_SHARES
 from .leaves import BY_TREE, ENTRY, PENDING, Lists
+from .records import DEEPEST, N_KEPT, OPEN_BOX, STATE, Aim, Scratch
 from .sets import SET, STAY, Space
 from .statement import Statement
 from .sums import ADDED, Sums
