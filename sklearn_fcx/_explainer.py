@@ -25,7 +25,7 @@ from ._models.profiling import profile_like
 from ._parameters import FittedWith, explain_settings, training_settings
 from ._results.assembly import assemble
 from ._results.explanation import Explanation
-from ._results.from_json import trial_of_reply
+from ._results.from_json import is_reply, trial_of_reply
 from ._results.rulebook import rulebook
 from ._storage import saving
 from ._tables.forms import record_columns
@@ -440,8 +440,8 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         changes : dict, str, DataFrame or array
             A dict gives the new value of each column, or the amount of each action, as a per-row
             value. Text is what ``to_json`` wrote for these rows, and each of its options is
-            followed. ``Meanwhile``, ``Follows`` and ``Derived`` are then applied. Otherwise,
-            finished rows, as in :func:`~sklearn_fcx.metrics.evaluate`.
+            followed; it may also be given parsed. ``Meanwhile``, ``Follows`` and ``Derived`` are
+            then applied. Otherwise, finished rows, as in :func:`~sklearn_fcx.metrics.evaluate`.
         constraints, costs : default=None
             As in :meth:`explain`.
         blackbox : estimator, torch module or callable, default=None
@@ -461,7 +461,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         task = self._task(X, self._settings(constraints, costs, target, threshold), records=True)
         if isinstance(changes, os.PathLike):
             raise TypeError("changes is a path. Pass the file's text, as from path.read_text().")
-        if isinstance(changes, str | bytes):
+        if is_reply(changes):
             trial = trial_of_reply(task, changes)
         elif isinstance(changes, Mapping):
             trial = Trial.of_actions(task, changes)

@@ -21,16 +21,23 @@ _TOLERANCE = 1e-6  # relative; the rows may since have been stored in another wi
 _OTHER_ROWS = "Pass the rows that were explained, in the same order."
 
 
-def trial_of_reply(task: Task, text: str | bytes) -> Trial:
+def is_reply(changes: Any) -> bool:
+    """Whether this is JSON text, or the dict that a database or a web client has made of it."""
+    rows = changes.get("rows") if isinstance(changes, dict) else None
+    is_parsed = isinstance(rows, list) and all(isinstance(row, dict) for row in rows)
+    return is_parsed or isinstance(changes, str | bytes)
+
+
+def trial_of_reply(task: Task, reply: str | bytes | dict[str, Any]) -> Trial:
     """What the person was told to do is read from the reply. What follows is worked out anew."""
     try:
-        document = json.loads(text)
+        document = reply if isinstance(reply, dict) else json.loads(reply)
         _require_known_release(document)
         _require_same_labels(task.query.index, [row["label"] for row in document["rows"]])
         return _trial(task, document["rows"])
     except (json.JSONDecodeError, KeyError, TypeError, AttributeError) as error:
         raise ValueError(
-            f"changes is text, but not what to_json wrote ({brief_error(error)}). Pass that text "
+            f"changes is not what to_json wrote ({brief_error(error)}). Pass that text "
             "itself, and not the name of a file."
         ) from None
 

@@ -45,6 +45,19 @@ def test_a_reply_checks_as_its_finished_rows_do(policy):
     assert 0 < expected.mean() < 1
 
 
+def test_a_parsed_reply_checks_as_its_text_does():
+    explainer = fitted(POLICIES["actions"])
+    text = explainer.explain(ROWS, n_counterfactuals=2).to_json()
+    parsed = explainer.check(ROWS, json.loads(text))
+    pd.testing.assert_frame_equal(parsed, explainer.check(ROWS, text))
+
+
+def test_a_column_named_rows_is_not_taken_for_a_reply():
+    table = X[["income", "age"]].rename(columns={"income": "rows"})
+    explainer = fitted([], table, LogisticRegression().fit(table, y))
+    assert explainer.check(table.head(2), {"rows": [90.0, 95.0]})["n_changes"].tolist() == [1, 1]
+
+
 def test_a_switch_of_one_hot_columns_is_followed():
     table = pd.get_dummies(X[["job", "income"]], dtype=int)
     model = LogisticRegression().fit(table, y)
