@@ -36,10 +36,10 @@ _OPERATOR_WORDS = {
     "//": "divided, and rounded down, by",
     "/": "divided by",
 }
-_QUOTED_OR_OPERATOR = re.compile(
-    r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`[^`]*`)|\s*([<>=!]=|[<>]|\*\*?|//?)\s*|\bbefore\."""
-)
-
+_QUOTED = r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`[^`]*`)"""
+_QUOTED_OR_OPERATOR = re.compile(_QUOTED + r"|\s*([<>=!]=|[<>]|\*\*?|//?)\s*|\bbefore\.")
+_QUOTED_OR_AMOUNT = re.compile(_QUOTED + r"|(?<![\w.])amount\b")
+_CHOSEN = "the chosen amount"  # a column may be named "amount" too
 
 _MOST_LISTED = 4  # amounts, if they are evenly spaced
 LEARNED = "Learned from the table, and kept wherever an answer can: "
@@ -214,16 +214,17 @@ def _learned_meaning(rule: Rule, facts: RuleFacts) -> str:
 
 
 def _action_meaning(action: rules.Action, facts: RuleFacts) -> str:
-    effects = [
-        f"sets {name} to {_cell_words(name, facts)(value)}"
-        for name, value in (action.sets or {}).items()
-    ]
+    effects = []
+    for name, value in (action.sets or {}).items():
+        is_number = facts.column(name).feature.is_number
+        new = _with_chosen_amount(action, value) if is_number else value
+        effects.append(f"sets {name} to {_cell_words(name, facts)(new)}")
     for name, slope in (action.shifts or {}).items():
         # Only a constant has the same sign for everybody.
         is_constant = isinstance(slope, Real | Decimal)
         size = _words(abs(slope) if is_constant else slope)
         if action.amounts is not None:
-            size = "the amount" if size == "1" else f"the amount times ({size})"
+            size = _CHOSEN if size == "1" else f"{_CHOSEN} times ({size})"
         verb = ("lowers" if slope < 0 else "raises") if is_constant else "changes"
         effects.append(f"{verb} {name} by {size}")
     sentences = [f"An action that {_joined(effects)}"]
@@ -233,16 +234,25 @@ def _action_meaning(action: rules.Action, facts: RuleFacts) -> str:
             f"{shown(amounts[0])} to {shown(amounts[-1])}, in steps of {shown(min(steps or [0]))}"
         )
         is_even = len(amounts) > _MOST_LISTED and len(steps) == 1
-        sentences.append(f"The amount is {listed if is_even else _joined(amounts, 'or')}")
+        sentences.append(f"The chosen amount is {listed if is_even else _joined(amounts, 'or')}")
     if action.limit is not None:
-        sentences.append(f"The amount is at most {_words(action.limit)}")
+        sentences.append(f"The chosen amount is at most {_words(action.limit)}")
     if action.when is not None:
         sentences.append(f"It is open only where {_words(action.when)}")
-    cost = "what its changes usually do" if action.cost is None else _words(action.cost)
-    sentences.append(f"It costs {cost}")
+    if action.cost is None:
+        sentences.append("It costs what its changes usually do")
+    else:
+        sentences.append(f"It costs {_words(_with_chosen_amount(action, action.cost))}")
     if action.text:
         sentences.append(f'The person is told: "{action.text}"')
     return ". ".join(sentences)
+
+
+def _with_chosen_amount(action: rules.Action, value: Any) -> Any:
+    """In an action's `cost` and `sets`, the name `amount` is its own, and no column."""
+    if action.amounts is None or not isinstance(value, str):
+        return value
+    return _QUOTED_OR_AMOUNT.sub(lambda match: match[1] or f"`{_CHOSEN}`", value)
 
 
 def _cost_meaning(name: Any, cost: Any) -> str:

@@ -13,9 +13,9 @@ MEANINGS = {
         limit="0.15*income",
         when="job != 'cook'",
         cost="amount / 3",
-    ): "An action that raises income by the amount. The amount is 2 to 20, in steps of 2. "
-    "The amount is at most 0.15 times income. It is open only where job is not 'cook'. "
-    "It costs amount divided by 3.",
+    ): "An action that raises income by the chosen amount. The chosen amount is 2 to 20, in steps "
+    "of 2. The chosen amount is at most 0.15 times income. It is open only where job is not "
+    "'cook'. It costs the chosen amount divided by 3.",
     rules.Mutable("age", "job"): "Apart from any actions, only these may be changed: age and job.",
     rules.Require("age >= 21").named("Adult"): "Whatever the model says, nobody is accepted "
     "unless age is at least 21. Where age is missing, a comparison with it fails.",
@@ -105,3 +105,21 @@ def test_a_knock_out_that_fails_missing_cells_says_so(condition, n_rows):
 def test_a_knock_out_that_sees_to_missing_cells_gets_no_note(text):
     [meaning] = meanings(rules.Require(text)).values()
     assert "comparison" not in meaning
+
+
+def test_a_column_named_amount_is_told_from_the_amount_of_an_action():
+    X = make_loans()[0][["income"]].rename(columns={"income": "amount"})
+    action = rules.Action(
+        "borrow",
+        shifts={"amount": -1},
+        amounts=[1, 2],
+        limit="amount / 2",
+        cost="amount / before.amount",
+    )
+    model = at_least(lambda X: -X["amount"], -40)
+    explainer = fit(X, model, target=1, constraints=[action], max_epochs=0)
+    assert explainer.rulebook()["meaning"][0] == (
+        "An action that lowers amount by the chosen amount. The chosen amount is 1 or 2. "
+        "The chosen amount is at most amount divided by 2. "
+        "It costs the chosen amount divided by the original amount."
+    )
