@@ -20,6 +20,7 @@ from .._explaining.request import ExplainSettings, FittedState, invariants_of, m
 from .._models.outputs import ModelProfile
 from .._tables.parsing import failing_if_missing
 from .._tables.per_row import is_column, shown_argument
+from ..constraints._action_text import AMOUNT
 from ..constraints._facts import RuleFacts
 from ..constraints._rule import Rule
 from .values import distance, shown
@@ -38,7 +39,7 @@ _OPERATOR_WORDS = {
 }
 _QUOTED = r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`[^`]*`)"""
 _QUOTED_OR_OPERATOR = re.compile(_QUOTED + r"|\s*([<>=!]=|[<>]|\*\*?|//?)\s*|\bbefore\.")
-_QUOTED_OR_AMOUNT = re.compile(_QUOTED + r"|(?<![\w.])amount\b")
+_QUOTED_OR_AMOUNT = re.compile(_QUOTED + rf"|(?<![\w.]){AMOUNT}\b")
 _CHOSEN = "the chosen amount"  # a column may be named "amount" too
 
 _MOST_LISTED = 4  # amounts, if they are evenly spaced
