@@ -123,8 +123,10 @@ def _cell(feature: Feature, c: int, value: Any, so_far: float) -> float:
         return float(value)
     if feature.kind == "group":
         member = feature.columns.index(c)
-        is_now_off = not value and so_far == member  # another column may yet come on
-        return member if value else len(feature.columns) if is_now_off else so_far
+        if value:
+            return member
+        all_off = len(feature.columns)  # another column may yet come on
+        return all_off if so_far == member else so_far
     levels = list(map(plain, feature.levels[: sum(feature.seen)]))
     if value not in levels:
         raise unknown("level", value, levels, "The JSON")
