@@ -107,9 +107,11 @@ def try_point(
     """
     room = state.best - _GAIN - floor
     box = scratch.path[depth]
+    # The reading says nothing about a defined cell outside its domain, so narrow that first.
     if pull_where_unread(space, rules):
         return _halved(state, space, most_pulled(space, rules, room)[0], floor)
 
+    # Drop the box if the leaves that it can afford do not reach the goal.
     settled = lists.settled[depth]
     goal, shortfall = _hardest_goal(lists, aim, settled, box, state.rise, 0.0)
     if shortfall == np.inf:
@@ -119,6 +121,7 @@ def try_point(
         if most * (1 + 1e-12) < shortfall:
             return NOTHING, STAY
 
+    # Make the cheapest point keep the sums. What that costs may raise the box's bound.
     bound, wanted, unwanted = floor, NOTHING, STAY
     broken_condition = follow_point(space, rules)
     broken = broken_sum(space, sums)
@@ -131,6 +134,8 @@ def try_point(
         broken_condition = follow_point(space, rules)
         paid = _price_of_point(space) - floor + _GAIN
         goal, shortfall = _hardest_goal(lists, aim, settled, box, state.rise, paid)
+
+    # Split at once if the point is too like an earlier option, or breaks a condition.
     differing = way_to_differ(space, aim.differing)
     if differing >= 0:
         return differing, space.dimensions[space.sets[differing].dimension].point
@@ -154,6 +159,8 @@ def try_point(
         _keep_if_best(state, space, kept)
         if bound >= state.best - _GAIN:
             return NOTHING, STAY
+
+    # The box may still hold a cheaper answer. Split where the model, or else a sum, suggests.
     if not passes and len(trees.roots):
         return _split_for_trees(state, space, lists, rules, box, goal, room)
     if not len(trees.roots):
