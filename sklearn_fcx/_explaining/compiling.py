@@ -10,7 +10,7 @@ import pandas as pd
 from .._core.margins import deviations_of
 from .._models.readers.read import ReadModel
 from .._solvers.boxes.step import branch_quickly
-from .._solvers.direct.solver import climb
+from .._solvers.climb.solver import climb
 from .._solvers.state import SearchState
 from .._tables.per_row import PerRowReader
 from .._tables.table import Table

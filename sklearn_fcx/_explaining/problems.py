@@ -18,7 +18,7 @@ from .._models.readers.read import ReadModel
 from .._models.robust_scoring import RobustScorer
 from .._models.scoring import AskingScorer
 from .._solvers.boxes.step import EXACT_WORK, branch, branch_quickly, branch_where_it_pays
-from .._solvers.direct.solver import climb, search_rest
+from .._solvers.climb.solver import climb, search_rest
 from .._solvers.problem import Problem, Rules, less_shortfall
 from .._solvers.proofs import try_cheapest_first
 from .._solvers.search.rounds import search

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 from sklearn.tree import DecisionTreeClassifier
 
-from sklearn_fcx._solvers.direct.moves import list_moves
+from sklearn_fcx._solvers.climb.moves import list_moves
 from tests.helpers import fit, problem_of
 
 
