@@ -12,7 +12,7 @@ from .._core.cost import Cost
 from .._core.density import USUAL_QUANTILE, Plausibility
 from .._core.features import same_cells
 from .._models.goals import Verdict
-from .._models.readers.read import ReadModel
+from .._models.read.read import ReadModel
 from .._models.scoring import ask, price_of_asking
 from .._tables.table import Table, read_matrix
 from ..constraints._bound_rules import BoundRules

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.margins import deviations_of
-from .._models.readers.read import ReadModel
+from .._models.read.read import ReadModel
 from .._solvers.boxes.step import branch_quickly
 from .._solvers.climb.solver import climb
 from .._solvers.state import SearchState

@@ -18,7 +18,7 @@ from .._core.shares import Shares
 from .._messages import unknown, warn
 from .._models.asking import Model
 from .._models.goals import Goal, make_goal
-from .._models.readers.read import ReadModel
+from .._models.read.read import ReadModel
 from .._models.retrained import Retrained
 from .._models.retraining import require_enough
 from .._tables.per_row import PerRowReader

@@ -15,7 +15,7 @@ import numpy as np
 
 from .._core.arrays import Candidates, first_within
 from .._models.floor_scoring import FloorScorer
-from .._models.readers.read import ReadModel
+from .._models.read.read import ReadModel
 from .._solvers.problem import Solution
 from .._solvers.solver import solve
 from ..constraints._bound_rules import BoundRules

@@ -18,7 +18,7 @@ from .._tables.table import Table
 from .asking import Model
 from .goals import Goal, Verdict
 from .profiling import profile_like
-from .readers.read import ReadModel, with_reading
+from .read.read import ReadModel, with_reading
 from .scoring import ask
 
 # `n_std` is the number of standard deviations by which the guides' mean must pass.

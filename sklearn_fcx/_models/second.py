@@ -15,7 +15,7 @@ from .._tables.table import Table
 from .asking import Model
 from .fingerprint import fingerprint
 from .profiling import profile_model
-from .readers.read import ReadModel, with_reading
+from .read.read import ReadModel, with_reading
 
 _MOST_BRANCHES = 200_000  # with more, a bound would take longer than it saves
 _ENDLESS = 1e300

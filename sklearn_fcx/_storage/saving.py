@@ -25,7 +25,7 @@ from .._models.asking import Model
 from .._models.fingerprint import fingerprint
 from .._models.outputs import ModelProfile
 from .._models.profiling import recognise_model
-from .._models.readers.read import ReadModel, with_reading
+from .._models.read.read import ReadModel, with_reading
 from .._models.retrained import set_up
 from .._tables.made_up import anonymous, made_up_rows
 from .._tables.table import Table

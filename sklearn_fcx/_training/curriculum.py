@@ -12,7 +12,7 @@ from .._core.encoding import Encoding
 from .._core.menu import Menu, learn_menu
 from .._explaining.chunk import Chunk
 from .._explaining.request import FittedState, Request, for_training
-from .._models.readers.read import ReadModel
+from .._models.read.read import ReadModel
 from ..nn._imitation import SolvedBatch
 from .batches import Pairs, make_examples
 from .examples import Examples, rows_in_need, solve_examples

@@ -21,7 +21,7 @@ from .._models.categories import categorical_columns
 from .._models.fingerprint import fingerprint
 from .._models.goals import make_goal
 from .._models.profiling import profile_model
-from .._models.readers.read import ReadModel, with_reading
+from .._models.read.read import ReadModel, with_reading
 from .._models.retrained import set_up
 from .._models.retraining import refit, require_enough, require_like, usual_number
 from .._tables.forms import Form, read_training

@@ -18,7 +18,7 @@ from sklearn.utils import check_random_state
 from sklearn_fcx import FCXCounterfactualExplainer, FCXPreprocessor
 from sklearn_fcx import constraints as c
 from sklearn_fcx._explaining.problems import SOLVERS
-from sklearn_fcx._models.readers import scikit
+from sklearn_fcx._models.read import scikit
 from tests.helpers import changed, fit, grid
 
 SPACE = grid(a=range(40), b=np.arange(30) / 10, job=list("wxyz")).astype({"job": "category"})

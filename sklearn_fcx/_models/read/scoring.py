@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._core.margins import TIE, margins_of, on_raw_scale
-from .._core.reading import RawGoals
-from .._core.scoring import ModelStructure, RawScale, Scorer, Scores
-from .goals import Goal
-from .readers.read import ReadModel
-from .scoring import AskingScorer
+from ..._core.margins import TIE, margins_of, on_raw_scale
+from ..._core.reading import RawGoals
+from ..._core.scoring import ModelStructure, RawScale, Scorer, Scores
+from ..goals import Goal
+from ..scoring import AskingScorer
+from .read import ReadModel
 
 _LINK_ROUNDINGS = 4
 _NEAR_MOVING_CUTOFF = 1e-3  # in logits; far more than rounding can give
