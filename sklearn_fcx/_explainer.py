@@ -20,8 +20,8 @@ from ._explaining.quality import mean_score
 from ._explaining.request import ExplainSettings, effects_of, invariants_of, solver_name
 from ._explaining.task import Task, make_task
 from ._messages import NoCounterfactualWarning, brief, check_flag, check_number, check_share, warn
-from ._models.adapters import fit_if_unfitted
-from ._models.profiling import profile_like
+from ._models.ask.adapters import fit_if_unfitted
+from ._models.ask.profiling import profile_like
 from ._parameters import FittedWith, explain_settings, training_settings
 from ._results.assembly import assemble
 from ._results.explanation import Explanation

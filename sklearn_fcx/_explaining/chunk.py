@@ -11,9 +11,9 @@ from .._core.budget import Budget
 from .._core.cost import Cost
 from .._core.density import USUAL_QUANTILE, Plausibility
 from .._core.features import same_cells
+from .._models.ask.scoring import ask, price_of_asking
 from .._models.goals import Verdict
 from .._models.read.read import ReadModel
-from .._models.scoring import ask, price_of_asking
 from .._tables.table import Table, read_matrix
 from ..constraints._bound_rules import BoundRules
 from ..constraints._invariant import broken_invariants

@@ -11,8 +11,8 @@ import pandas as pd
 from .._core.arrays import rank_within
 from .._core.features import changed_cells
 from .._messages import listing, unknown, warn
-from .._models.asking import Model
-from .._models.scoring import ask
+from .._models.ask.asking import Model
+from .._models.ask.scoring import ask
 from .._tables.dtypes import conform
 from .._tables.forms import read_query
 from .._tables.table import Table, warn_of_unseen

@@ -12,11 +12,11 @@ from .._core.budget import Budget
 from .._core.density import USUAL_QUANTILE
 from .._core.margins import TIE
 from .._core.scoring import Scorer
+from .._models.ask.scoring import AskingScorer
 from .._models.floor_scoring import FloorScorer
 from .._models.read.read import ReadModel
 from .._models.read.scoring import ReadingScorer
 from .._models.robust_scoring import RobustScorer
-from .._models.scoring import AskingScorer
 from .._solvers.boxes.step import EXACT_WORK, branch, branch_quickly, branch_where_it_pays
 from .._solvers.climb.solver import climb, search_rest
 from .._solvers.problem import Problem, Rules, less_shortfall

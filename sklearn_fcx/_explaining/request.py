@@ -16,7 +16,7 @@ from .._core.cost import CellCost
 from .._core.density import Density
 from .._core.shares import Shares
 from .._messages import unknown, warn
-from .._models.asking import Model
+from .._models.ask.asking import Model
 from .._models.goals import Goal, make_goal
 from .._models.read.read import ReadModel
 from .._models.retrained import Retrained

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._tables.made_up import made_up_rows
-from .asking import Model
+from .ask.asking import Model
 
 _N_ROWS = 500
 _DECIMALS = 6  # a model's last bits can vary with its threads

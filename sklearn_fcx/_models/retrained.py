@@ -15,11 +15,11 @@ from scipy.special import ndtri
 
 from .._core.reading import Cuts, Reading, side_by_side
 from .._tables.table import Table
-from .asking import Model
+from .ask.asking import Model
+from .ask.profiling import profile_like
+from .ask.scoring import ask
 from .goals import Goal, Verdict
-from .profiling import profile_like
 from .read.read import ReadModel, with_reading
-from .scoring import ask
 
 # `n_std` is the number of standard deviations by which the guides' mean must pass.
 TRIED_N_STD = np.array([0.5, 1.2, 1.9, 2.6])

@@ -15,9 +15,9 @@ from tqdm.auto import tqdm
 
 from .._messages import brief, brief_error, listing
 from .._tables.table import Table
-from .adapters import is_from, wrapped_models
-from .asking import Model
-from .cutoffs import has_cutoff
+from .ask.adapters import is_from, wrapped_models
+from .ask.asking import Model
+from .ask.cutoffs import has_cutoff
 from .likeness import lost_setting, scores_alike
 
 FEWEST_TO_SPLIT = 4  # two to steer the search, and two to judge it

@@ -12,9 +12,9 @@ from .._core.branches import BRANCH
 from .._core.reading import LEAF, NUMBER, WORD, Reading, knots_of, terms_of
 from .._tables.forms import Form
 from .._tables.table import Table
-from .asking import Model
+from .ask.asking import Model
+from .ask.profiling import profile_model
 from .fingerprint import fingerprint
-from .profiling import profile_model
 from .read.read import ReadModel, with_reading
 
 _MOST_BRANCHES = 200_000  # with more, a bound would take longer than it saves

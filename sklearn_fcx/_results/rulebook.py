@@ -17,7 +17,7 @@ from scipy.special import expit
 from .. import constraints as rules
 from .. import costs
 from .._explaining.request import ExplainSettings, FittedState, invariants_of, make_rules
-from .._models.outputs import ModelProfile
+from .._models.ask.outputs import ModelProfile
 from .._tables.parsing import failing_if_missing
 from .._tables.per_row import is_column, shown_argument
 from ..constraints._action_text import AMOUNT

@@ -16,7 +16,7 @@ import pandas as pd
 
 from .._core.features import Feature
 from .._messages import brief
-from .._models.outputs import ModelProfile
+from .._models.ask.outputs import ModelProfile
 from .._tables.forms import Form
 from .._tables.schema import Schema
 

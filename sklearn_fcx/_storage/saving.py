@@ -21,10 +21,10 @@ from .._explaining.preparing import Prepared
 from .._explaining.pricing import as_cost_dict
 from .._explaining.request import FittedState
 from .._messages import brief, brief_error, warn
-from .._models.asking import Model
+from .._models.ask.asking import Model
+from .._models.ask.outputs import ModelProfile
+from .._models.ask.profiling import recognise_model
 from .._models.fingerprint import fingerprint
-from .._models.outputs import ModelProfile
-from .._models.profiling import recognise_model
 from .._models.read.read import ReadModel, with_reading
 from .._models.retrained import set_up
 from .._tables.made_up import anonymous, made_up_rows

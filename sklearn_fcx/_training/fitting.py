@@ -16,11 +16,11 @@ from .._core.shares import learn_shares
 from .._explaining.preparing import Prepared
 from .._explaining.request import ExplainSettings, FittedState, make_request, make_rules
 from .._messages import listing
-from .._models.asking import Model
-from .._models.categories import categorical_columns
+from .._models.ask.asking import Model
+from .._models.ask.categories import categorical_columns
+from .._models.ask.profiling import profile_model
 from .._models.fingerprint import fingerprint
 from .._models.goals import make_goal
-from .._models.profiling import profile_model
 from .._models.read.read import ReadModel, with_reading
 from .._models.retrained import set_up
 from .._models.retraining import refit, require_enough, require_like, usual_number

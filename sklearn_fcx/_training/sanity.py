@@ -9,8 +9,8 @@ from sklearn.metrics import roc_auc_score
 
 from .._core.encoding import Encoding
 from .._messages import listing, warn
-from .._models.adapters import is_torch_wrapper
-from .._models.asking import Model
+from .._models.ask.adapters import is_torch_wrapper
+from .._models.ask.asking import Model
 from .._tables.expressions import CONDITION
 from .._tables.parsing import failing_if_missing
 from .._tables.schema import Schema

@@ -9,7 +9,7 @@ from torch import Tensor
 from .._core.encoding import Encoding
 from .._core.features import changed_cells
 from .._explaining.chunk import Chunk
-from .._models.asking import Model
+from .._models.ask.asking import Model
 from ..nn import TorchBlackBox
 from ..nn._guides import Surrogate, ThroughModule
 

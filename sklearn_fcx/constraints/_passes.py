@@ -20,10 +20,10 @@ from .._core.linear import Term
 from .._core.margins import TIE
 from .._core.reading import Reading, knots_of, terms_of
 from .._core.scoring import ModelStructure
+from .._models.ask.scoring import AskingScorer, ask
 from .._models.goals import Goal, make_goal
 from .._models.read.read import ReadModel
 from .._models.read.scoring import ReadingScorer
-from .._models.scoring import AskingScorer, ask
 from .._models.second import SecondModel, is_straight
 from .._tables.per_row import PerRowReader
 from ._facts import RuleFacts

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..._tables.per_row import PerRowReader
-from ..asking import Model
+from ..ask.asking import Model
 from .base import Goal, GoalTerms, Verdict
 from .classes import ClassGoal
 from .intervals import IntervalGoal

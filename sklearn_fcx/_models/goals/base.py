@@ -10,8 +10,8 @@ from scipy.special import logit
 
 from ..._tables.expressions import NUMBER, Evaluator
 from ..._tables.table import Table
-from ..asking import Model
-from ..outputs import ModelProfile
+from ..ask.asking import Model
+from ..ask.outputs import ModelProfile
 
 _MARGIN_DECIMALS = 5  # a model's last bits can vary with the batch, and must not steer the search
 _UNREACHABLE = 2.0  # stands for a cut-off that is no probability

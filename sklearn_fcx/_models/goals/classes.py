@@ -13,7 +13,7 @@ from ..._core.margins import TIE
 from ..._messages import brief, listing, unknown
 from ..._tables.parsing import new_names_in
 from ..._tables.per_row import PerRowReader, is_per_row
-from ..asking import Model
+from ..ask.asking import Model
 from .base import Goal, GoalTerms, TrainingGoals, Verdict, clipped_logit, steady
 
 _OWN_CUTOFF = "the row's own cut-off"

@@ -12,8 +12,8 @@ import numpy as np
 from ..._core.margins import TIE
 from ..._messages import brief
 from ..._tables.per_row import PerRowReader, is_per_row
-from ..asking import Model
-from ..outputs import ModelProfile
+from ..ask.asking import Model
+from ..ask.outputs import ModelProfile
 from .base import Goal, GoalTerms, TrainingGoals, Verdict, steady
 
 _OWN_LIMIT = "the row's own limit"

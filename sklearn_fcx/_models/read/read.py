@@ -18,8 +18,8 @@ from ..._core.margins import TIE
 from ..._core.reading import LEAF, Cuts, Reading, raw_scores
 from ..._messages import brief_error
 from ..._tables.table import Table
-from ..asking import Model
-from ..cutoffs import declared_cutoff, has_cutoff, leads_of
+from ..ask.asking import Model
+from ..ask.cutoffs import declared_cutoff, has_cutoff, leads_of
 from . import boosters, catboost, ebm, scikit, scorecards
 from .additive import with_weights
 from .calibration import Calibrated

@@ -7,8 +7,8 @@ import numpy as np
 from ..._core.margins import TIE, margins_of, on_raw_scale
 from ..._core.reading import RawGoals
 from ..._core.scoring import ModelStructure, RawScale, Scorer, Scores
+from ..ask.scoring import AskingScorer
 from ..goals import Goal
-from ..scoring import AskingScorer
 from .read import ReadModel
 
 _LINK_ROUNDINGS = 4

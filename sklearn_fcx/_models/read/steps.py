@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ..adapters import LightGBMBooster, XGBoostBooster, transformers_of
+from ..ask.adapters import LightGBMBooster, XGBoostBooster, transformers_of
 from . import scorecards
 from .source import Unreadable, type_name
 

@@ -19,7 +19,7 @@ from sklearn.pipeline import FeatureUnion
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 from sklearn.utils import _safe_indexing
 
-from .._tables.forms import Form
+from ..._tables.forms import Form
 from .adapters import inner_models, is_from, transformers_of
 
 _SAMPLE_ROWS = 500

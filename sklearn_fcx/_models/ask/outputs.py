@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._tables.forms import Form
+from ..._tables.forms import Form
 
 _METHODS = {
     "probability": "predict_proba",

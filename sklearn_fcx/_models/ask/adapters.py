@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from .._messages import brief, warn
+from ..._messages import brief, warn
 
 NOT_FITTED = (
     "The blackbox is not fitted. Fit it first: "
@@ -32,7 +32,7 @@ def adapt(model: Any, wants_number: bool) -> Any:
     if is_from(model, "xgboost", "Booster"):
         return XGBoostBooster(model)
     if is_from(model, "torch", "Module"):
-        from ..nn import TorchBlackBox
+        from ...nn import TorchBlackBox
 
         return TorchBlackBox(model)
     # A classifier's bound method stands for the classifier, unless its number is the target.

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import NotFittedError
 
-from .._messages import brief_error
-from .._tables.dtypes import for_model
-from .._tables.forms import as_frame_if_named
-from .._tables.schema import Schema
+from ..._messages import brief_error
+from ..._tables.dtypes import for_model
+from ..._tables.forms import as_frame_if_named
+from ..._tables.schema import Schema
 from .adapters import NOT_FITTED, is_from, is_torch_wrapper, transformers_of
 from .outputs import ModelProfile, Output, label_positions
 

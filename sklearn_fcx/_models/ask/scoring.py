@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from .._core.scoring import Scorer, Scores
-from .._tables.table import Table
+from ..._core.scoring import Scorer, Scores
+from ..._tables.table import Table
+from ..goals import Goal
 from .asking import Model
-from .goals import Goal
 
 
 def ask(model: Model, goal: Goal, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, is_outlier_detector
 
-from .._core.features import changed_cells
-from .._messages import listing, warn
-from .._tables.forms import Form
-from .._tables.table import Table
+from ..._core.features import changed_cells
+from ..._messages import listing, warn
+from ..._tables.forms import Form
+from ..._tables.table import Table
 from .adapters import LightGBMBooster, adapt, wrapped_models
 from .asking import Model
 from .cutoffs import with_own_cutoff

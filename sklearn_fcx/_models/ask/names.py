@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from .._messages import listing
+from ..._messages import listing
 from .adapters import LightGBMBooster, is_from, transformers_of, wrapped_models
 from .asking import Model
 
