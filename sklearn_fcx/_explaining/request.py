@@ -19,8 +19,8 @@ from .._messages import unknown, warn
 from .._models.ask.asking import Model
 from .._models.goals import Goal, make_goal
 from .._models.read.read import ReadModel
-from .._models.retrained import Retrained
-from .._models.retraining import require_enough
+from .._models.retrained.models import Retrained
+from .._models.retrained.retraining import require_enough
 from .._tables.per_row import PerRowReader
 from .._tables.schema import Schema
 from .._tables.table import Table

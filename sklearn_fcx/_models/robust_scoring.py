@@ -12,7 +12,7 @@ from .._core.scoring import ModelStructure, Scorer, Scores
 from .._tables.table import Table
 from .goals import Goal
 from .read.scoring import raw_goals
-from .retrained import Retrained, verdict_of
+from .retrained.models import Retrained, verdict_of
 
 _LARGEST_MARGIN = 10.0  # in logits; one model that is certain must not outweigh the rest
 

@@ -26,7 +26,7 @@ from .._models.ask.outputs import ModelProfile
 from .._models.ask.profiling import recognise_model
 from .._models.fingerprint import fingerprint
 from .._models.read.read import ReadModel, with_reading
-from .._models.retrained import set_up
+from .._models.retrained.models import set_up
 from .._tables.made_up import anonymous, made_up_rows
 from .._tables.table import Table
 from .._training.calibration import UNCALIBRATED

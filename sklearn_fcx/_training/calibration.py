@@ -9,8 +9,8 @@ from .._core.arrays import Candidates
 from .._explaining.chunk import Chunk
 from .._explaining.request import FittedState, Request, for_training
 from .._explaining.solving import Attempt, solve_rows
-from .._models.retrained import TRIED_N_STD
-from .._models.retraining import FEWEST_TO_SPLIT
+from .._models.retrained.models import TRIED_N_STD
+from .._models.retrained.retraining import FEWEST_TO_SPLIT
 from .._tables.table import Table
 
 UNCALIBRATED = ndtr(TRIED_N_STD)  # what would hold if a search could not overfit its guides

@@ -22,8 +22,8 @@ from .._models.ask.profiling import profile_model
 from .._models.fingerprint import fingerprint
 from .._models.goals import make_goal
 from .._models.read.read import ReadModel, with_reading
-from .._models.retrained import set_up
-from .._models.retraining import refit, require_enough, require_like, usual_number
+from .._models.retrained.models import set_up
+from .._models.retrained.retraining import refit, require_enough, require_like, usual_number
 from .._tables.forms import Form, read_training
 from .._tables.groups import DeclaredGroup
 from .._tables.made_up import made_up_rows

@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from .._explainer import FCXCounterfactualExplainer
-from .._models.retraining import fewest_for
+from .._models.retrained.retraining import fewest_for
 from ._display import BLUE, Display
 
 _USUAL_SHARES = (0.7, 0.8, 0.9, 0.95)

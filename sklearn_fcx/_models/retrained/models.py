@@ -13,13 +13,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from .._core.reading import Cuts, Reading, side_by_side
-from .._tables.table import Table
-from .ask.asking import Model
-from .ask.profiling import profile_like
-from .ask.scoring import ask
-from .goals import Goal, Verdict
-from .read.read import ReadModel, with_reading
+from ..._core.reading import Cuts, Reading, side_by_side
+from ..._tables.table import Table
+from ..ask.asking import Model
+from ..ask.profiling import profile_like
+from ..ask.scoring import ask
+from ..goals import Goal, Verdict
+from ..read.read import ReadModel, with_reading
 
 # `n_std` is the number of standard deviations by which the guides' mean must pass.
 TRIED_N_STD = np.array([0.5, 1.2, 1.9, 2.6])

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .ask.adapters import inner_models, is_from
-from .ask.asking import Model
+from ..ask.adapters import inner_models, is_from
+from ..ask.asking import Model
 
 _MOST_SPREADS = 4.0  # the model may be this many times as far from a refit as two refits are
 _NEGLIGIBLE = 0.05  # as a probability, or as a share of a regressor's unit

@@ -13,11 +13,11 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 from tqdm.auto import tqdm
 
-from .._messages import brief, brief_error, listing
-from .._tables.table import Table
-from .ask.adapters import is_from, wrapped_models
-from .ask.asking import Model
-from .ask.cutoffs import has_cutoff
+from ..._messages import brief, brief_error, listing
+from ..._tables.table import Table
+from ..ask.adapters import is_from, wrapped_models
+from ..ask.asking import Model
+from ..ask.cutoffs import has_cutoff
 from .likeness import lost_setting, scores_alike
 
 FEWEST_TO_SPLIT = 4  # two to steer the search, and two to judge it
