@@ -16,12 +16,12 @@ import numpy as np
 from .._core import intervals as ops
 from .._core.features import UNSEEN
 from .._core.linear import Term, WeightedChange, in_choices
+from .._core.nodes import Node, any_of
 from ._action_text import AMOUNT
 from ._bound_actions import BoundActions
 from ._cell_limits import LimitsBuilder
 from ._functions import Derived
 from ._lowering import Lowering
-from ._nodes import Node, any_of
 from ._rows import RuleRows
 from ._text import Text
 

@@ -17,10 +17,10 @@ from .._core import program as core
 from .._core.intervals import SUBTRACT
 from .._core.limits import Limits
 from .._core.linear import Term
+from .._core.nodes import Graph, Node, Weights, any_of
 from .._tables.table import Table
 from ._columns import RuleColumn
 from ._facts import RuleFacts
-from ._nodes import Graph, Node, Weights, any_of
 from ._rows import RuleRows
 
 

@@ -18,6 +18,7 @@ from .._core import intervals as ops
 from .._core.features import LevelTable
 from .._core.linear import Term
 from .._core.margins import TIE
+from .._core.nodes import Node, any_of
 from .._core.reading import Reading, knots_of, terms_of
 from .._core.scoring import ModelStructure
 from .._models.ask.scoring import AskingScorer, ask
@@ -28,7 +29,6 @@ from .._models.second import SecondModel, is_straight
 from .._tables.per_row import PerRowReader
 from ._facts import RuleFacts
 from ._lowering import Lowering
-from ._nodes import Node, any_of
 from ._rows import RuleRows
 from ._rule import Rule
 from ._text import Text

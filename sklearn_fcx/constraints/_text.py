@@ -15,10 +15,10 @@ import numpy as np
 
 from .._core import intervals as ops
 from .._core.features import UNSEEN, Feature
+from .._core.nodes import Node, any_of
 from .._tables.expressions import Evaluator, compares_by_tier, literal_of
 from .._tables.parsing import as_chain, as_pairs, names_in
 from ._lowering import Lowering
-from ._nodes import Node, any_of
 
 _ARITHMETIC = {
     ast.Add: ops.ADD,

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.nodes import any_of
 from .._messages import brief
 from .._tables.per_row import PerRowReader, is_per_row
 from .._tables.table import Table
@@ -14,7 +15,6 @@ from ._cell_limits import LimitsBuilder
 from ._columns import RuleColumn
 from ._facts import RuleFacts
 from ._lowering import Lowering
-from ._nodes import any_of
 from ._rows import RuleRows
 from ._rule import Rule, is_number
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from .._core import intervals as ops
-from .._core import program as core
-from .._core.branches import BRANCH
-from .._core.linear import Term
+from . import intervals as ops
+from . import program as core
+from .branches import BRANCH
+from .linear import Term
 
 # The weights of a linear node. The key None holds its constant, or NaN if that differs by row.
 Weights = dict[Term | None, float]
