@@ -13,8 +13,8 @@ from sklearn.exceptions import NotFittedError
 from ._core.loss_settings import Weights
 from ._explaining.pricing import as_cost_dict
 from ._explaining.request import NO_DRAWS, ExplainSettings
+from ._expressions.per_row import refuse_column
 from ._messages import brief, check_flag, check_number, warn
-from ._tables.per_row import refuse_column
 from ._training.settings import DEFAULTS, TrainingSettings
 from .constraints._invariant import as_invariant_list
 from .constraints._ruleset import as_rule_list

@@ -26,8 +26,8 @@ import numpy as np
 from ._core.cost import CellCost, PerTier, PerUnit
 from ._core.features import Feature, LevelTable
 from ._core.shares import Shares
+from ._expressions.per_row import PerRowReader, Specification, is_per_row, shown_argument
 from ._messages import brief, brief_error, unknown
-from ._tables.per_row import PerRowReader, Specification, is_per_row, shown_argument
 from ._tables.table import Table
 
 __all__ = ["Linear", "Percentile", "Transitions"]

@@ -16,6 +16,7 @@ LAYERS = [
     ["_messages", "_version"],
     ["_core"],
     ["_tables", "_solvers", "nn"],
+    ["_expressions"],
     ["preprocessing", "costs", "_models"],
     ["constraints"],
     ["_explaining", "datasets"],

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from .._core.margins import deviations_of
+from .._expressions.per_row import PerRowReader
 from .._models.read.read import ReadModel
 from .._solvers.boxes.step import branch_quickly
 from .._solvers.climb.solver import climb
 from .._solvers.state import SearchState
-from .._tables.per_row import PerRowReader
 from .._tables.table import Table
 from .chunk import Chunk
 from .problems import make_problem, make_scorer

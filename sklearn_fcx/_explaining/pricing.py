@@ -10,8 +10,8 @@ import numpy as np
 
 from .._core.cost import CellCost, default_cost
 from .._core.shares import Shares
+from .._expressions.per_row import PerRowReader
 from .._messages import brief, check_number
-from .._tables.per_row import PerRowReader
 from .._tables.schema import Schema
 from .._tables.table import Table
 from ..constraints._facts import RuleFacts

@@ -15,13 +15,13 @@ import numpy as np
 from .._core.cost import CellCost
 from .._core.density import Density
 from .._core.shares import Shares
+from .._expressions.per_row import PerRowReader
 from .._messages import unknown, warn
 from .._models.ask.asking import Model
 from .._models.goals import Goal, make_goal
 from .._models.read.read import ReadModel
 from .._models.retrained.models import Retrained
 from .._models.retrained.retraining import require_enough
-from .._tables.per_row import PerRowReader
 from .._tables.schema import Schema
 from .._tables.table import Table
 from ..constraints import Derived, Follows

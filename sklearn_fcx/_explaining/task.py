@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._expressions.per_row import PerRowReader
 from .._tables.dtypes import conform
 from .._tables.forms import Form, is_record, read_query, read_record
-from .._tables.per_row import PerRowReader
 from .._tables.table import Table, warn_of_unseen
 from .chunk import Chunk
 from .engine import explain_table

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._messages import brief_error
-from .._tables.format_strings import Piece, pieces_of, units_around
-from ..constraints._action_text import (
+from .._expressions.action_text import (
     AMOUNT,
     column_of,
     computed_values,
     is_computed,
     quantity_field,
 )
+from .._messages import brief_error
+from .._tables.format_strings import Piece, pieces_of, units_around
 from .digits import number_of
 from .record import Taken
 from .values import distance, is_short, shown

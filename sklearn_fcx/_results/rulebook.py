@@ -17,10 +17,10 @@ from scipy.special import expit
 from .. import constraints as rules
 from .. import costs
 from .._explaining.request import ExplainSettings, FittedState, invariants_of, make_rules
+from .._expressions.action_text import AMOUNT
+from .._expressions.parsing import failing_if_missing
+from .._expressions.per_row import is_column, shown_argument
 from .._models.ask.outputs import ModelProfile
-from .._tables.parsing import failing_if_missing
-from .._tables.per_row import is_column, shown_argument
-from ..constraints._action_text import AMOUNT
 from ..constraints._facts import RuleFacts
 from ..constraints._rule import Rule
 from .values import distance, shown

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._expressions.action_text import check_fields
 from .._messages import brief, brief_error, unknown
 from .._tables.format_strings import formatted, pieces_of
-from ..constraints._action_text import check_fields
 from .digits import exactly
 from .phrases import PHRASES, check_phrase
 from .record import Context, Words

@@ -9,7 +9,7 @@ import pandas as pd
 
 from .. import constraints, costs
 from .._explaining.pricing import as_cost_dict
-from .._tables.per_row import PerRowReader, Specification
+from .._expressions.per_row import PerRowReader, Specification
 from .._tables.table import Table
 from ..constraints._functions import FunctionRule, same_results
 from ..constraints._rule import Rule

@@ -15,6 +15,7 @@ from .._core.loss_settings import TERMS
 from .._core.shares import learn_shares
 from .._explaining.preparing import Prepared
 from .._explaining.request import ExplainSettings, FittedState, make_request, make_rules
+from .._expressions.per_row import PerRowReader
 from .._messages import listing
 from .._models.ask.asking import Model
 from .._models.ask.categories import categorical_columns
@@ -28,7 +29,6 @@ from .._tables.forms import Form, read_training
 from .._tables.groups import DeclaredGroup
 from .._tables.made_up import made_up_rows
 from .._tables.numbers import learn_number
-from .._tables.per_row import PerRowReader
 from .._tables.schema import Schema, learn_schema
 from .._tables.table import Table
 from ..constraints import Codes, Follows, OneHot

@@ -8,11 +8,11 @@ from scipy.stats import mannwhitneyu, spearmanr
 from sklearn.metrics import roc_auc_score
 
 from .._core.encoding import Encoding
+from .._expressions.evaluating import CONDITION
+from .._expressions.parsing import failing_if_missing
 from .._messages import listing, warn
 from .._models.ask.adapters import is_torch_wrapper
 from .._models.ask.asking import Model
-from .._tables.expressions import CONDITION
-from .._tables.parsing import failing_if_missing
 from .._tables.schema import Schema
 from .._tables.table import Table
 from ..constraints import Require

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from .._expressions.action_text import AMOUNT, check_text
+from .._expressions.evaluating import NUMBER, Evaluator
+from .._expressions.parsing import new_names_in, parse
+from .._expressions.per_row import PerRowReader, is_per_row, refuse_column
 from .._messages import brief
-from .._tables.expressions import NUMBER, Evaluator
-from .._tables.parsing import new_names_in, parse
-from .._tables.per_row import PerRowReader, is_per_row, refuse_column
 from .._tables.table import Table
-from ._action_text import AMOUNT, check_text
 from ._cell_limits import LimitsBuilder
 from ._facts import RuleFacts
 from ._rule import Rule, check_amount, is_number

@@ -17,13 +17,13 @@ from .._core import intervals as ops
 from .._core.features import UNSEEN
 from .._core.linear import Term, WeightedChange, in_choices
 from .._core.nodes import Node, any_of
-from ._action_text import AMOUNT
+from .._expressions.action_text import AMOUNT
+from .._expressions.lowering import Text
 from ._bound_actions import BoundActions
 from ._cell_limits import LimitsBuilder
 from ._functions import Derived
 from ._lowering import Lowering
 from ._rows import RuleRows
-from ._text import Text
 
 _LARGEST_DENOMINATOR = 10**6
 

@@ -18,12 +18,12 @@ import pandas as pd
 
 from .._core.features import as_codes, as_typed
 from .._core.linear import Term
+from .._expressions.evaluating import Evaluator
+from .._expressions.parsing import names_in
 from .._messages import brief, listing
 from .._models.second import SecondModel
 from .._tables.dtypes import Reach
-from .._tables.expressions import Evaluator
 from .._tables.numbers import storage_of
-from .._tables.parsing import names_in
 from .._tables.schema import Schema
 from .._tables.table import Table
 from ._columns import RuleColumn

@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 
 from .._core.features import UNSEEN, same_cells
+from .._expressions.evaluating import CONDITION, LEVEL, NUMBER
+from .._expressions.lowering import Text
+from .._expressions.parsing import parse
+from .._expressions.per_row import PerRowReader
 from .._messages import brief_error
-from .._tables.expressions import CONDITION, LEVEL, NUMBER
-from .._tables.parsing import parse
-from .._tables.per_row import PerRowReader
 from .._tables.table import Table
 from ._facts import RuleFacts
 from ._lowering import Lowering
 from ._rows import RuleRows
 from ._rule import Rule
-from ._text import Text
 
 _FRESH_INDEX = (
     "Their index counts candidates from 0, and is not the index of X. For values of each row's "

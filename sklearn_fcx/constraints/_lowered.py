@@ -11,6 +11,7 @@ import numpy as np
 from .._core.limits import Limits
 from .._core.linear import WeightedChange
 from .._core.program import CONDITIONS, NO_CONDITION, UNKNOWN, LoweredRules, Program, intervals_of
+from .._expressions.lowering import Text
 from ._bound_actions import BoundActions
 from ._definitions import Definitions
 from ._functions import Derived
@@ -18,7 +19,6 @@ from ._invariant import Invariant
 from ._lowering import Condition, Lowering
 from ._rows import RuleRows
 from ._rule import Rule
-from ._text import Text
 
 _ROUNDING = 1e-12  # of the numbers summed
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from .._core.features import UNSEEN, changed_cells
-from .._tables.expressions import LEVEL, NUMBER
-from .._tables.parsing import parse
+from .._expressions.evaluating import LEVEL, NUMBER
+from .._expressions.parsing import parse
 from ._facts import RuleFacts
 from ._rows import RuleRows
 from ._rule import Rule, is_number

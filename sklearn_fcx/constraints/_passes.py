@@ -21,17 +21,17 @@ from .._core.margins import TIE
 from .._core.nodes import Node, any_of
 from .._core.reading import Reading, knots_of, terms_of
 from .._core.scoring import ModelStructure
+from .._expressions.lowering import Text
+from .._expressions.per_row import PerRowReader
 from .._models.ask.scoring import AskingScorer, ask
 from .._models.goals import Goal, make_goal
 from .._models.read.read import ReadModel
 from .._models.read.scoring import ReadingScorer
 from .._models.second import SecondModel, is_straight
-from .._tables.per_row import PerRowReader
 from ._facts import RuleFacts
 from ._lowering import Lowering
 from ._rows import RuleRows
 from ._rule import Rule
-from ._text import Text
 
 _LEAST_SHORTFALL = 0.01
 _FAR = 1000  # times a number's range: the rounding of a sum is allowed for up to there

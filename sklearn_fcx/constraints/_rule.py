@@ -10,9 +10,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._expressions.per_row import PerRowReader, Specification
 from .._messages import brief
 from .._models.second import SecondModel
-from .._tables.per_row import PerRowReader, Specification
 from ._cell_limits import LimitsBuilder
 from ._facts import RuleFacts
 from ._lowering import Lowering

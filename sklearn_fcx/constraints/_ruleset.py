@@ -5,8 +5,8 @@ from __future__ import annotations
 import copy
 from typing import Any
 
+from .._expressions.per_row import PerRowReader
 from .._messages import brief
-from .._tables.per_row import PerRowReader
 from ._action import Action
 from ._facts import RuleFacts
 from ._rule import Rule

@@ -11,8 +11,8 @@ import numpy as np
 
 from .._core.features import Feature, changed_cells
 from .._core.intervals import IS_MULTIPLE, MULTIPLE_TOLERANCE
+from .._expressions.per_row import PerRowReader, is_per_row
 from .._messages import brief, warn
-from .._tables.per_row import PerRowReader, is_per_row
 from ._cell_limits import LimitsBuilder
 from ._columns import RuleColumn
 from ._facts import RuleFacts

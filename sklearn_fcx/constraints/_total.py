@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._core.nodes import any_of
+from .._expressions.per_row import PerRowReader, is_per_row
 from .._messages import brief
-from .._tables.per_row import PerRowReader, is_per_row
 from .._tables.table import Table
 from ._cell_limits import LimitsBuilder
 from ._columns import RuleColumn

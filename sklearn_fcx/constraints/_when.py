@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from .._expressions.parsing import parse
+from .._expressions.per_row import PerRowReader, is_per_row
 from .._messages import brief
-from .._tables.parsing import parse
-from .._tables.per_row import PerRowReader, is_per_row
 from ._cell_limits import LimitsBuilder
 from ._facts import RuleFacts
 from ._lowering import Lowering

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sklearn_fcx._tables.expressions import CONDITION, NUMBER, Evaluator
+from sklearn_fcx._expressions.evaluating import CONDITION, NUMBER, Evaluator
 from sklearn_fcx._tables.schema import learn_schema
 from sklearn_fcx._tables.table import Table
 from tests.reference import drawn

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._tables.per_row import PerRowReader
+from ..._expressions.per_row import PerRowReader
 from ..ask.asking import Model
 from .base import Goal, GoalTerms, Verdict
 from .classes import ClassGoal

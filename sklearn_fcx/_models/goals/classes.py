@@ -10,9 +10,9 @@ import numpy as np
 from scipy.special import expit
 
 from ..._core.margins import TIE
+from ..._expressions.parsing import new_names_in
+from ..._expressions.per_row import PerRowReader, is_per_row
 from ..._messages import brief, listing, unknown
-from ..._tables.parsing import new_names_in
-from ..._tables.per_row import PerRowReader, is_per_row
 from ..ask.asking import Model
 from .base import Goal, GoalTerms, TrainingGoals, Verdict, clipped_logit, steady
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from ..._core.margins import TIE
+from ..._expressions.per_row import PerRowReader, is_per_row
 from ..._messages import brief
-from ..._tables.per_row import PerRowReader, is_per_row
 from ..ask.asking import Model
 from ..ask.outputs import ModelProfile
 from .base import Goal, GoalTerms, TrainingGoals, Verdict, steady

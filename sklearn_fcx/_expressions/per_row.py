@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from .._messages import brief, brief_error
-from .expressions import CONDITION, NUMBER, Evaluator
-from .table import Table
+from .._tables.table import Table
+from .evaluating import CONDITION, NUMBER, Evaluator
 
 
 def is_column(value: Any) -> bool:

@@ -16,9 +16,9 @@ import numpy as np
 from .._core import intervals as ops
 from .._core.features import UNSEEN, Feature
 from .._core.nodes import Node, any_of
-from .._tables.expressions import Evaluator, compares_by_tier, literal_of
-from .._tables.parsing import as_chain, as_pairs, names_in
-from ._lowering import Lowering
+from ..constraints._lowering import Lowering
+from .evaluating import Evaluator, compares_by_tier, literal_of
+from .parsing import as_chain, as_pairs, names_in
 
 _ARITHMETIC = {
     ast.Add: ops.ADD,

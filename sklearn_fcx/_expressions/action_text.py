@@ -13,11 +13,11 @@ import pandas as pd
 
 from .._core.features import Feature
 from .._messages import brief, brief_error, unknown
-from .._tables.expressions import LEVEL, Evaluator
 from .._tables.format_strings import formatted, pieces_of
-from .._tables.parsing import names_in, new_names_in, parse
 from .._tables.schema import Schema
 from .._tables.table import Table
+from .evaluating import LEVEL, Evaluator
+from .parsing import names_in, new_names_in, parse
 
 AMOUNT = "amount"
 _BEFORE = "before."

@@ -22,8 +22,8 @@ import pandas as pd
 
 from .._core.features import Feature, changed_cells
 from .._messages import did_you_mean, listing
+from .._tables.table import Table
 from .parsing import Expression, as_chain, as_pairs, names_in, parse
-from .table import Table
 
 NUMBER = "a number"
 CONDITION = "a condition"
