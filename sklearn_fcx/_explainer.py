@@ -23,6 +23,7 @@ from ._messages import NoCounterfactualWarning, brief, check_flag, check_number,
 from ._models.ask.adapters import fit_if_unfitted
 from ._models.ask.profiling import profile_like
 from ._parameters import FittedWith, explain_settings, training_settings
+from ._problem.ruleset import as_rule_list, with_rules_of_call
 from ._results.assembly import assemble
 from ._results.explanation import Explanation
 from ._results.from_json import is_reply, trial_of_reply
@@ -31,7 +32,6 @@ from ._storage import saving
 from ._tables.forms import record_columns
 from ._tables.table import Table
 from ._training import fitting
-from .constraints._ruleset import as_rule_list, with_rules_of_call
 
 
 class _AsFitted:

@@ -15,9 +15,9 @@ from ._explaining.pricing import as_cost_dict
 from ._explaining.request import NO_DRAWS, ExplainSettings
 from ._expressions.per_row import refuse_column
 from ._messages import brief, check_flag, check_number, warn
+from ._problem.invariant import as_invariant_list
+from ._problem.ruleset import as_rule_list
 from ._training.settings import DEFAULTS, TrainingSettings
-from .constraints._invariant import as_invariant_list
-from .constraints._ruleset import as_rule_list
 
 # These shape what `fit` learns. Every other parameter but `blackbox` acts at the next call.
 _DEFINING = ("categorical_features", "ordinal_features")

@@ -18,6 +18,7 @@ LAYERS = [
     ["_tables", "_solvers", "nn"],
     ["_expressions"],
     ["preprocessing", "costs", "_models"],
+    ["_problem"],
     ["constraints"],
     ["_explaining", "datasets"],
     ["_training", "_results"],

@@ -14,9 +14,9 @@ from .._core.features import same_cells
 from .._models.ask.scoring import ask, price_of_asking
 from .._models.goals import Verdict
 from .._models.read.read import ReadModel
+from .._problem.bound_rules import BoundRules
+from .._problem.invariant import broken_invariants
 from .._tables.table import Table, read_matrix
-from ..constraints._bound_rules import BoundRules
-from ..constraints._invariant import broken_invariants
 from .request import FittedState, Request
 
 _LARGEST_SHORTFALL = 20.0

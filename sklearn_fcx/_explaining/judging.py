@@ -13,11 +13,11 @@ from .._core.features import changed_cells
 from .._messages import listing, unknown, warn
 from .._models.ask.asking import Model
 from .._models.ask.scoring import ask
+from .._problem.breaches import breaches
+from .._problem.recognising import plans_behind
 from .._tables.dtypes import conform
 from .._tables.forms import read_query
 from .._tables.table import Table, warn_of_unseen
-from ..constraints._breaches import breaches
-from ..constraints._recognising import plans_behind
 from .outcome import answer_index, as_far_as_known, inferred
 from .task import Task
 

@@ -11,9 +11,9 @@ import pandas as pd
 
 from .._messages import brief_error, listing
 from .._models.second import SecondModel
+from .._problem.rule import Rule, is_selector
 from .._tables.forms import Form
 from .._tables.table import Table
-from ..constraints._rule import Rule, is_selector
 from .request import ExplainSettings
 
 

@@ -12,9 +12,9 @@ from .._core.cost import CellCost, default_cost
 from .._core.shares import Shares
 from .._expressions.per_row import PerRowReader
 from .._messages import brief, check_number
+from .._problem.facts import RuleFacts
 from .._tables.schema import Schema
 from .._tables.table import Table
-from ..constraints._facts import RuleFacts
 from ..costs import _Cost, _Function, _Priced
 
 

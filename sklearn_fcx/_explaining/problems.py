@@ -17,6 +17,7 @@ from .._models.floor_scoring import FloorScorer
 from .._models.read.read import ReadModel
 from .._models.read.scoring import ReadingScorer
 from .._models.robust_scoring import RobustScorer
+from .._problem.bound_rules import BoundRules
 from .._solvers.boxes.step import EXACT_WORK, branch, branch_quickly, branch_where_it_pays
 from .._solvers.climb.solver import climb, search_rest
 from .._solvers.problem import Problem, Rules, less_shortfall
@@ -24,7 +25,6 @@ from .._solvers.proofs import try_cheapest_first
 from .._solvers.search.rounds import search
 from .._solvers.sifting import Sifter
 from .._solvers.solver import Step, try_draws
-from ..constraints._bound_rules import BoundRules
 from .chunk import Chunk
 from .request import MOST_PLANS, FittedState, Request, n_plans
 

@@ -22,13 +22,13 @@ from .._models.goals import Goal, make_goal
 from .._models.read.read import ReadModel
 from .._models.retrained.models import Retrained
 from .._models.retrained.retraining import require_enough
+from .._problem.facts import RuleFacts
+from .._problem.invariant import Invariant
+from .._problem.rule import Rule
+from .._problem.ruleset import RuleSet
 from .._tables.schema import Schema
 from .._tables.table import Table
 from ..constraints import Derived, Follows
-from ..constraints._facts import RuleFacts
-from ..constraints._invariant import Invariant
-from ..constraints._rule import Rule
-from ..constraints._ruleset import RuleSet
 from ..costs import _Cost
 from .pricing import read_weights, resolve_costs
 

@@ -16,9 +16,9 @@ import numpy as np
 from .._core.arrays import Candidates, first_within
 from .._models.floor_scoring import FloorScorer
 from .._models.read.read import ReadModel
+from .._problem.bound_rules import BoundRules
 from .._solvers.problem import Solution
 from .._solvers.solver import solve
-from ..constraints._bound_rules import BoundRules
 from .chunk import Chunk
 from .floor import above_floor, best_options
 from .outcome import Outcome

@@ -16,7 +16,7 @@ import numpy as np
 from .._core import intervals as ops
 from .._core.features import UNSEEN, Feature
 from .._core.nodes import Node, any_of
-from ..constraints._lowering import Lowering
+from .._problem.lowering import Lowering
 from .evaluating import Evaluator, compares_by_tier, literal_of
 from .parsing import as_chain, as_pairs, names_in
 

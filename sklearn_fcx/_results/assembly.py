@@ -12,11 +12,11 @@ from .._core.features import Feature, changed_cells
 from .._explaining.outcome import Outcome, as_far_as_known
 from .._explaining.task import Task
 from .._models.fingerprint import combined
+from .._problem.bound_rules import BoundRules
+from .._problem.facts import RuleFacts
 from .._tables.dtypes import in_dtypes_of
 from .._tables.schema import Schema
 from .._version import __version__
-from ..constraints._bound_rules import BoundRules
-from ..constraints._facts import RuleFacts
 from .explanation import Explanation
 from .privacy import pared
 from .record import Answer, Change, Context

@@ -21,8 +21,8 @@ from .._expressions.action_text import AMOUNT
 from .._expressions.parsing import failing_if_missing
 from .._expressions.per_row import is_column, shown_argument
 from .._models.ask.outputs import ModelProfile
-from ..constraints._facts import RuleFacts
-from ..constraints._rule import Rule
+from .._problem.facts import RuleFacts
+from .._problem.rule import Rule
 from .values import distance, shown
 
 _OPERATOR_WORDS = {

@@ -10,9 +10,9 @@ import pandas as pd
 from .. import constraints, costs
 from .._explaining.pricing import as_cost_dict
 from .._expressions.per_row import PerRowReader, Specification
+from .._problem.rule import Rule
 from .._tables.table import Table
 from ..constraints._functions import FunctionRule, same_results
-from ..constraints._rule import Rule
 
 # A class name, the positional arguments, the keywords and, if it has one, the rule's own name.
 # None stands for a function, and a nested rule is {"rule": record}.

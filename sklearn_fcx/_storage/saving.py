@@ -27,12 +27,12 @@ from .._models.ask.profiling import recognise_model
 from .._models.fingerprint import fingerprint
 from .._models.read.read import ReadModel, with_reading
 from .._models.retrained.models import set_up
+from .._problem.rule import Rule
+from .._problem.ruleset import as_rule_list
 from .._tables.made_up import anonymous, made_up_rows
 from .._tables.table import Table
 from .._training.calibration import UNCALIBRATED
 from .._training.fitting import FitResult, make_preprocessor, rebuilt_rows
-from ..constraints._rule import Rule
-from ..constraints._ruleset import as_rule_list
 from .codec import decode, encode
 from .files import write_atomically
 from .migrations import upgrade

@@ -8,9 +8,9 @@ import numpy as np
 
 from .._core.density import learn_density
 from .._explaining.request import FittedState
+from .._problem.facts import LEFT_OUT, RuleFacts
+from .._problem.rule import Rule
 from ..constraints import SeenTogether
-from ..constraints._facts import LEFT_OUT, RuleFacts
-from ..constraints._rule import Rule
 
 
 def without_rows(state: FittedState, rules: list[Rule]) -> FittedState:

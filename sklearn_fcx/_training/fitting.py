@@ -25,6 +25,8 @@ from .._models.goals import make_goal
 from .._models.read.read import ReadModel, with_reading
 from .._models.retrained.models import set_up
 from .._models.retrained.retraining import refit, require_enough, require_like, usual_number
+from .._problem.facts import RuleFacts, distinct_combinations
+from .._problem.rule import Rule
 from .._tables.forms import Form, read_training
 from .._tables.groups import DeclaredGroup
 from .._tables.made_up import made_up_rows
@@ -32,8 +34,6 @@ from .._tables.numbers import learn_number
 from .._tables.schema import Schema, learn_schema
 from .._tables.table import Table
 from ..constraints import Codes, Follows, OneHot
-from ..constraints._facts import RuleFacts, distinct_combinations
-from ..constraints._rule import Rule
 from ..preprocessing import FCXPreprocessor
 from .calibration import UNCALIBRATED, calibrate
 from .causal import as_adjacency_frame, named_graph

@@ -16,10 +16,10 @@ from .._core import intervals as ops
 from .._core import program as core
 from .._core.encoding import Encoding
 from .._core.linear import Term
-from ..constraints._facts import RuleFacts
-from ..constraints._lowering import Condition, Lowering
-from ..constraints._rule import Rule
-from ..constraints._ruleset import RuleSet
+from .._problem.facts import RuleFacts
+from .._problem.lowering import Condition, Lowering
+from .._problem.rule import Rule
+from .._problem.ruleset import RuleSet
 
 _LARGEST_EXCESS = 100.0  # in a feature's units; a ratio has no bound where it divides by nearly 0
 _NEARLY_ZERO = 1e-6

@@ -13,10 +13,10 @@ from .._expressions.parsing import failing_if_missing
 from .._messages import listing, warn
 from .._models.ask.adapters import is_torch_wrapper
 from .._models.ask.asking import Model
+from .._problem.ruleset import RuleSet
 from .._tables.schema import Schema
 from .._tables.table import Table
 from ..constraints import Require
-from ..constraints._ruleset import RuleSet
 from ..constraints._when import _Conditional
 
 _FEWEST_ROWS = 100  # with fewer, a poor score may be bad luck

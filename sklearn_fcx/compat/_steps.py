@@ -11,13 +11,13 @@ import torch
 from torch import Tensor, nn
 
 from .._core.loss_settings import Weights
+from .._problem.bound_rules import BoundRules
+from .._problem.facts import RuleFacts
+from .._problem.ruleset import RuleSet
 from .._tables.table import Table
 from .._training.batches import Pairs, make_examples
 from .._training.causal import signed_links
 from .._training.penalty import RulePenalty
-from ..constraints._bound_rules import BoundRules
-from ..constraints._facts import RuleFacts
-from ..constraints._ruleset import RuleSet
 from ..datasets._base import fcx_rules
 from ..nn import FCX_VAE, TorchBlackBox
 from ..nn._loss import Batch, Guidance, PublishedLoss

@@ -15,10 +15,10 @@ from .._expressions.evaluating import NUMBER, Evaluator
 from .._expressions.parsing import new_names_in, parse
 from .._expressions.per_row import PerRowReader, is_per_row, refuse_column
 from .._messages import brief
+from .._problem.cell_limits import LimitsBuilder
+from .._problem.facts import RuleFacts
+from .._problem.rule import Rule, check_amount, is_number
 from .._tables.table import Table
-from ._cell_limits import LimitsBuilder
-from ._facts import RuleFacts
-from ._rule import Rule, check_amount, is_number
 
 MOST_AMOUNTS = 2000
 

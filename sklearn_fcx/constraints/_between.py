@@ -9,12 +9,12 @@ import numpy as np
 
 from .._core.features import changed_cells
 from .._messages import brief
-from ._cell_limits import LimitsBuilder
-from ._columns import RuleColumn
-from ._facts import RuleFacts
-from ._lowering import Lowering
-from ._rows import RuleRows
-from ._rule import Rule, check_amount
+from .._problem.cell_limits import LimitsBuilder
+from .._problem.columns import RuleColumn
+from .._problem.facts import RuleFacts
+from .._problem.lowering import Lowering
+from .._problem.rows import RuleRows
+from .._problem.rule import Rule, check_amount
 
 _SLACK = 1 - 1e-12  # it keeps 0.1 + 0.2 from excluding 0.3
 

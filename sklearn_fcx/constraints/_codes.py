@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from .._core.features import changed_cells
-from ._cell_limits import LimitsBuilder
-from ._facts import RuleFacts
-from ._lowering import Lowering
-from ._rows import RuleRows
-from ._rule import Rule, is_number
+from .._problem.cell_limits import LimitsBuilder
+from .._problem.facts import RuleFacts
+from .._problem.lowering import Lowering
+from .._problem.rows import RuleRows
+from .._problem.rule import Rule, is_number
 
 
 class Codes(Rule):

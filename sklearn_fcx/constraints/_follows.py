@@ -10,9 +10,9 @@ import numpy as np
 from .._core.features import LevelTable
 from .._core.linear import Term
 from .._messages import brief
-from ._columns import RuleColumn
-from ._facts import RuleFacts
-from ._rule import Rule, is_number, is_selector
+from .._problem.columns import RuleColumn
+from .._problem.facts import RuleFacts
+from .._problem.rule import Rule, is_number, is_selector
 
 
 class Follows(Rule):

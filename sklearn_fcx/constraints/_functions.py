@@ -14,11 +14,11 @@ from .._expressions.lowering import Text
 from .._expressions.parsing import parse
 from .._expressions.per_row import PerRowReader
 from .._messages import brief_error
+from .._problem.facts import RuleFacts
+from .._problem.lowering import Lowering
+from .._problem.rows import RuleRows
+from .._problem.rule import Rule
 from .._tables.table import Table
-from ._facts import RuleFacts
-from ._lowering import Lowering
-from ._rows import RuleRows
-from ._rule import Rule
 
 _FRESH_INDEX = (
     "Their index counts candidates from 0, and is not the index of X. For values of each row's "

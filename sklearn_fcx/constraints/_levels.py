@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from .._core.features import MISSING, NONE_ON, as_codes
-from ._cell_limits import LimitsBuilder
-from ._columns import RuleColumn
-from ._facts import RuleFacts
-from ._lowering import Lowering
-from ._rows import RuleRows
-from ._rule import FeatureListRule
+from .._problem.cell_limits import LimitsBuilder
+from .._problem.columns import RuleColumn
+from .._problem.facts import RuleFacts
+from .._problem.lowering import Lowering
+from .._problem.rows import RuleRows
+from .._problem.rule import FeatureListRule
 
 _EXACT_INTEGERS = 2**52
 

@@ -10,9 +10,9 @@ import pandas as pd
 from .._core.features import UNSEEN, changed_cells
 from .._expressions.evaluating import LEVEL, NUMBER
 from .._expressions.parsing import parse
-from ._facts import RuleFacts
-from ._rows import RuleRows
-from ._rule import Rule, is_number
+from .._problem.facts import RuleFacts
+from .._problem.rows import RuleRows
+from .._problem.rule import Rule, is_number
 
 
 class Meanwhile(Rule):

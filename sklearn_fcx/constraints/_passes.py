@@ -28,10 +28,10 @@ from .._models.goals import Goal, make_goal
 from .._models.read.read import ReadModel
 from .._models.read.scoring import ReadingScorer
 from .._models.second import SecondModel, is_straight
-from ._facts import RuleFacts
-from ._lowering import Lowering
-from ._rows import RuleRows
-from ._rule import Rule
+from .._problem.facts import RuleFacts
+from .._problem.lowering import Lowering
+from .._problem.rows import RuleRows
+from .._problem.rule import Rule
 
 _LEAST_SHORTFALL = 0.01
 _FAR = 1000  # times a number's range: the rounding of a sum is allowed for up to there

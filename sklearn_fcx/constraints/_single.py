@@ -13,12 +13,12 @@ from .._core.features import Feature, changed_cells
 from .._core.intervals import IS_MULTIPLE, MULTIPLE_TOLERANCE
 from .._expressions.per_row import PerRowReader, is_per_row
 from .._messages import brief, warn
-from ._cell_limits import LimitsBuilder
-from ._columns import RuleColumn
-from ._facts import RuleFacts
-from ._lowering import Lowering
-from ._rows import RuleRows
-from ._rule import FeatureListRule, Rule, check_amount, is_number
+from .._problem.cell_limits import LimitsBuilder
+from .._problem.columns import RuleColumn
+from .._problem.facts import RuleFacts
+from .._problem.lowering import Lowering
+from .._problem.rows import RuleRows
+from .._problem.rule import FeatureListRule, Rule, check_amount, is_number
 
 
 class Immutable(FeatureListRule):

@@ -10,13 +10,13 @@ import numpy as np
 from .._core.nodes import any_of
 from .._expressions.per_row import PerRowReader, is_per_row
 from .._messages import brief
+from .._problem.cell_limits import LimitsBuilder
+from .._problem.columns import RuleColumn
+from .._problem.facts import RuleFacts
+from .._problem.lowering import Lowering
+from .._problem.rows import RuleRows
+from .._problem.rule import Rule, is_number
 from .._tables.table import Table
-from ._cell_limits import LimitsBuilder
-from ._columns import RuleColumn
-from ._facts import RuleFacts
-from ._lowering import Lowering
-from ._rows import RuleRows
-from ._rule import Rule, is_number
 
 _SLACK = 1e-12  # relative to the values summed; it keeps 0.1 + 0.2 from passing 0.3
 

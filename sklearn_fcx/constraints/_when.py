@@ -10,11 +10,11 @@ import numpy as np
 from .._expressions.parsing import parse
 from .._expressions.per_row import PerRowReader, is_per_row
 from .._messages import brief
-from ._cell_limits import LimitsBuilder
-from ._facts import RuleFacts
-from ._lowering import Lowering
-from ._rows import RuleRows
-from ._rule import Rule
+from .._problem.cell_limits import LimitsBuilder
+from .._problem.facts import RuleFacts
+from .._problem.lowering import Lowering
+from .._problem.rows import RuleRows
+from .._problem.rule import Rule
 
 
 class When(Rule):

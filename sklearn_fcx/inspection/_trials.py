@@ -13,7 +13,7 @@ from .._explaining.engine import explain_table
 from .._explaining.outcome import Outcome
 from .._explaining.request import make_request, make_rules
 from .._explaining.task import Task
-from ..constraints._rule import Rule
+from .._problem.rule import Rule
 
 _Item = TypeVar("_Item")
 

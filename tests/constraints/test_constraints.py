@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from sklearn_fcx._problem.rule import Rule
 from sklearn_fcx.constraints import (
     Allowed,
     Custom,
@@ -21,7 +22,6 @@ from sklearn_fcx.constraints import (
     SeenTogether,
     Step,
 )
-from sklearn_fcx.constraints._rule import Rule
 from tests.helpers import answer, at_least, changed, fit, grid
 
 ROW = {"a": 4, "b": 4}

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from sklearn_fcx._core.program import CONDITIONS, intervals_of
 from sklearn_fcx._expressions.evaluating import NUMBER, Evaluator
 from sklearn_fcx._expressions.lowering import Text
+from sklearn_fcx._problem.cell_limits import LimitsBuilder
+from sklearn_fcx._problem.facts import RuleFacts
+from sklearn_fcx._problem.lowering import Lowering
 from sklearn_fcx._tables.schema import learn_schema
 from sklearn_fcx._tables.table import Table
-from sklearn_fcx.constraints._cell_limits import LimitsBuilder
-from sklearn_fcx.constraints._facts import RuleFacts
-from sklearn_fcx.constraints._lowering import Lowering
 from tests.reference import drawn
 
 X = pd.DataFrame(

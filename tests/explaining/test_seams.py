@@ -9,7 +9,7 @@ from sklearn_fcx._core.arrays import Candidates
 from sklearn_fcx._core.cost import CellCost
 from sklearn_fcx._core.scoring import Scorer, Scores
 from sklearn_fcx._explaining import problems, solving
-from sklearn_fcx.constraints._rule import Rule
+from sklearn_fcx._problem.rule import Rule
 from tests.helpers import at_least, changed, fit, grid
 
 ROW = grid(a=[0], b=[0])

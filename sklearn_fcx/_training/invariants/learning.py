@@ -6,10 +6,10 @@ from contextlib import suppress
 
 import numpy as np
 
+from ..._problem.facts import RuleFacts
+from ..._problem.rule import Rule
 from ..._tables.table import Table
 from ...constraints import Custom, LessEqual
-from ...constraints._facts import RuleFacts
-from ...constraints._rule import Rule
 from .identities import identities
 from .pairs import fixed_by_levels, orders
 from .sample import FEWEST_ROWS, MANY_VALUES, Sample, written

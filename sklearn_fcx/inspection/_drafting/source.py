@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from ..._problem.rule import Rule
 from ...constraints import Codes, Immutable
-from ...constraints._rule import Rule
 from .deciding import Column
 
 _NAMES_WIDTH = 72  # characters of names in one `Immutable`

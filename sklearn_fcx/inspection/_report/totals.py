@@ -10,12 +10,12 @@ import pandas as pd
 
 from ... import constraints as c
 from ..._explaining.task import Task
+from ..._problem.rule import Rule
 from ..._results.explanation import Explanation
 from ..._results.rulebook import LEARNED, decision_in_words, rulebook
 from ..._results.tables import best_details
 from ..._results.values import shown
 from ..._results.wording import Wording
-from ...constraints._rule import Rule
 from .._audit import MEASURES, audit
 from .._importance import feature_importance
 from .._relaxing import Relaxation, all_relaxations

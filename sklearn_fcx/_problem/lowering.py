@@ -19,9 +19,9 @@ from .._core.limits import Limits
 from .._core.linear import Term
 from .._core.nodes import Graph, Node, Weights, any_of
 from .._tables.table import Table
-from ._columns import RuleColumn
-from ._facts import RuleFacts
-from ._rows import RuleRows
+from .columns import RuleColumn
+from .facts import RuleFacts
+from .rows import RuleRows
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from .._core.features import UNSEEN, as_codes, same_cells
 from .._core.grid import Grid
 from .._core.limits import Limits
 from .._tables.table import Table
-from ._columns import RuleColumn
-from ._facts import RuleFacts
+from .columns import RuleColumn
+from .facts import RuleFacts
 
 _EXACT_INTEGERS = 2.0**53  # beyond this, float64 skips whole numbers
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from .._core.features import changed_cells
 from .._messages import brief
-from ._between import IncreaseImplies, LessEqual
-from ._functions import Custom
-from ._levels import SeenTogether
-from ._rows import RuleRows
-from ._rule import Rule
+from ..constraints._between import IncreaseImplies, LessEqual
+from ..constraints._functions import Custom
+from ..constraints._levels import SeenTogether
+from .rows import RuleRows
+from .rule import Rule
 
 Invariant = tuple[Rule, list[int]]  # with the features that it names
 

@@ -19,11 +19,11 @@ from .._core.linear import Term, WeightedChange, in_choices
 from .._core.nodes import Node, any_of
 from .._expressions.action_text import AMOUNT
 from .._expressions.lowering import Text
-from ._bound_actions import BoundActions
-from ._cell_limits import LimitsBuilder
-from ._functions import Derived
-from ._lowering import Lowering
-from ._rows import RuleRows
+from ..constraints._functions import Derived
+from .actions import BoundActions
+from .cell_limits import LimitsBuilder
+from .lowering import Lowering
+from .rows import RuleRows
 
 _LARGEST_DENOMINATOR = 10**6
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from .._expressions.per_row import PerRowReader
 from .._messages import brief
-from ._action import Action
-from ._facts import RuleFacts
-from ._rule import Rule
-from ._single import Mutable
+from ..constraints._action import Action
+from ..constraints._single import Mutable
+from .facts import RuleFacts
+from .rule import Rule
 
 
 def as_rule_list(constraints: Any) -> list[Rule]:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from .._core.features import same_cells
-from ._bound_rules import BoundRules
-from ._cell_limits import LimitsBuilder
-from ._meanwhile import Meanwhile
-from ._ruleset import RuleSet
+from ..constraints._meanwhile import Meanwhile
+from .bound_rules import BoundRules
+from .cell_limits import LimitsBuilder
+from .ruleset import RuleSet
 
 _TOLERANCE = 1e-6  # relative; other tools compute in float32
 

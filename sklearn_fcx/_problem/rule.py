@@ -13,10 +13,10 @@ import numpy as np
 from .._expressions.per_row import PerRowReader, Specification
 from .._messages import brief
 from .._models.second import SecondModel
-from ._cell_limits import LimitsBuilder
-from ._facts import RuleFacts
-from ._lowering import Lowering
-from ._rows import RuleRows
+from .cell_limits import LimitsBuilder
+from .facts import RuleFacts
+from .lowering import Lowering
+from .rows import RuleRows
 
 
 class Rule(Specification):

@@ -10,7 +10,7 @@ import pandas as pd
 from .._core.features import UNSEEN, changed_cells
 from .._core.intervals import SNAP_TOLERANCE
 from .._tables.table import read_levels
-from ._cell_limits import LimitsBuilder
+from .cell_limits import LimitsBuilder
 
 _TOLERANCE = 1e-6  # relative; other tools compute in float32
 

@@ -14,7 +14,7 @@ import numpy as np
 from .._core.features import changed_cells
 from .._core.grid import Grid
 from .._core.limits import Limits
-from ._rows import RuleRows
+from .rows import RuleRows
 
 _ROUNDING = 1e-6  # of a step; a sum that misses the grid by less was meant to be on it
 

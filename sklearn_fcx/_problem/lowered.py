@@ -12,13 +12,13 @@ from .._core.limits import Limits
 from .._core.linear import WeightedChange
 from .._core.program import CONDITIONS, NO_CONDITION, UNKNOWN, LoweredRules, Program, intervals_of
 from .._expressions.lowering import Text
-from ._bound_actions import BoundActions
-from ._definitions import Definitions
-from ._functions import Derived
-from ._invariant import Invariant
-from ._lowering import Condition, Lowering
-from ._rows import RuleRows
-from ._rule import Rule
+from ..constraints._functions import Derived
+from .actions import BoundActions
+from .definitions import Definitions
+from .invariant import Invariant
+from .lowering import Condition, Lowering
+from .rows import RuleRows
+from .rule import Rule
 
 _ROUNDING = 1e-12  # of the numbers summed
 

@@ -26,7 +26,7 @@ from .._tables.dtypes import Reach
 from .._tables.numbers import storage_of
 from .._tables.schema import Schema
 from .._tables.table import Table
-from ._columns import RuleColumn
+from .columns import RuleColumn
 
 LEFT_OUT = -3  # in a combination of levels, a feature that a saved file does not hold
 

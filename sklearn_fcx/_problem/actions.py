@@ -13,8 +13,8 @@ import numpy as np
 from .._core.arrays import true_cells
 from .._core.cost import CellCost, Cost
 from .._core.features import changed_cells
-from ._action import Action
-from ._rows import RuleRows
+from ..constraints._action import Action
+from .rows import RuleRows
 
 _LIMIT_SLACK = 1 + 1e-12  # 0.15 * 10_000 is meant to allow 1,500
 

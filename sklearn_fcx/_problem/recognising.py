@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from ._bound_rules import BoundRules
+from .bound_rules import BoundRules
 
 _MOST_TRIED = 200_000  # for one row; beyond that, only the nearest plan is
 _TOLERANCE = 1e-6  # relative; other tools compute in float32

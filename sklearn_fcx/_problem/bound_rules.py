@@ -25,17 +25,17 @@ from .._core.limits import Limits
 from .._core.program import UNKNOWN, LoweredRules
 from .._core.repair import repair
 from .._tables.table import Table
-from ._action import bound_by_reach
-from ._bound_actions import BoundActions
-from ._cell_limits import LimitsBuilder, storable_range
-from ._equations import Equations
-from ._functions import Derived, FunctionRule
-from ._invariant import Invariant
-from ._lowered import lower
-from ._meanwhile import Meanwhile
-from ._rows import RuleRows
-from ._rule import Rule
-from ._ruleset import RuleSet
+from ..constraints._action import bound_by_reach
+from ..constraints._functions import Derived, FunctionRule
+from ..constraints._meanwhile import Meanwhile
+from .actions import BoundActions
+from .cell_limits import LimitsBuilder, storable_range
+from .equations import Equations
+from .invariant import Invariant
+from .lowered import lower
+from .rows import RuleRows
+from .rule import Rule
+from .ruleset import RuleSet
 
 _REPAIRS = 8  # for one candidate; one repair can undo another
 _PASSES_WITH_FUNCTIONS = 2  # each calls the user's functions again

@@ -1,0 +1,1 @@
+"""The rules as one problem: choices, definitions and conditions."""
