@@ -19,6 +19,7 @@ from ._explaining.pricing import as_cost_dict
 from ._explaining.quality import mean_score
 from ._explaining.request import ExplainSettings, effects_of, invariants_of, solver_name
 from ._explaining.task import Task, make_task
+from ._fitting import fitting
 from ._messages import NoCounterfactualWarning, brief, check_flag, check_number, check_share, warn
 from ._models.ask.adapters import fit_if_unfitted
 from ._models.ask.profiling import profile_like
@@ -31,7 +32,6 @@ from ._results.rulebook import rulebook
 from ._storage import saving
 from ._tables.forms import record_columns
 from ._tables.table import Table
-from ._training import fitting
 
 
 class _AsFitted:

@@ -22,6 +22,7 @@ LAYERS = [
     ["constraints"],
     ["_explaining", "datasets"],
     ["_training", "_results"],
+    ["_fitting"],
     ["_storage", "_parameters"],
     ["_explainer", "compat"],
     ["metrics", "inspection"],

@@ -20,6 +20,7 @@ from .._core.shares import Shares
 from .._explaining.preparing import Prepared
 from .._explaining.pricing import as_cost_dict
 from .._explaining.request import FittedState
+from .._fitting.fitting import FitResult, make_preprocessor, rebuilt_rows
 from .._messages import brief, brief_error, warn
 from .._models.ask.asking import Model
 from .._models.ask.outputs import ModelProfile
@@ -32,7 +33,6 @@ from .._problem.ruleset import as_rule_list
 from .._tables.made_up import anonymous, made_up_rows
 from .._tables.table import Table
 from .._training.calibration import UNCALIBRATED
-from .._training.fitting import FitResult, make_preprocessor, rebuilt_rows
 from .codec import decode, encode
 from .files import write_atomically
 from .migrations import upgrade

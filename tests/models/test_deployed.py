@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
-from sklearn_fcx._training import fitting
+from sklearn_fcx._fitting import fitting
 from sklearn_fcx.datasets import load_german_credit
 from tests.helpers import changed, fit, grid
 

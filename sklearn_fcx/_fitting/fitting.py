@@ -33,13 +33,13 @@ from .._tables.made_up import made_up_rows
 from .._tables.numbers import learn_number
 from .._tables.schema import Schema, learn_schema
 from .._tables.table import Table
+from .._training.calibration import UNCALIBRATED, calibrate
+from .._training.causal import as_adjacency_frame, named_graph
+from .._training.settings import TrainingSettings
 from ..constraints import Codes, Follows, OneHot
 from ..preprocessing import FCXPreprocessor
-from .calibration import UNCALIBRATED, calibrate
-from .causal import as_adjacency_frame, named_graph
 from .invariants.learning import learn_invariants
 from .sanity import check_ranges, warn_if_at_odds, warn_if_missing_fails, warn_if_probabilities
-from .settings import TrainingSettings
 from .ties import warn_if_tied
 
 _TRIAL_ROWS = 2000
@@ -130,7 +130,7 @@ def fit(
         net = None
         edges = named_graph(training.causal_graph, table.schema)
     else:
-        from .trainer import train_generator  # only training needs torch
+        from .._training.trainer import train_generator  # only training needs torch
 
         net, proposer, edges = train_generator(training, state, request, table, preprocessor)
         state = replace(state, proposer=proposer)

@@ -1,0 +1,1 @@
+"""The steps of `fit`, apart from training the generator."""
