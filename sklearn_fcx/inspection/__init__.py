@@ -1,9 +1,9 @@
 """Beyond single answers: a draft of the rules, reasons, notices, groups and the report."""
 
+from .._fitting.draft.draft import draft_rules
 from .._results.phrases import PHRASES
 from ._audit import audit
 from ._common import CommonActions, common_actions
-from ._draft import draft_rules
 from ._importance import feature_importance
 from ._notices import notices
 from ._reasons import reasons

@@ -6,6 +6,8 @@ import polars as pl
 import pytest
 from sklearn.linear_model import LogisticRegression
 
+from sklearn_fcx._fitting.draft.orders import order_of
+from sklearn_fcx._fitting.draft.words import FROZEN, word_among
 from sklearn_fcx.constraints import (
     Allowed,
     Codes,
@@ -17,8 +19,6 @@ from sklearn_fcx.constraints import (
     Step,
 )
 from sklearn_fcx.inspection import draft_rules
-from sklearn_fcx.inspection._drafting.orders import order_of
-from sklearn_fcx.inspection._drafting.words import FROZEN, word_among
 from tests.helpers import encoded, fit
 
 AWKWARD = 'it\'s "odd"\n# import os'

@@ -13,11 +13,11 @@ import pandas as pd
 
 from ... import constraints as rules
 from ..._core.features import Feature, LevelTable
-from ..._fitting.invariants.identities import identities
-from ..._fitting.invariants.sample import FEWEST_ROWS, Sample
 from ..._problem.facts import RuleFacts
 from ..._problem.rule import Rule
 from ..._tables.table import Table
+from ..invariants.identities import identities
+from ..invariants.sample import FEWEST_ROWS, Sample
 from . import evidence, words
 from .orders import order_of
 from .words import word_among

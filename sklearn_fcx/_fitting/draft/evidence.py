@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import stats
 from sklearn.isotonic import isotonic_regression
 
-from ..._fitting.invariants.sample import MANY_VALUES
+from ..invariants.sample import MANY_VALUES
 
 _BY_CHANCE = 0.005  # a relation that chance gives more often than this is none
 _WEAKEST = 0.03  # as a correlation; in a large table, even weaker ones are no chance

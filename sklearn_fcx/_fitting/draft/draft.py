@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
-from .._fitting.invariants.sample import FEWEST_ROWS
-from .._messages import brief, unknown
-from .._tables.forms import read_training
-from .._tables.schema import learn_schema
-from .._tables.table import Table
-from ._drafting.deciding import decide
-from ._drafting.source import Draft, as_draft
+from ..._messages import brief, unknown
+from ..._tables.forms import read_training
+from ..._tables.schema import learn_schema
+from ..._tables.table import Table
+from ..invariants.sample import FEWEST_ROWS
+from .deciding import decide
+from .source import Draft, as_draft
 
 _MOST_ROWS = 20_000
 
