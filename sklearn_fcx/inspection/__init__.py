@@ -3,12 +3,12 @@
 from .._fitting.draft.draft import draft_rules
 from .._results.phrases import PHRASES
 from ._audit import audit
-from ._common import CommonActions, common_actions
+from ._common.common import CommonActions, common_actions
 from ._importance import feature_importance
 from ._notices import notices
-from ._reasons import reasons
+from ._obstacles.why_not import why_not
+from ._reasons.reasons import reasons
 from ._report.report import Report
-from ._why_not import why_not
 
 __all__ = [
     "PHRASES",

@@ -19,9 +19,9 @@ from .._results.values import is_flag
 from .._results.wording import Wording
 from ..constraints import Derived
 from ._checks import task_behind
-from ._obstacles import Obstacles, as_sentences, has_words
-from ._reasons import features_by_reason, principal_reasons
-from ._trials import has_no_answer, with_progress
+from ._obstacles.obstacles import Obstacles, as_sentences, has_words
+from ._obstacles.trials import has_no_answer, with_progress
+from ._reasons.reasons import features_by_reason, principal_reasons
 
 _COLUMNS = ["status", "reasons", "options", "obstacle", "text"]
 _ROWS_AT_ONCE = 2000

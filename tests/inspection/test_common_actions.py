@@ -4,7 +4,9 @@ import pytest
 
 from sklearn_fcx import constraints as c
 from sklearn_fcx.costs import Linear
-from sklearn_fcx.inspection import _assigning, _choosing, common_actions
+from sklearn_fcx.inspection import common_actions
+from sklearn_fcx.inspection._common import assigning as _assigning
+from sklearn_fcx.inspection._common import choosing as _choosing
 from sklearn_fcx.plot import CommonActionsDisplay
 from tests.helpers import SCRIPT, at_least, changed, fit, grid
 

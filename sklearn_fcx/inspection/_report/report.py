@@ -22,7 +22,7 @@ from ..._storage.files import write_atomically
 from ..._version import __version__
 from .._checks import task_behind
 from .._effects import score_name
-from .._reasons import features_by_reason
+from .._reasons.reasons import features_by_reason
 from . import totals
 from .people import people
 

@@ -18,8 +18,8 @@ from ..._results.values import shown
 from ..._results.wording import Wording
 from .._audit import MEASURES, audit
 from .._importance import feature_importance
-from .._relaxing import Relaxation, all_relaxations
-from .._trials import blocked_by_floor, has_no_answer, relaxed, with_progress
+from .._obstacles.relaxing import Relaxation, all_relaxations
+from .._obstacles.trials import blocked_by_floor, has_no_answer, relaxed, with_progress
 
 # By status: its name on the page, and what that means.
 OUTCOMES = {

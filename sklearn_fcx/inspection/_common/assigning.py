@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._core.arrays import Candidates
-from .._explaining.outcome import Outcome, joined
-from .._explaining.task import Task
-from .._explaining.verification import finished, verify_plans
-from ._actions import Action, Taker
+from ..._core.arrays import Candidates
+from ..._explaining.outcome import Outcome, joined
+from ..._explaining.task import Task
+from ..._explaining.verification import finished, verify_plans
+from .actions import Action, Taker
 
 NO_ACTION = -1
 _CHUNK_ROWS = 4000

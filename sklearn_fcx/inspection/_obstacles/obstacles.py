@@ -12,20 +12,20 @@ from typing import Any
 
 import numpy as np
 
-from .. import constraints as c
-from .._explaining.outcome import Outcome
-from .._explaining.task import Task
-from .._problem.facts import RuleFacts
-from .._problem.lowering import Lowering
-from .._problem.rows import RuleRows
-from .._problem.rule import FeatureListRule, Rule
-from .._results.assembly import assemble
-from .._results.lines import Line, lines_of
-from .._results.record import Taken
-from .._results.wording import Wording
-from .._tables.table import Table
-from ._relaxing import largest_amount, relaxations_of, widened
-from ._trials import blocked_by_floor, has_no_answer, relaxed
+from ... import constraints as c
+from ..._explaining.outcome import Outcome
+from ..._explaining.task import Task
+from ..._problem.facts import RuleFacts
+from ..._problem.lowering import Lowering
+from ..._problem.rows import RuleRows
+from ..._problem.rule import FeatureListRule, Rule
+from ..._results.assembly import assemble
+from ..._results.lines import Line, lines_of
+from ..._results.record import Taken
+from ..._results.wording import Wording
+from ..._tables.table import Table
+from .relaxing import largest_amount, relaxations_of, widened
+from .trials import blocked_by_floor, has_no_answer, relaxed
 
 _MOST_TIMES = 3  # an amount beyond this many times the largest on offer is of no use to anyone
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._core.arrays import Candidates
-from .._core.features import changed_cells
-from ._actions import Action, Move, Taker, ways_to_say
+from ..._core.arrays import Candidates
+from ..._core.features import changed_cells
+from .actions import Action, Move, Taker, ways_to_say
 
 _UNSERVED = 1e7  # as a cost, so that serving one more row beats any saving
 _LENIENT = np.array([16.0, 6.0, 3.0])  # the same, in multiples of a typical answer

@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 import numpy as np
 from tqdm.auto import tqdm
 
-from .._explaining.engine import explain_table
-from .._explaining.outcome import Outcome
-from .._explaining.request import make_request, make_rules
-from .._explaining.task import Task
-from .._problem.rule import Rule
+from ..._explaining.engine import explain_table
+from ..._explaining.outcome import Outcome
+from ..._explaining.request import make_request, make_rules
+from ..._explaining.task import Task
+from ..._problem.rule import Rule
 
 _Item = TypeVar("_Item")
 

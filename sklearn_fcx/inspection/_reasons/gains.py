@@ -13,10 +13,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._core.features import changed_cells
-from .._explaining.chunk import Chunk
-from .._explaining.task import Task
-from .._models.read.read import ReadModel
+from ..._core.features import changed_cells
+from ..._explaining.chunk import Chunk
+from ..._explaining.task import Task
+from ..._models.read.read import ReadModel
 
 _N_REFERENCE = 100
 _CELLS_AT_ONCE = 4_000_000

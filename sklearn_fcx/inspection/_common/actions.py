@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.arrays import Candidates
-from .._core.features import Feature, LevelTable, changed_cells
-from .._explaining.chunk import Chunk
-from .._explaining.problems import make_scorer
-from .._explaining.request import FittedState
+from ..._core.arrays import Candidates
+from ..._core.features import Feature, LevelTable, changed_cells
+from ..._explaining.chunk import Chunk
+from ..._explaining.problems import make_scorer
+from ..._explaining.request import FittedState
 
 BY = "by"
 UP_TO = "up to"

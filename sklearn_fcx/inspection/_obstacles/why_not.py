@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._core.arrays import rank_within
-from .._explainer import FCXCounterfactualExplainer
-from .._explaining.outcome import Outcome, answer_index
-from .._explaining.task import Task
-from .._messages import check_share
-from ._checks import require_explainer
-from ._relaxing import Dial, Relaxation, all_relaxations
-from ._trials import blocked_by_floor, has_no_answer, relaxed, trial, with_progress
+from ..._core.arrays import rank_within
+from ..._explainer import FCXCounterfactualExplainer
+from ..._explaining.outcome import Outcome, answer_index
+from ..._explaining.task import Task
+from ..._messages import check_share
+from .._checks import require_explainer
+from .relaxing import Dial, Relaxation, all_relaxations
+from .trials import blocked_by_floor, has_no_answer, relaxed, trial, with_progress
 
 FLOOR = "min_survival"  # in place of a rule's name
 _MOST_TRIES = 60  # every second one halves the gap

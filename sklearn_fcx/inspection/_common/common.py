@@ -9,22 +9,22 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._core.features import NONE_ON
-from .._explainer import FCXCounterfactualExplainer
-from .._explaining.engine import explain_table
-from .._explaining.task import Task
-from .._messages import check_number
-from .._results.action_words import ActionWords
-from .._results.assembly import assemble
-from .._results.change_words import shared_sentence
-from .._results.html import in_notebook
-from .._results.record import Context
-from .._results.values import is_flag
-from .._results.wording import Wording, with_words
-from ._actions import BY, DOWN_TO, FILL, SET, TAKE, UP_TO, Action, Move, Taker
-from ._assigning import NO_ACTION, assign
-from ._checks import require_explainer
-from ._choosing import choose
+from ..._core.features import NONE_ON
+from ..._explainer import FCXCounterfactualExplainer
+from ..._explaining.engine import explain_table
+from ..._explaining.task import Task
+from ..._messages import check_number
+from ..._results.action_words import ActionWords
+from ..._results.assembly import assemble
+from ..._results.change_words import shared_sentence
+from ..._results.html import in_notebook
+from ..._results.record import Context
+from ..._results.values import is_flag
+from ..._results.wording import Wording, with_words
+from .._checks import require_explainer
+from .actions import BY, DOWN_TO, FILL, SET, TAKE, UP_TO, Action, Move, Taker
+from .assigning import NO_ACTION, assign
+from .choosing import choose
 
 _SCREENED_ROWS = 20_000  # in which to look for rows that need a change
 _CHOSEN_ON = 400

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import constraints as c
-from .._explaining.outcome import Outcome
-from .._explaining.task import Task
-from .._problem.columns import RuleColumn
-from .._problem.rule import FeatureListRule, Rule
-from ..constraints._action import MOST_AMOUNTS
+from ... import constraints as c
+from ..._explaining.outcome import Outcome
+from ..._explaining.task import Task
+from ..._problem.columns import RuleColumn
+from ..._problem.rule import FeatureListRule, Rule
+from ...constraints._action import MOST_AMOUNTS
 
 _FEWEST_TIMES = 5  # an action's amounts go on to at least this many times the largest
 _NUDGE = 1e-11  # of the numbers compared; ten times the rounding error that the rules forgive

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._core.arrays import rank_within
-from .._core.features import changed_cells
-from .._explainer import FCXCounterfactualExplainer
-from .._explaining.chunk import Chunk
-from .._explaining.outcome import answer_index
-from .._explaining.task import Task
-from .._messages import brief, check_number
-from ._checks import require_explainer
-from ._gains import Gain, largest_gains, rows_at_once
+from ..._core.arrays import rank_within
+from ..._core.features import changed_cells
+from ..._explainer import FCXCounterfactualExplainer
+from ..._explaining.chunk import Chunk
+from ..._explaining.outcome import answer_index
+from ..._explaining.task import Task
+from ..._messages import brief, check_number
+from .._checks import require_explainer
+from .gains import Gain, largest_gains, rows_at_once
 
 _MOST_GIVEN = 1000  # of a reference frame's rows, taken evenly
 _COLUMNS = {"reason": object, "value": object, "typical": object, "gain": float, "actionable": bool}

@@ -1,0 +1,1 @@
+"""A few sets of changes that serve many people at once."""

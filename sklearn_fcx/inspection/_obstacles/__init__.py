@@ -1,0 +1,1 @@
+"""What stands between a row and an answer."""

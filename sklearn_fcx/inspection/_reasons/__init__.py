@@ -1,0 +1,1 @@
+"""Why a row is declined, whether or not anyone can change that."""
