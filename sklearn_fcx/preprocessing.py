@@ -15,7 +15,8 @@ from ._core.features import Feature
 from ._tables.dtypes import conform, for_model
 from ._tables.forms import Form, read_query, read_training, record_columns
 from ._tables.numbers import storage_of
-from ._tables.schema import Schema, column_names, learn_schema
+from ._tables.schema import Schema, learn_schema
+from ._tables.selecting import column_names
 from ._tables.table import read_matrix
 
 __all__ = ["FCXPreprocessor"]

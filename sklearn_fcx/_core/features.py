@@ -51,6 +51,14 @@ class Feature:
         return self.kind == "group" and len(self.levels) > len(self.columns)
 
     @property
+    def seen_levels(self) -> list[Any]:
+        return [level for level, is_seen in zip(self.levels, self.seen, strict=True) if is_seen]
+
+    def is_seen(self, cells: np.ndarray) -> np.ndarray:
+        """Whether each of these codes is that of a level which training rows have."""
+        return LevelTable(self.seen, missing=False, unseen=False).read(cells)
+
+    @property
     def span(self) -> float:
         return (self.maximum - self.minimum) or 1.0
 
@@ -66,6 +74,12 @@ class LevelTable:
 
     def read(self, cells: np.ndarray) -> np.ndarray:
         return self._table[as_codes(cells)]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, LevelTable) and self._table.tobytes() == other._table.tobytes()
+
+    def __hash__(self) -> int:
+        return hash(self._table.tobytes())
 
 
 def as_codes(values: np.ndarray) -> np.ndarray:

@@ -226,6 +226,6 @@ def _holds_every_answer(dtype: Any, feature: Feature) -> bool:
     if feature.is_number:
         return not is_numeric_dtype(dtype)
     if feature.kind == "category":
-        levels = pd.Series(feature.levels[: sum(feature.seen)], dtype=object)
+        levels = pd.Series(feature.seen_levels, dtype=object)
         return _cast_exactly(levels, dtype) is not None
     return True

@@ -76,6 +76,11 @@ def read_training(X: Any) -> tuple[pd.DataFrame, Form]:
     return frame, form
 
 
+def first_rows(X: Any) -> Any:
+    frame, form = read_training(X)
+    return form.restore(frame.head().copy())
+
+
 def read_query(estimator: Any, X: Any, columns: tuple[Any, ...]) -> tuple[pd.DataFrame, Form]:
     """Read rows for a fitted estimator. A frame must have the training columns, in order."""
     frame, form = _read(X, is_training=False)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,9 +12,10 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from .._core.features import Feature
-from .._messages import did_you_mean, listing, unknown, warn
+from .._messages import did_you_mean, listing, warn
 from .groups import DeclaredGroup, merge_groups
-from .numbers import learn_number
+from .numbers import learn_number, storage_of
+from .selecting import column_names, require_column
 
 MAX_WIDTH = 5000
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "integer-na", "decimal"}
@@ -29,7 +30,7 @@ class Schema:
     features: tuple[Feature, ...]
 
     @cached_property
-    def _feature_of(self) -> dict[Any, int]:
+    def feature_of(self) -> dict[Any, int]:
         return {self.columns[c]: j for j, f in enumerate(self.features) for c in f.columns}
 
     @property
@@ -40,16 +41,26 @@ class Schema:
     def with_codes(self, codes: Mapping[int, Sequence[float]]) -> Schema:
         """The same table with these codes, by feature, in place of those that `fit` knew."""
         features = list(self.features)
+        if all(f.codes == tuple(codes.get(j, ())) for j, f in enumerate(features)):
+            return self  # so that what is cached for it still serves
         for j, feature in enumerate(features):
-            if feature.codes or j in codes:
-                features[j] = replace(feature, codes=tuple(codes.get(j, ())))
+            features[j] = replace(feature, codes=tuple(codes.get(j, ())))
         return replace(self, features=tuple(features))
+
+    def storage(self, j: int) -> np.dtype:
+        """The NumPy type that held feature `j` in training."""
+        return storage_of(self.dtypes[self.features[j].columns[0]])
+
+    def fixed_decimals(self, j: int) -> int | None:
+        """The decimals of a column of integers or `Decimal`s, which can hold no more."""
+        places = self.features[j].decimal_places
+        return 0 if places is None and self.storage(j).kind != "f" else places
 
     def locate(self, name: Any, where: str) -> int:
         """The position of the feature that holds the column `name`."""
-        if not isinstance(name, Hashable) or name not in self._feature_of:
-            raise unknown("feature", name, self.columns, where)
-        return self._feature_of[name]
+        if not isinstance(name, str) or name not in self.feature_of:
+            require_column(name, self.columns, where)
+        return self.feature_of[name]
 
 
 def learn_schema(
@@ -58,10 +69,12 @@ def learn_schema(
     ordinal: Mapping[Any, Sequence[Any]] | None = None,
     groups: Sequence[DeclaredGroup] | None = None,
     like_text: Collection[Any] = (),
+    apart: Sequence[Collection[Any]] = (),
 ) -> Schema:
     """Describe `frame`. Unless `groups` is None, further one-hot groups are looked for too.
 
     The numbers in the columns `like_text` are no quantities: they are levels, or identifiers.
+    No group is guessed of which an entry of `apart` names only some columns.
     """
     columns = tuple(frame.columns.tolist())
     if not isinstance(ordinal, Mapping | None):
@@ -71,7 +84,8 @@ def learn_schema(
         )
     ordinal = ordinal or {}
     declared = column_names(categorical, columns, "categorical_features")
-    column_names(list(ordinal), columns, "ordinal_features")
+    for name in ordinal:
+        require_column(name, columns, "ordinal_features")
     features = [
         _learn_column(
             frame.iloc[:, c], c, name, name in declared, ordinal.get(name), name in like_text
@@ -79,23 +93,10 @@ def learn_schema(
         for c, name in enumerate(columns)
     ]
     if groups is not None:
-        features = merge_groups(frame, features, groups)
+        features = merge_groups(frame, features, groups, apart)
     _warn_of_passive(frame, features)
     _check_width(features)
     return Schema(columns, tuple(frame.dtypes), tuple(features))
-
-
-def column_names(given: Any, columns: Sequence[Any], where: str) -> list[Any]:
-    """Read a parameter that names columns: one name, several, or a mask."""
-    names = [] if given is None else [given] if np.ndim(given) == 0 else list(given)
-    if isinstance(given, set | frozenset):
-        names = list(given)
-    if len(names) == len(columns) and all(isinstance(n, bool | np.bool_) for n in names):
-        return [name for name, chosen in zip(columns, names, strict=True) if chosen]
-    for name in names:
-        if not isinstance(name, Hashable) or name not in columns:
-            raise unknown("feature", name, columns, where)
-    return names
 
 
 def _learn_column(

@@ -73,9 +73,10 @@ class Table:
         """Make a frame of candidates. Untouched cells are copied from their source rows."""
         origin = self.origin[sources]
         changed = changed_cells(values, origin)
-        if self._is_matrix:
-            np.copyto(origin, values, where=changed)
-            return pd.DataFrame(origin, columns=self.frame.columns, copy=False)
+        if self._matrix is not None:
+            cells = self._matrix[sources]
+            cells[changed] = values[changed]
+            return pd.DataFrame(cells, columns=self.frame.columns, copy=False)
         columns = {}
         for j, feature in enumerate(self.schema.features):
             at = np.flatnonzero(changed[:, j])
@@ -112,7 +113,11 @@ class Table:
         if not len(at):
             return self._cells[c].take(sources)
         if c not in self._cells_and_levels:
-            levels = pd.Series(feature.levels[: sum(feature.seen)], dtype=self._columns[c].dtype)
+            # The dtype need not hold a level that training lacks, and no change leads to one.
+            stand_in = feature.seen_levels[0]
+            pairs = zip(feature.levels, feature.seen, strict=True)
+            storable = [level if is_seen else stand_in for level, is_seen in pairs]
+            levels = pd.Series(storable, dtype=self._columns[c].dtype)
             self._cells_and_levels[c] = _joined(self._cells[c], levels)
         picks = sources.copy()
         picks[at] = len(self) + codes.astype(np.intp)
@@ -127,12 +132,13 @@ class Table:
         return column
 
     @cached_property
-    def _is_matrix(self) -> bool:
-        """Whether the frame is just `origin`, so that it need not be built column by column."""
+    def _matrix(self) -> np.ndarray | None:
+        """The frame as one array, if it holds only numbers of one type. That is quick to build."""
         features = self.schema.features
         in_order = all(f.is_number and f.columns == (j,) for j, f in enumerate(features))
-        dtypes = [column.dtype for column in self._columns]
-        return in_order and all(isinstance(t, np.dtype) and t == np.float64 for t in dtypes)
+        dtype, *others = {column.dtype for column in self._columns}
+        is_plain = isinstance(dtype, np.dtype) and dtype.kind in "iuf"
+        return self.frame.to_numpy() if in_order and is_plain and not others else None
 
     @cached_property
     def _cells(self) -> list[Any]:

@@ -2,13 +2,15 @@
 
 import pickle
 
+import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.compose import make_column_selector
 from skrub import selectors
 
 from sklearn_fcx import FCXCounterfactualExplainer
-from sklearn_fcx.constraints import Follows, Immutable, Mutable, SeenTogether, When
+from sklearn_fcx.constraints import Follows, Immutable, Mutable, Range, SeenTogether, When
 from tests.helpers import fit
 
 TEXT = make_column_selector(dtype_exclude="number")
@@ -52,3 +54,47 @@ def test_a_call_and_a_pickled_explainer_take_selectors(loans, model, rejected):
 def test_a_selector_that_matches_nothing_is_named(loans, model, selector):
     with pytest.raises(ValueError, match=r"wage.* matches no column"):
         fitted(loans, model, Immutable(selector))
+
+
+ARRAY = np.array([[0.0, 0, 0], [9, 9, 9], [4, 5, 6]])
+
+
+def total_is_high(rows):
+    return np.asarray(rows).sum(1) > 5
+
+
+@pytest.mark.parametrize(
+    "mask",
+    [
+        [True, True, False],
+        np.array([True, True, False]),
+        (True, True, False),
+        lambda X: X.columns < 2,
+    ],
+    ids=["list", "array", "tuple", "function"],
+)
+def test_a_mask_chooses_columns_as_in_scikit_learn(mask):
+    explainer = fit(ARRAY, total_is_high, constraints=[Immutable(mask)], max_epochs=0)
+    assert explainer.transform(ARRAY[:1]).tolist() == [[0, 0, 6]]
+
+
+def test_a_mask_that_is_a_series_goes_by_its_index():
+    assert Immutable(pd.Series({"b": False, "a": True})) == Immutable("a")
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"constraints": [Immutable([True, False])]},
+        {"constraints": [Immutable(slice(0, 2))]},
+        {"constraints": [Immutable(float)]},
+        {"constraints": [Range(True, high=3)]},
+        {"categorical_features": [True]},
+        {"feature_weights": {True: 2}},
+        {"causal_graph": [(False, True)]},
+    ],
+    ids=str,
+)
+def test_another_way_to_name_features_is_told_the_forms(params):
+    with pytest.raises(ValueError, match="a mask with True or False for each column"):
+        fit(ARRAY, total_is_high, max_epochs=0, **params)
