@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import hypergeom
 
 from .._core.features import NONE_ON, Feature
-from .._messages import listing, unknown, warn
+from .._messages import listing, warn
+from .selecting import require_column
 
+_BY_CHANCE = 0.02
 _SEPARATOR = re.compile(r"[_=:.\[ -]")
 
 Flags = dict[int, np.ndarray]  # by column position: 1, 0, or NaN where missing
@@ -28,16 +31,31 @@ class DeclaredGroup:
 
 
 def merge_groups(
-    frame: pd.DataFrame, features: list[Feature], declared: Sequence[DeclaredGroup]
+    frame: pd.DataFrame,
+    features: list[Feature],
+    declared: Sequence[DeclaredGroup],
+    apart: Sequence[Collection[Any]] = (),
 ) -> list[Feature]:
-    """Replace the columns of each one-hot group by one feature. `features` has one a column."""
-    flags = _read_flags(frame, features)
+    """Replace the columns of each one-hot group by one feature. `features` has one a column.
+
+    Each entry of `apart` names columns that a rule treats otherwise than all the others.
+    """
+    flags = _read_flags(frame, dict(enumerate(features)))
     allows_none = _declared_groups(frame, flags, declared)
-    for find in (_adjacent_groups, _groups_by_prefix):
-        taken = {c for group in allows_none for c in group}
-        free = {c: flag for c, flag in flags.items() if c not in taken}
-        for group in find(free, frame.columns):
-            allows_none[group] = bool((_n_on(flags, group) == 0).any())
+    allows_none |= dict.fromkeys(_adjacent_groups(_without(flags, allows_none)), False)
+    for group in _groups_by_prefix(_without(flags, allows_none), frame.columns):
+        names = frame.columns[list(group)].tolist()
+        has_none = bool((_n_on(flags, group) == 0).any())
+        if has_none and any(0 < len({*names} & {*some}) < len(names) for some in apart):
+            continue
+        if has_none and _chance_of_never_meeting(flags, group) > _BY_CHANCE:
+            warn(
+                f"No training row has two of {listing(names)} on, but they are so rare that this "
+                "may be chance. They count as separate flags. If they are levels of one category, "
+                "add OneHot(..., allow_none=True) to constraints."
+            )
+            continue
+        allows_none[group] = has_none
 
     merged = dict(enumerate(features))
     for group, allow_none in allows_none.items():
@@ -50,9 +68,30 @@ def merge_groups(
     return [merged[c] for c in sorted(merged)]
 
 
-def _read_flags(frame: pd.DataFrame, features: list[Feature]) -> Flags:
+def exclusive_flags(frame: pd.DataFrame, features: Sequence[Feature]) -> list[list[int]]:
+    """The positions of columns that are never on together, and that a rule has kept apart."""
+    alone = {feature.columns[0]: feature for feature in features if feature.kind != "group"}
+    flags = _read_flags(frame, alone)
+    groups = _groups_by_prefix(flags, frame.columns)
+    return [list(group) for group in groups if _chance_of_never_meeting(flags, group) <= _BY_CHANCE]
+
+
+def _without(flags: Flags, groups: Iterable[tuple[int, ...]]) -> Flags:
+    taken = {c for group in groups for c in group}
+    return {c: flag for c, flag in flags.items() if c not in taken}
+
+
+def _chance_of_never_meeting(flags: Flags, group: Sequence[int]) -> float:
+    """The chance that independent flags, each as often on as these, share no row."""
+    n_rows = len(flags[group[0]])
+    counts = np.array([np.nansum(flags[c]) for c in group])
+    n_taken = np.cumsum(counts) - counts
+    return float(np.prod(hypergeom.pmf(0, n_rows, n_taken, counts)))
+
+
+def _read_flags(frame: pd.DataFrame, by_column: Mapping[int, Feature]) -> Flags:
     flags = {}
-    for c, feature in enumerate(features):
+    for c, feature in by_column.items():
         small_numbers = feature.is_number and feature.minimum >= 0 and feature.maximum <= 1
         binary_levels = feature.levels and set(feature.levels) <= {0, 1}
         if small_numbers or binary_levels:
@@ -73,8 +112,7 @@ def _declared_groups(
     groups: dict[tuple[int, ...], bool] = {}
     for entry in declared:
         for name in entry.names:
-            if name not in frame.columns:
-                raise unknown("feature", name, frame.columns, "OneHot")
+            require_column(name, frame.columns.tolist(), "OneHot")
         group = tuple(sorted({frame.columns.get_loc(name) for name in entry.names}))
         others = {c for other in groups if other != group for c in other}
         for c in group:
@@ -93,7 +131,7 @@ def _declared_groups(
     return groups
 
 
-def _adjacent_groups(flags: Flags, names: pd.Index) -> list[tuple[int, ...]]:
+def _adjacent_groups(flags: Flags) -> list[tuple[int, ...]]:
     """Runs of adjacent columns of which exactly one is on in every row, whatever their names."""
     groups: list[tuple[int, ...]] = []
     for start in flags:
