@@ -4,16 +4,26 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
+from sklearn.ensemble import BaggingClassifier, HistGradientBoostingClassifier, VotingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.naive_bayes import CategoricalNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, OrdinalEncoder, TargetEncoder
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    KBinsDiscretizer,
+    OneHotEncoder,
+    OrdinalEncoder,
+    SplineTransformer,
+    TargetEncoder,
+)
+from sklearn.tree import DecisionTreeClassifier
 
 from sklearn_fcx import FCXPreprocessor
-from sklearn_fcx.constraints import NonDecreasing, Step
+from sklearn_fcx.constraints import NonDecreasing, Passes, Step
 from tests.helpers import fit, grid
 
 REGIONS = list(range(8, 200, 12))
@@ -24,6 +34,13 @@ Y = (X["income"] + 30 * (X["region"] % 24 == 8) > 34).astype(int)
 def behind(*steps, final=None):
     encode = make_column_transformer((make_pipeline(*steps), ["region"]), remainder="passthrough")
     return make_pipeline(encode, final or LogisticRegression(max_iter=999))
+
+
+def one_hot(column):
+    encode = (OneHotEncoder(handle_unknown="ignore"), [column])
+    return make_pipeline(
+        make_column_transformer(encode, remainder="passthrough"), LogisticRegression(max_iter=999)
+    )
 
 
 def library(name, kind):
@@ -55,6 +72,19 @@ MODELS = {
     "xgboost": lambda: library("xgboost", "XGBClassifier")(
         n_estimators=15, feature_types=["q", "c"], enable_categorical=True
     ).fit(X, Y),
+    "booster from a file": lambda: library("lightgbm", "Booster")(
+        model_str=MODELS["booster"]().model_to_string()
+    ),
+    "bagging": lambda: BaggingClassifier(one_hot(1), 3, random_state=0).fit(X, Y),
+    "one against the rest": lambda: OneVsRestClassifier(one_hot("region")).fit(X, Y),
+    "naive Bayes": lambda: behind("passthrough", final=CategoricalNB()).fit(X, Y),
+    "strict": lambda: behind(OneHotEncoder()).fit(X, Y),
+    "function": lambda: (lambda model: lambda rows: model.predict_proba(rows))(MODELS["strict"]()),
+    "look-up": lambda: lambda rows: rows["income"] + 30 * rows["region"].isin(REGIONS[::2]) > 34,
+    "skrub": lambda: make_pipeline(
+        library("skrub", "ApplyToCols")(OneHotEncoder(sparse_output=False), cols=["region"]),
+        LogisticRegression(max_iter=999),
+    ).fit(X, Y),
     "scorecard": lambda: library("optbinning", "Scorecard")(
         library("optbinning", "BinningProcess")(list(X), categorical_variables=["region"]),
         LogisticRegression(),
@@ -68,8 +98,43 @@ def test_a_change_leads_to_a_level_that_exists(name):
     assert explanation.counterfactuals["region"].isin(REGIONS).all()
     actions = explanation.actions
     assert actions.query("action == 'region'")["text"].str.startswith("Change region").all()
-    assert actions.query("action == 'region'")["cost"].tolist()[:1] == [1]
-    assert actions.query("action == 'income'")["amount"].notna().all()
+    if name != "naive Bayes":  # to which income is a category too
+        assert actions.query("action == 'region'")["cost"].tolist()[:1] == [1]
+        assert actions.query("action == 'income'")["amount"].notna().all()
+
+
+@pytest.mark.parametrize(
+    "final",
+    [
+        LogisticRegression(max_iter=999),
+        KNeighborsClassifier(),
+        HistGradientBoostingClassifier(max_iter=15),
+        make_pipeline(SplineTransformer(extrapolation="error"), LogisticRegression()),
+        make_pipeline(FunctionTransformer(np.log1p), DecisionTreeClassifier()),
+    ],
+    ids=["linear", "neighbours", "trees", "a spline that refuses new values", "logarithms"],
+)
+def test_scattered_values_of_a_quantity_stay_numbers(final):
+    in_the_middle = X["region"].between(50, 150) & X["income"].between(10, 30)
+    explainer = fit(X, final.fit(X, in_the_middle), target=True, max_epochs=0)
+    assert all(feature.is_number for feature in explainer._fit_result.state.schema.features)
+
+
+def test_the_codes_of_a_second_model_are_found_too():
+    rules = [Passes(MODELS["one-hot"](), 1)]
+    explainer = fit(X, lambda rows: rows["income"] >= 0, constraints=rules, max_epochs=0)
+    assert explainer.explain(X[Y == 0][::9]).counterfactuals["region"].isin(REGIONS).all()
+
+
+def test_codes_are_found_though_the_rows_lack_some():
+    some = X[X["region"] != 20]
+    explainer = fit(some, MODELS["one-hot"](), max_epochs=0)
+    assert (
+        explainer.explain(some[Y[some.index] == 0][::9])
+        .counterfactuals["region"]
+        .isin(REGIONS)
+        .all()
+    )
 
 
 def test_a_number_that_is_binned_before_it_is_encoded_stays_a_number():

@@ -332,14 +332,6 @@ class Subclass(tree.DecisionTreeClassifier):
             "both rise and fall",
         ),
         (CalibratedClassifierCV(LinearSVC()), "averages 5 models"),
-        (
-            make_pipeline(
-                preprocessing.MaxAbsScaler(),
-                preprocessing.OneHotEncoder(handle_unknown="ignore"),
-                LinearSVC(),
-            ),
-            "categorical_features",
-        ),
     ],
 )
 def test_a_model_that_cannot_be_read_says_why(model, reason):

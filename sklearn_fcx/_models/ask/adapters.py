@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
+import re
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.special import expit, softmax
-from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from ..._messages import brief, warn
+from ..._messages import brief
 
 NOT_FITTED = (
-    "The blackbox is not fitted. Fit it first: "
-    "FCXCounterfactualExplainer().fit(X, y, model.fit(X, y))."
+    "The blackbox is not fitted. Fit it first, as in explainer.fit(X, y, model.fit(X, y)); or pass "
+    "y, and a copy is fitted."
 )
+_UNFITTED = re.compile(r"not (been )?(fitted|initiali[sz]ed)|no trained model|call fit", re.I)
 _METHODS = ("predict", "predict_proba", "decision_function")
 _LIGHTGBM_CLASSIFIERS = ("binary", "multiclass", "cross_entropy")
 
@@ -43,20 +46,20 @@ def adapt(model: Any, wants_number: bool) -> Any:
     return model
 
 
-def fit_if_unfitted(model: Any, X: Any, y: Any) -> Any:
-    """A fitted copy of an estimator that a parameter grid has un-fitted, or else the model."""
-    if y is None or not (isinstance(model, BaseEstimator) and hasattr(model, "fit")):
-        return model
-    try:
+def is_unfitted(model: Any, rows: Any) -> bool:
+    """Some fitted models have no attribute that says so, so `predict` has the last word."""
+    if not (hasattr(model, "get_params") and hasattr(model, "fit")) or isinstance(model, type):
+        return False
+    with contextlib.suppress(Exception):
         check_is_fitted(model)
-    except NotFittedError:
-        warn(
-            "The blackbox that was set is not fitted, as a grid search un-fits the models in its "
-            "grid. A copy is fitted on X and y, and kept in blackbox_. To explain your own fitted "
-            "models, wrap each in sklearn.frozen.FrozenEstimator."
-        )
-        return clone(model).fit(X, y)
-    return model
+        return False
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            model.predict(rows)
+    except Exception as error:
+        says_so = _UNFITTED.search(str(error)) is not None
+        return says_so or isinstance(error, NotFittedError | AttributeError)
+    return False
 
 
 def is_from(model: Any, library: str, name: str | None = None) -> bool:
@@ -151,18 +154,6 @@ def wrapped_models(model: Any) -> list[Any]:
                 (vars(model)[n] for n in names if n in getattr(model, "__dict__", ())), None
             )
     return chain
-
-
-def inner_models(model: Any) -> list[Any]:
-    """The fitted models directly within a wrapper, a vote, a stack or a scorecard."""
-    held = getattr(model, "__dict__", {})
-    if "named_estimators_" in held:
-        return list(held["estimators_"])
-    if "calibrated_classifiers_" in held:
-        return [each.estimator for each in held["calibrated_classifiers_"]]
-    names = ("binning_process_", "best_estimator_", "estimator_", "estimator")
-    is_ensemble = "estimators_" in held  # its `estimator_` is only an unfitted template
-    return [held[name] for name in names if held.get(name) is not None and not is_ensemble][:1]
 
 
 def transformers_of(steps: list[tuple[str, Any]]) -> list[Any]:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -33,9 +35,8 @@ def profile_model(
     y: np.ndarray | None,
     target: Any,
     rng: np.random.Generator,
-    is_clone: bool = False,
 ) -> Model:
-    """Find out all that `fit` needs to know of a model. A clone repeats as its original does."""
+    """Find out all that `fit` needs to know of a model."""
     wants_number = isinstance(target, tuple | list)
     estimator = adapt(model, wants_number)
     _refuse_several_outputs(estimator)
@@ -47,7 +48,7 @@ def profile_model(
             f"The model knows only one class, {list(profile.classes)}. Train it on two or more."
         )
     asked = _with_floor(replace(blank, profile=profile), sample.frame)
-    asked = asked if is_clone else _with_repeatability(asked, sample.frame)
+    asked = _with_repeatability(asked, sample.frame)
     if not asked.has_own_predict:
         return asked
     return with_own_cutoff(
@@ -75,10 +76,15 @@ def recognise_model(model: Any, profile: ModelProfile, probe: Table) -> Model:
 def profile_like(
     other: Any, model: Model, probe: Table, where: str, is_clone: bool = False
 ) -> Model:
-    """Set up another model for the same table and classes, which may be of another kind."""
+    """Set up another model for the same table and classes, which may be of another kind.
+
+    A clone is asked as its original is, unless that has a cut-off which a refit may have moved.
+    """
     if not len(probe):
         return recognise_model(other, model.profile, probe)
     classes = model.profile.classes
+    if is_clone and not model.profile.ask_predict and not model.profile.cutoff:
+        return replace(model, estimator=adapt(other, wants_number=not classes))
     labels = np.array(classes, object) if classes else None
     target = None if classes else (None, None)
     names = getattr(other, "feature_names_in_", None)
@@ -92,7 +98,7 @@ def profile_like(
     own_classes = _own_classes(adapt(other, wants_number=not classes))
     if not own_classes or own_classes == classes:
         like = profile_model(
-            other, model.profile.form, probe, labels, target, np.random.default_rng(0), is_clone
+            other, model.profile.form, probe, labels, target, np.random.default_rng(0)
         )
         own_classes = like.profile.classes
     if own_classes != classes:
@@ -152,7 +158,7 @@ def _read_kind(
     first = model.call(method, sample)
 
     if not classes and (wants_number or _is_regressor(estimator, first)):
-        _refuse_several_numbers(model, method, sample, first)
+        _refuse_several_numbers(model, method, sample, first, target)
         if not wants_number:
             _refuse_probabilities_from_predict(estimator, first)
         spread = float(model.scores(sample).std())
@@ -178,8 +184,8 @@ def _read_probabilities(
     profile = replace(model.profile, kind="probability")
     result = model.call("predict_proba", sample)
     names = model.output_names("predict_proba", sample.head())
-    if _are_probabilities(result[..., 1:]) and not _are_probabilities(result):
-        _refuse_several_numbers(model, "predict_proba", sample, result)
+    if not _are_probabilities(result):
+        _refuse_several_numbers(model, "predict_proba", sample, result, target)
     scores = profile.output.scores(result)
     _refuse_several_labels(model, sample, scores)
     classes = classes or named_classes(names, _distinct(y), target)
@@ -195,19 +201,42 @@ def _are_probabilities(result: np.ndarray) -> bool:
 
 
 def _refuse_several_numbers(
-    model: Model, method: str, sample: pd.DataFrame, result: np.ndarray
+    model: Model, method: str, sample: pd.DataFrame, result: np.ndarray, target: Any
 ) -> None:
     """Raise if one number a row is wanted, and the result holds each class's probability."""
-    n_labels = int(not _are_probabilities(result))  # a first column that is the predicted class
-    if not _are_probabilities(result[..., n_labels:]):
+    if result.ndim < 2:
         return
+    every = list(range(result.shape[1]))
+    for label_at in (None, every[0], every[-1]):
+        places = [c for c in every if c != label_at]
+        if _are_probabilities(result[:, places]):
+            break
+    else:
+        return
+
     names = model.output_names(method, sample.head())
-    last = f"[{names[-1]!r}]" if names else f"[:, {result.shape[1] - 1}]"
+    place = _place_of_target(result, places, label_at, names, target)
+    c = places[-1] if place is None else place
+    which = "the last" if place is None else repr(target)
+    column = f"[{names[c]!r}]" if names else f"[:, {c}]"
     raise ValueError(
-        f"The model returns {'a label and ' * n_labels}a probability for each class. Pass a "
-        "function that picks the probability of the class that you want; for the last, "
-        f"lambda rows: function(rows){last}. Then give target=1, with any threshold."
+        f"The model returns {'' if label_at is None else 'a label and '}a probability for each "
+        "class. Pass a function that picks the probability of the class that you want; for "
+        f"{which}, lambda rows: function(rows){column}. Then give target=1, with any threshold."
     )
+
+
+def _place_of_target(
+    result: np.ndarray, places: list[int], label_at: int | None, names: tuple[Any, ...], target: Any
+) -> int | None:
+    """The column that is highest where the label is the target, or else the one named after it."""
+    if label_at is not None and isinstance(target, str | Real):
+        is_target = result[:, label_at] == target
+        if is_target.any() and not is_target.all():
+            shares = result[:, places].astype(float)
+            return places[(shares[is_target].mean(0) - shares[~is_target].mean(0)).argmax()]
+    ending = re.compile(rf"(^p?|[\W_]){re.escape(str(target))}$")
+    return next((c for c in places if names and ending.search(str(names[c]))), None)
 
 
 def _refuse_several_labels(model: Model, sample: pd.DataFrame, scores: np.ndarray) -> None:

@@ -15,7 +15,6 @@ from .source import (
     EXPONENTIAL,
     IDENTITY,
     LOGISTIC,
-    NodeLists,
     Source,
     SourceTree,
     Unreadable,
@@ -36,21 +35,20 @@ def _with_codes(frame: pd.DataFrame, categories: list[Any] | None = None) -> np.
 
 
 LIGHTGBM_TYPES = ("lightgbm.LGBMClassifier", "lightgbm.LGBMRegressor", "lightgbm.Booster")
+_IS_CATEGORY, _DEFAULT_LEFT, _ZERO_IS_MISSING, _SAW_MISSING = 1, 2, 4, 8  # bits of a test's kind
 
 
 def read_lightgbm(estimator: Any) -> Source:
-    dump = getattr(estimator, "booster_", estimator).dump_model()
-    objective, *options = dump["objective"].split()
+    """From its text format, which is several times as quick to get and to read as its JSON."""
+    text = getattr(estimator, "booster_", estimator).model_to_string()
+    header, *blocks = map(_entries, text.partition("\nend of trees\n")[0].split("\nTree="))
+    objective, *options = header["objective"].split()
     settings = dict(option.split(":") for option in options if ":" in option)
-    n_outputs = dump["num_tree_per_iteration"]
+    n_outputs = int(header["num_tree_per_iteration"])
     scale = float(settings.get("sigmoid", 1))
-    if dump["average_output"]:
-        scale /= len(dump["tree_info"]) / n_outputs
-    trees = []
-    for number, info in enumerate(dump["tree_info"]):
-        lists = NodeLists()
-        _lightgbm_add(lists, info["tree_structure"], scale)
-        trees.append(lists.tree(1, number % n_outputs))
+    if "average_output" in header:
+        scale /= len(blocks) / n_outputs
+    trees = [_lightgbm_tree(block, scale, n % n_outputs) for n, block in enumerate(blocks)]
     link = EXPONENTIAL if objective in ("poisson", "gamma", "tweedie") else IDENTITY
     if objective in ("binary", "multiclass", "cross_entropy"):
         link = LOGISTIC
@@ -64,24 +62,45 @@ def _lightgbm_inputs(estimator: Any, X: Any) -> np.ndarray:
     return as_numbers(X)
 
 
-def _lightgbm_add(lists: NodeLists, node: dict[str, Any], scale: float) -> int:
-    if node.get("leaf_coeff"):
+def _entries(block: str) -> dict[str, str]:
+    return dict(line.partition("=")[::2] for line in block.splitlines())
+
+
+def _lightgbm_tree(block: dict[str, str], scale: float, output: int) -> SourceTree:
+    """The leaves come after the tests. LightGBM writes the child "leaf k" as the number -k - 1."""
+
+    def numbers(name: str, dtype: type) -> np.ndarray:
+        return np.array(block.get(name, "").split(), dtype)
+
+    if block.get("leaf_coeff", "").strip():
         raise Unreadable("its leaves are linear models")
-    if "leaf_value" in node:
-        return lists.add(value=[scale * node["leaf_value"]])
-    at = lists.add(column=node["split_feature"])
-    if node["decision_type"] == "==":
-        lists.categories[at] = tuple(map(int, str(node["threshold"]).split("||")))
-    elif node["missing_type"] == "Zero":
+    kind, threshold = numbers("decision_type", int), numbers("threshold", float)
+    is_category = kind & _IS_CATEGORY > 0
+    if (~is_category & (kind & _ZERO_IS_MISSING > 0)).any():
         raise Unreadable("it takes zero for missing")
-    else:
-        # Where training saw nothing missing, LightGBM reads NaN as 0.
-        saw_missing = node["missing_type"] == "NaN"
-        missing_left = node["default_left"] if saw_missing else node["threshold"] >= 0
-        lists.nodes[at].update(threshold=node["threshold"], missing_left=missing_left)
-    lists.nodes[at]["left"] = _lightgbm_add(lists, node["left_child"], scale)
-    lists.nodes[at]["right"] = _lightgbm_add(lists, node["right_child"], scale)
-    return at
+    # Where training saw nothing missing, LightGBM reads NaN as 0.
+    missing_left = np.where(kind & _SAW_MISSING, kind & _DEFAULT_LEFT > 0, threshold >= 0)
+
+    categories = {}
+    for at in np.flatnonzero(is_category).tolist():  # its threshold is the place of a set of bits
+        first, stop = numbers("cat_boundaries", int)[int(threshold[at]) :][:2]
+        words = numbers("cat_threshold", int)[first:stop].astype("<u4")
+        bits = np.unpackbits(words.view(np.uint8), bitorder="little")
+        categories[at] = tuple(np.flatnonzero(bits).tolist())
+
+    values = scale * numbers("leaf_value", float)
+    none = np.zeros(len(values), int)
+    left, right = numbers("left_child", int), numbers("right_child", int)
+    return SourceTree(
+        column=np.concatenate([numbers("split_feature", int), none - 1]),
+        threshold=np.concatenate([threshold * ~is_category, none]),
+        left=np.concatenate([np.where(left < 0, len(kind) + ~left, left), none]),
+        right=np.concatenate([np.where(right < 0, len(kind) + ~right, right), none]),
+        missing_left=np.concatenate([missing_left & ~is_category, none > 0]),
+        value=np.concatenate([np.zeros(len(kind)), values])[:, None],
+        first_output=output,
+        categories=categories,
+    )
 
 
 _XGBOOST = ("XGBClassifier", "XGBRegressor", "XGBRFClassifier", "XGBRFRegressor", "Booster")

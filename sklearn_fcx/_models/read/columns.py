@@ -305,9 +305,7 @@ class Columns:
 
 def _probes(feature: Feature, cells: np.ndarray, declared: np.ndarray) -> np.ndarray:
     if not feature.is_number:
-        return np.arange(
-            sum(feature.seen) if feature.kind == "category" else len(feature.levels), dtype=float
-        )
+        return np.arange(len(feature.levels) * any(feature.seen), dtype=float)
     known = np.unique(cells[~np.isnan(cells)])
     spread = known[np.linspace(0, len(known) - 1, _MOST_PROBES).astype(int)] if len(known) else []
     top = feature.minimum + feature.span
