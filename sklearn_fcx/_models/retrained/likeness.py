@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..ask.adapters import inner_models, is_from
+from ..ask.adapters import is_from
 from ..ask.asking import Model
 
 _MOST_SPREADS = 4.0  # the model may be this many times as far from a refit as two refits are
@@ -23,8 +23,20 @@ _XGBOOST_SETTINGS = ("n_estimators", "learning_rate", "eta", "max_depth", "max_l
 
 def lost_setting(model: Any) -> str | None:
     """What the model, or a part of it, was fitted with and a clone lacks; None if nothing shows."""
-    parts = [step for _, step in model.steps] if hasattr(model, "steps") else inner_models(model)
+    parts = [step for _, step in model.steps] if hasattr(model, "steps") else _inner_models(model)
     return _lost_by(model) or next(filter(None, map(lost_setting, parts)), None)
+
+
+def _inner_models(model: Any) -> list[Any]:
+    """The fitted models directly within a wrapper, a vote, a stack or a scorecard."""
+    held = getattr(model, "__dict__", {})
+    if "named_estimators_" in held:
+        return list(held["estimators_"])
+    if "calibrated_classifiers_" in held:
+        return [each.estimator for each in held["calibrated_classifiers_"]]
+    names = ("binning_process_", "best_estimator_", "estimator_", "estimator")
+    is_ensemble = "estimators_" in held  # its `estimator_` is only an unfitted template
+    return [held[name] for name in names if held.get(name) is not None and not is_ensemble][:1]
 
 
 def _lost_by(part: Any) -> str | None:

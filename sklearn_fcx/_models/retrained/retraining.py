@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import copy
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import joblib
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from tqdm.auto import tqdm
 
@@ -18,24 +19,25 @@ from ..._tables.table import Table
 from ..ask.adapters import is_from, wrapped_models
 from ..ask.asking import Model
 from ..ask.cutoffs import has_cutoff
+from .cloning import fit_clone, parts_of, template_of
 from .likeness import lost_setting, scores_alike
 
-FEWEST_TO_SPLIT = 4  # two to steer the search, and two to judge it
-_USUAL_REFITS = 40
+# If k of n refits accept an answer, about k in n + 1 others do. So 45 of 49 stand for 90%, where
+# 36 of 40 would stand for 88%. The same holds for any tenth.
+_USUAL_REFITS = 49
 _MOST_REFITS = 400
 _GIVE_A_LIST = "Pass fitted models instead: retrained=[model_1, model_2, ...]."
-_SEEDS = ("random_state", "random_seed", "seed")
 
 
 def fewest_for(share: float) -> int:
     """With fewer models, a share cannot be told from all of them."""
-    return max(math.ceil(round(1 / (1 - share), 6)), FEWEST_TO_SPLIT)
+    return math.ceil(round(1 / (1 - share), 6))
 
 
 def usual_number(share: float | None) -> int:
     if share is None:
         return 0
-    return int(np.clip(2 * fewest_for(share), _USUAL_REFITS, _MOST_REFITS))
+    return int(np.clip(2 * fewest_for(share) - 1, _USUAL_REFITS, _MOST_REFITS))
 
 
 def require_enough(n_models: int, share: float | None) -> None:
@@ -57,17 +59,21 @@ def refit(
     n_jobs: int | None,
     verbose: int,
 ) -> list[Any]:
-    """Clones of `blackbox`, each fitted on its own sample of the rows with its own seed."""
+    """Clones of `blackbox`, each fitted on its own sample of the rows with its own seed.
+
+    `labels` have the shape that the user gave them, as some models take no other.
+    """
     _require_refittable(blackbox)
     if labels is None:
         raise ValueError(f"Retraining the model needs labels. Call fit(X, y). Or: {_GIVE_A_LIST}")
-    holds_out = any(_holds_rows_out(part) for _, part in _parts(blackbox))
+    holds_out = any(_holds_rows_out(part) for _, part in parts_of(blackbox))
     samples = [_sample(table, holds_out, rng) for _ in range(n_models)]
-    template = _clonable(blackbox)
+    with _cloning():
+        template = template_of(blackbox)
     if model.profile.classes:
-        _require_every_class(labels, samples)
+        _require_every_class(labels.ravel(), samples)
     jobs = (
-        joblib.delayed(_fit_clone)(
+        joblib.delayed(fit_clone)(
             template,
             model.as_input(table.frame.iloc[sample].reset_index(drop=True)),
             labels[sample],
@@ -75,13 +81,14 @@ def refit(
         )
         for sample in samples
     )
-    fitted = joblib.Parallel(n_jobs, return_as="generator")(jobs)
-    fitted = tqdm(fitted, "Retraining", n_models, unit="model", disable=not verbose)
+    with _cloning():
+        fitted = joblib.Parallel(n_jobs, return_as="generator")(jobs)
+        fitted = list(tqdm(fitted, "Retraining", n_models, unit="model", disable=not verbose))
     return [_with_cutoff_of(blackbox, refitted) for refitted in fitted]
 
 
 def _require_refittable(blackbox: Any) -> None:
-    for name, part in _parts(blackbox):
+    for name, part in parts_of(blackbox):
         # `clone` hands back a frozen model as it is, so every refit would be the same.
         if isinstance(part, FrozenEstimator) and not hasattr(part, "transform"):
             subject = f"The model's step {name!r}" if name else "The model"
@@ -106,13 +113,6 @@ def require_like(model: Model, refits: list[Model], frame: pd.DataFrame) -> None
         )
 
 
-def _parts(model: Any) -> list[tuple[str, Any]]:
-    """The model and every estimator within it, each under the name of its parameter."""
-    params = model.get_params() if hasattr(model, "get_params") else {}
-    inner = [(name, part) for name, part in params.items() if hasattr(part, "fit")]
-    return [("", model), *inner]
-
-
 def _holds_rows_out(part: Any) -> bool:
     """Whether an estimator validates on some of its training rows: in folds, or to stop early."""
     settings = getattr(part, "__dict__", {})
@@ -120,20 +120,6 @@ def _holds_rows_out(part: Any) -> bool:
         return settings["n_iter_no_change"] is not None
     stops_early = settings.get("do_early_stopping_", settings.get("early_stopping"))
     return "cv" in settings or stops_early is True or bool(settings.get("validation_size"))
-
-
-def _clonable(blackbox: Any) -> Any:
-    """The model with each CatBoost part stated so that `clone` takes it, seed and all."""
-    restated = {}
-    for _, part in _parts(blackbox):
-        if is_from(part, "catboost"):
-            params = {k: v for k, v in part.get_params().items() if k not in _SEEDS}
-            if part.is_fitted() and part.get_cat_feature_indices():
-                params["cat_features"] = part.get_cat_feature_indices()
-            # CatBoost copies a list that it is given, which `clone` takes for a change.
-            params = {k: tuple(v) if isinstance(v, list) else v for k, v in params.items()}
-            restated[id(part)] = type(part)(**params, random_seed=0)
-    return copy.deepcopy(blackbox, restated) if restated else blackbox
 
 
 def _sample(table: Table, holds_out: bool, rng: np.random.Generator) -> np.ndarray:
@@ -164,17 +150,14 @@ def _require_every_class(labels: np.ndarray, samples: list[np.ndarray]) -> None:
             )
 
 
-def _fit_clone(template: Any, X: Any, y: np.ndarray, seed: int) -> Any:
+@contextmanager
+def _cloning() -> Iterator[None]:
     try:
-        refitted = clone(template)
-        seeds = [name for name in refitted.get_params() if name.split("__")[-1] in _SEEDS]
-        refitted.set_params(**dict.fromkeys(seeds, seed))
-        refitted.fit(X, y)
+        yield
     except Exception as error:
         raise ValueError(
             f"Retraining a clone of the model failed ({brief_error(error)}). {_GIVE_A_LIST}"
         ) from error
-    return refitted
 
 
 def _with_cutoff_of(blackbox: Any, refitted: Any) -> Any:
