@@ -1,1 +1,6 @@
-"""The user's model: asking it, and what counts as reaching the goal."""
+"""The user's models.
+
+`ask` calls a model, whatever its library. `read` turns its trees or weights into arrays, where that
+is possible. `goals` say which scores count as a success, and `retrained` makes and holds the
+refits.
+"""

@@ -41,9 +41,17 @@ class SecondModel:
     fingerprint: str | None
 
     @classmethod
-    def of(cls, given: Any, target: Any, form: Form, sample: Table) -> SecondModel:
-        model = profile_model(given, form, sample, None, target, np.random.default_rng(0))
+    def of(
+        cls, given: Any, target: Any, form: Form, sample: Table, labels: np.ndarray | None = None
+    ) -> SecondModel:
+        model = profile_model(given, form, sample, labels, target, np.random.default_rng(0))
         return cls(given, *with_reading(model, sample), fingerprint(model, sample.frame))
+
+    def as_it_is(self, sample: Table) -> SecondModel:
+        """Set up again, in case it has been fitted in place."""
+        target = None if self.model.profile.classes else (None, None)
+        labels = np.array(self.model.profile.classes, object) if target is None else None
+        return SecondModel.of(self.given, target, self.model.profile.form, sample, labels)
 
     @cached_property
     def branches(self) -> Branches | None:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.special import logit
 
-from ..._expressions.evaluating import NUMBER, Evaluator
+from ..._expressions.evaluating import Evaluator
+from ..._expressions.tree import NUMBER
 from ..._tables.table import Table
 from ..ask.asking import Model
 from ..ask.outputs import ModelProfile

@@ -43,7 +43,7 @@ READERS: dict[tuple[str, ...], Callable[[Any], Source]] = {
 }
 _TOLERANCE = 2e-5  # in logits; XGBoost adds its leaves in float32
 _SPARE_ADDITIONS = 8  # for the steps before the sum, and the link after it
-_N_AT_THRESHOLDS = 1000
+_N_CHECKED = 2000
 _N_AT_CUTOFF = 20  # on each side
 _MOST_NODES = 5_000_000
 
@@ -139,9 +139,10 @@ class ReadModel:
     def covers(self, table: Table) -> np.ndarray:
         """The rows that hold nothing the reading has not seen, such as a new level."""
         is_unseen = (table.origin < 0) & ~self.reading.is_number
-        n_seen = [sum(f.seen) if f.kind == "category" else np.inf for f in table.schema.features]
-        is_unseen |= table.origin >= n_seen
         is_missing = np.isnan(table.origin)
+        for j, feature in enumerate(table.schema.features):
+            if feature.kind == "category" and not all(feature.seen):
+                is_unseen[:, j] = ~feature.is_seen(table.origin[:, j]) & ~is_missing[:, j]
         is_unread = is_missing & ~self.reads_missing
         for j in np.flatnonzero(is_missing.any(0)).tolist():
             at, cells = table.missing_objects(j)
@@ -167,13 +168,16 @@ def _float_size(storage: np.dtype) -> int:
     return storage.itemsize if storage.kind == "f" else 8
 
 
-def read_model(model: Model, sample: Table) -> ReadModel | str:
-    """The reading or, if there can be none, the reason. `sample` holds training rows."""
+def read_model(model: Model, sample: Table, n_checked: int = _N_CHECKED) -> ReadModel | str:
+    """The reading or, if there can be none, the reason. `sample` holds training rows.
+
+    The reading is checked on up to `n_checked` of them, and on half as many rows at its thresholds.
+    """
     try:
         # The probes hold values that no real row has, and the steps may warn of those.
         with warnings.catch_warnings(action="ignore"):
             read = _read(model, sample)
-            _check(read, model, sample)
+            _check(read, model, sample, n_checked)
     except Unreadable as reason:
         return str(reason)
     except Exception as error:
@@ -237,9 +241,9 @@ def _rounding(source: Source, sample: Table) -> float:
     return float(np.finfo(np.float32 if is_narrow else source.sum_precision).eps)
 
 
-def _check(read: ReadModel, model: Model, sample: Table) -> None:
-    sample = sample.take(np.flatnonzero(read.covers(sample)))
-    at_thresholds = Table(sample.schema, sample.build(*_near_thresholds(read, sample)))
+def _check(read: ReadModel, model: Model, sample: Table, n_rows: int) -> None:
+    sample = sample.take(np.flatnonzero(read.covers(sample))[:n_rows])
+    at_thresholds = Table(sample.schema, sample.build(*_near_thresholds(read, sample, n_rows // 2)))
     for table, which in ((sample, "training rows"), (at_thresholds, "rows at its thresholds")):
         if not read.agrees(table.origin, model.scores(table.frame), model.profile.unit).all():
             raise Unreadable(f"the reading disagrees with it on {which}")
@@ -261,10 +265,10 @@ def _check_cutoff(read: ReadModel, model: Model, table: Table) -> None:
         raise Unreadable("the reading disagrees with its predict near the cut-off")
 
 
-def _near_thresholds(read: ReadModel, sample: Table) -> tuple[np.ndarray, np.ndarray]:
+def _near_thresholds(read: ReadModel, sample: Table, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     """Rows with cells moved to other levels, and to the grid points beside a threshold."""
     rng = np.random.default_rng(0)
-    sources = rng.integers(len(sample), size=_N_AT_THRESHOLDS)
+    sources = rng.integers(len(sample), size=n_rows)
     values = sample.origin[sources]
     for j, feature in enumerate(sample.schema.features):
         at = np.flatnonzero(rng.random(len(values)) < 0.3)

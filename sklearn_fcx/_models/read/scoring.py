@@ -37,7 +37,7 @@ class ReadingScorer(Scorer):
         self._model = ModelStructure(
             reading=read.reading,
             cuts=read.cuts,
-            goals=raw_goals([read], [goal], aims),
+            goals=_raw_goals(read, goal, aims),
             slack=_slack(read, goal, aims, extent),
             leaf_slack=read.leaf_slack,
             domain=read.domain,
@@ -101,26 +101,21 @@ def _slack(read: ReadModel, goal: Goal, aims: np.ndarray, extent: np.ndarray) ->
     return error
 
 
-def raw_goals(reads: list[ReadModel], goals: list[Goal], aims: np.ndarray) -> RawGoals:
-    """State each model's goal in terms of its raw scores, for rows with these aims."""
-    link = reads[0].link
-    n_outputs = len(reads[0].reading.bias)
-    ends = np.zeros((2, len(aims), len(reads)))
+def _raw_goals(read: ReadModel, goal: Goal, aims: np.ndarray) -> RawGoals:
+    """State the goal in terms of the model's raw scores, for rows with these aims."""
+    low = high = np.zeros(len(aims))
     wanted = np.ones((len(aims), 1), bool)
-    if n_outputs > 1:
+    if len(read.reading.bias) > 1:
         wanted = np.ascontiguousarray(aims[:, :-1] > 0)
     else:
-        for place, (read, goal) in enumerate(zip(reads, goals, strict=True)):
-            low, high = goal.last_score_between(aims)
-            ends[0, :, place] = np.where(np.isinf(low), low, read.link.raw_of(low))
-            ends[1, :, place] = np.where(np.isinf(high), high, read.link.raw_of(high))
+        ends = goal.last_score_between(aims)
+        low, high = (np.where(np.isinf(end), end, read.link.raw_of(end)) for end in ends)
     return RawGoals(
-        low=ends[0],
-        high=ends[1],
+        low=low.reshape(-1, 1),
+        high=high.reshape(-1, 1),
         wanted=wanted,
-        threshold=goals[0].cutoffs(aims) + goals[0].headroom,
-        lead=2.0 * goals[0].headroom,
-        is_softmax=link.is_softmax,
-        n_std=np.zeros(len(aims)),
-        least_deviation=np.zeros(len(aims)),
+        threshold=(goal.cutoffs(aims) + goal.headroom).reshape(-1, 1),
+        lead=np.array([2.0 * goal.headroom]),
+        is_softmax=read.link.is_softmax,
+        needed=np.zeros(len(aims), np.int64),
     )
