@@ -8,9 +8,6 @@ import numpy as np
 
 from .._core.features import changed_cells
 from .._messages import brief
-from ..constraints._between import IncreaseImplies, LessEqual
-from ..constraints._functions import Custom
-from ..constraints._levels import SeenTogether
 from .rows import RuleRows
 from .rule import Rule
 
@@ -21,8 +18,7 @@ def as_invariant_list(given: Any) -> list[Rule]:
     if not isinstance(given, list | tuple) or not all(isinstance(rule, Rule) for rule in given):
         raise TypeError(f"invariants is {brief(given)}. Give 'auto', None, or a list of rules.")
     for rule in given:
-        is_text = isinstance(rule, Custom) and rule._is_text
-        if not is_text and not isinstance(rule, LessEqual | IncreaseImplies | SeenTogether):
+        if not rule._is_relation:
             raise ValueError(
                 f"invariants holds {rule!r}, which is no plain relation between columns, as "
                 "LessEqual or Custom with text is. Put it in constraints."

@@ -6,7 +6,11 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 from sklearn_fcx import FCXCounterfactualExplainer, constraints
-from sklearn_fcx.constraints import Custom, Immutable, LessEqual, Mutable, Range
+from sklearn_fcx._fitting.invariants.learning import learn_invariants
+from sklearn_fcx._tables.schema import learn_schema
+from sklearn_fcx._tables.table import Table
+from sklearn_fcx.constraints import Custom, Derived, Immutable, LessEqual, Mutable, Range
+from sklearn_fcx.inspection import draft_rules
 from tests.helpers import answer, changed, fit
 
 
@@ -229,6 +233,41 @@ def test_a_role_shows_where_an_invariant_redirected_an_answer():
     row = {"minutes": 200.0, "charge": 34.0, "x1": 1.0}
     redirected = tied(Immutable("charge")).explain(row, annotate=True)
     assert redirected.annotations[["feature", "role"]].values.tolist() == [["x1", "invariant"]]
-    assert "a cheaper change would not fit the other values" in redirected.describe(position=0)
+    note = "a cheaper change would not fit the other values"
+    assert note not in redirected.describe()  # of an only step, it would read as "needless"
     followed = tied(Immutable("x1")).explain(row, annotate=True)
     assert followed.annotations["role"].tolist() == ["decision", "invariant"]
+    assert note in followed.describe()
+
+
+@pytest.mark.parametrize("decimals", [1, 3])
+def test_a_multiple_keeps_the_digits_that_it_needs(decimals):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"points": rng.integers(0, 33, 600), "other": rng.normal(size=600)})
+    X["percent"] = (3.125 * X["points"]).round(decimals)
+    draft = draft_rules(X, X["points"] > 16, target=True)
+    [derived] = [rule for rule in draft.constraints if isinstance(rule, Derived)]
+    computed = X.eval(derived.function.removeprefix("round(").split(",")[0].rstrip(")"))
+    assert computed.to_numpy() == pytest.approx(X[derived.feature].to_numpy(), abs=0.051)
+
+
+@pytest.mark.parametrize(
+    ("levels", "cuts", "expected"),
+    [
+        ([1, 0], [37], "level == (1 if weeks < 37 else 0)"),
+        ([True, False], [37], "level == (True if weeks < 37 else False)"),
+        (
+            ["very", "a bit", "no"],
+            [32, 37],
+            "level == ('very' if weeks < 32 else 'a bit' if weeks < 37 else 'no')",
+        ),
+    ],
+)
+def test_a_level_that_a_number_decides_is_learned_and_kept(levels, cuts, expected):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"weeks": rng.integers(25, 44, 500), "weight": rng.normal(3, 1, 500)})
+    X["level"] = np.array(levels)[np.searchsorted(cuts, X["weeks"], "right")]
+    assert Custom(expected) in learn_invariants(Table(learn_schema(X), X))
+    explainer = fit(X, lambda X: X["weeks"] >= 38, plausibility=1.0, max_epochs=0)
+    assert explainer.transform(X.head(20))["level"].eq(levels[-1]).all()
+    assert not explainer.check(X[X["weeks"] < 37][:1], {"weeks": 38})["plausible"].item()

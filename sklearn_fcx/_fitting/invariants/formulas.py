@@ -25,6 +25,7 @@ class Identity:
     condition: str
     formula: str | None  # what the first feature is; None if only a band around it is known
     share: float
+    middle: str | None = None  # of such a band
 
 
 def robust_fit(target: np.ndarray, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

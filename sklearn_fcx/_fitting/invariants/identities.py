@@ -11,6 +11,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .bands import bands
 from .formulas import FEWEST_COMPLETE, Identity
 from .products import find_product, logarithms
 from .sample import Sample
@@ -27,7 +28,8 @@ def identities(sample: Sample) -> list[Identity]:
     multiples = {each.features[0] for each in sums if len(each.features) == 2}
     products = _among(sample, sorted({*sample.numbers} - multiples), logarithms, find_product)
     # Numbers that vary little make a product of any sum.
-    return sums + [p for p in products if not any({*p.features} <= {*s.features} for s in sums)]
+    products = [p for p in products if not any({*p.features} <= {*s.features} for s in sums)]
+    return sums + products + bands(sample)
 
 
 def _among(

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from .sample import ALWAYS, Sample, beats_chance, is_confirmed, without_implied, written
+from ..._expressions.writing import written_value
+from .sample import ALWAYS, Sample, beats_chance, is_confirmed, without_implied
 
 _SCREENED_ROWS = 64  # a pair that fails in these few is not looked at further
 _MOST_PAIRS = 3000
@@ -84,8 +85,8 @@ def _are_plain(levels: tuple[object, ...]) -> bool:
 
 
 def _clause(sample: Sample, cause: int, effect: int, value: float, codes: pd.Series) -> str:
-    levels = [written(sample.features[cause].levels[int(code)]) for code in sorted(codes)]
+    levels = [written_value(sample.features[cause].levels[int(code)]) for code in sorted(codes)]
     elsewhere = f"!= {levels[0]}" if len(levels) == 1 else f"not in ({', '.join(levels)})"
     feature = sample.features[effect]
-    fixed = written(float(value) if feature.is_number else feature.levels[int(value)])
+    fixed = written_value(float(value) if feature.is_number else feature.levels[int(value)])
     return f"{sample.name(cause)} {elsewhere} or {sample.name(effect)} == {fixed}"

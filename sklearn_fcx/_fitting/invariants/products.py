@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..._expressions.writing import written_value
 from .formulas import (
     FEWEST_COMPLETE,
     FITTED_ROWS,
@@ -19,9 +20,10 @@ from .formulas import (
     share_that_holds,
     tolerance,
 )
-from .sample import ALWAYS, MANY_VALUES, MOSTLY, Sample, is_confirmed, written
+from .sample import ALWAYS, MANY_VALUES, MOSTLY, Sample, is_confirmed
 
 _MOST_FACTORS = 3
+_MOST_DIGITS = 7
 _OFF_WHOLE = 0.2  # how far a fitted power may be from a whole number
 _WIDEST_BAND = 0.15  # how far most rows may be from the product, as a logarithm
 _NARROWING = 3  # each column must make the band this many times narrower
@@ -82,7 +84,7 @@ def _solved_for(target: int, powers: dict[int, int]) -> tuple[int, dict[int, int
 
 def _product(sample: Sample, powers: dict[int, int], constant: float) -> tuple[str, np.ndarray]:
     """The product as text, and its value in each row."""
-    text, values = written(constant), np.full(len(sample.values), constant)
+    text, values = written_value(constant), np.full(len(sample.values), constant)
     for j, power in sorted(powers.items(), key=lambda item: (item[1] < 0, item[0])):
         text += f" {'*' if power > 0 else '/'} {sample.name(j)}" + " ** 2" * (abs(power) == 2)
         factor = sample.values[:, j] ** abs(power)
@@ -108,17 +110,17 @@ def _exact(
     step = 10.0 ** -sample.features[target].decimals
     allowed = tolerance(cells, 0.51 * step)
     typical = float(np.nanmedian(_ratios(sample, target, powers)))
-    for constant in dict.fromkeys(float(f"{typical:.{digits}g}") for digits in (1, 2, 3, 6)):
-        text, values = _product(sample, powers, constant)
-        misses = np.abs(cells - values)
-        if np.sum(misses <= allowed) >= MOSTLY * np.sum(misses >= 0):
-            break
-    else:
+    constants = [float(f"{typical:.{digits}g}") for digits in range(1, _MOST_DIGITS)]
+    results = [_product(sample, powers, constant) for constant in constants]
+    n_kept = np.array([np.sum(np.abs(cells - values) <= allowed) for _, values in results])
+    text, values = results[np.argmax(n_kept >= ALWAYS * n_kept.max())]  # the shortest that serves
+    misses = np.abs(cells - values)
+    if n_kept.max() < MOSTLY * np.sum(misses >= 0):
         return None
     share = share_that_holds(sample, features, ~(misses <= allowed))
     if not share:
         return None
-    room = written(rounded_up(max(largest_miss(misses, allowed), step / 2)))
+    room = written_value(rounded_up(max(largest_miss(misses, allowed), step / 2)))
     identity = Identity(
         features=features,
         condition=f"-{room} <= {sample.name(target)} - {text} <= {room}",
@@ -149,5 +151,6 @@ def _band(sample: Sample, target: int, powers: dict[int, int]) -> Identity | Non
         features=[target, *sorted(powers)],
         condition=f"{least} <= {sample.name(target)} <= {most}",
         formula=None,
+        middle=_product(sample, powers, float(f"{np.median(usual):.2g}"))[0],
         share=1 - breaks[~np.isnan(ratios)].mean(),
     )

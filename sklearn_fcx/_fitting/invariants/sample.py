@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import keyword
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +10,7 @@ import pandas as pd
 from scipy.special import bdtr
 
 from ..._core.features import Feature, without_codes
+from ..._expressions.writing import written_name
 from ..._tables.table import Table
 
 ALWAYS = 0.995  # the share of the rows in which an invariant must hold
@@ -57,9 +57,7 @@ class Sample:
 
     def name(self, j: int) -> str:
         """The name of feature `j` in an expression: in backticks, unless it is an identifier."""
-        name = str(self.features[j].name)
-        is_plain = name.isidentifier() and name.isascii() and not keyword.iskeyword(name)
-        return name if is_plain else f"`{name}`"
+        return written_name(self.features[j].name)
 
 
 def is_confirmed(breaks: np.ndarray, counts: np.ndarray, share: float = ALWAYS) -> bool:
@@ -73,11 +71,6 @@ def beats_chance(n_broken: int, n_rows: int, by_chance: float, n_tried: int) -> 
     if by_chance < _LEAST_BY_CHANCE:
         return False
     return bool(bdtr(n_broken, n_rows, by_chance) * n_tried < _FALSE_FIND)
-
-
-def written(value: Any) -> str:
-    """A number or level as an expression writes it."""
-    return f"{value:.12g}" if isinstance(value, float) else repr(value)
 
 
 def without_implied(links: list[tuple[Any, Any]]) -> list[tuple[Any, Any]]:

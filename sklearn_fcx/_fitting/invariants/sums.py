@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..._expressions.writing import written_value
 from .formulas import (
     FEWEST_COMPLETE,
     FITTED_ROWS,
@@ -16,9 +17,10 @@ from .formulas import (
     share_that_holds,
     tolerance,
 )
-from .sample import ALWAYS, MOSTLY, Sample, written
+from .sample import ALWAYS, MOSTLY, Sample
 
 _MOST_DIGITS = 9
+_CLOSE = 1.1
 _IDLE_TERM = 1e-3  # of the column's standard deviation
 
 
@@ -76,12 +78,18 @@ def _fitted(sample: Sample, features: list[int]) -> Identity | None:
     cells = complete_rows(sample.values[:, features])
     allowed = _allowed_miss(sample, features, exact)
     rest = cells[:, 0] - cells[:, 1:] @ exact
-    most = np.sum(np.abs(rest - np.median(rest)) <= allowed)
+    misses = np.abs(rest - np.median(rest))
+    if not (misses <= allowed).any():
+        return None
+    # Shorter coefficients must fit about as closely as the exact ones do.
+    last_digit = 10.0 ** -sample.features[features[0]].decimals
+    close = min(allowed, max(_CLOSE * largest_miss(misses, allowed), 0.51 * last_digit))
+    most = np.sum(misses <= close)
     for digits in range(1, _MOST_DIGITS):
         slopes = np.array([float(f"{slope:.{digits}g}") for slope in exact])
         rest = cells[:, 0] - cells[:, 1:] @ slopes
         for constant in (0.0, float(f"{np.median(rest):.{digits}g}")):
-            if np.sum(np.abs(rest - constant) <= allowed) >= max(ALWAYS * most, 1):
+            if np.sum(np.abs(rest - constant) <= close) >= max(ALWAYS * most, 1):
                 return _identity(sample, features, slopes, constant, allowed)
     return None
 
@@ -99,13 +107,15 @@ def _identity(
     left = _weighted([1, *-slopes], [target, *terms])
     worst = largest_miss(misses, allowed)
     steps = 10.0 ** -np.array([sample.features[j].decimals for j in features])
-    condition = f"{left} == {written(constant)}"
+    condition = f"{left} == {written_value(constant)}"
     if worst or (np.r_[steps, slopes, constant] % 1).any():
         room = rounded_up(max(worst, steps[0] / 2))
-        condition = f"{written(constant - room)} <= {left} <= {written(constant + room)}"
+        condition = (
+            f"{written_value(constant - room)} <= {left} <= {written_value(constant + room)}"
+        )
     formula = _weighted(slopes, terms)
     if constant:
-        formula += f" {'+' if constant > 0 else '-'} {written(abs(constant))}"
+        formula += f" {'+' if constant > 0 else '-'} {written_value(abs(constant))}"
     formula = as_stored(formula, results, cells[:, 0])
     return Identity(features=features, condition=condition, formula=formula, share=share)
 
@@ -114,6 +124,6 @@ def _weighted(slopes: np.ndarray | list[float], names: list[str]) -> str:
     """Such as "a - 0.5 * b"."""
     text = ""
     for slope, name in zip(slopes, names, strict=True):
-        factor = "" if abs(slope) == 1 else f"{written(float(abs(slope)))} * "
+        factor = "" if abs(slope) == 1 else f"{written_value(float(abs(slope)))} * "
         text += f" {'+' if slope > 0 else '-'} {factor}{name}"
     return text.removeprefix(" + ").lstrip()
