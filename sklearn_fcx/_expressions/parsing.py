@@ -11,7 +11,6 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
 
 from .._messages import brief, did_you_mean
 
@@ -34,7 +33,9 @@ _ALLOWED = (
 
 
 @dataclass(frozen=True)
-class Expression:
+class Syntax:
+    """A text that is well formed. Its names have not been looked up."""
+
     text: str
     tree: ast.expr
 
@@ -56,7 +57,7 @@ def _pointing_at(text: str, place: int, fault: str) -> ValueError:
 
 
 @lru_cache(maxsize=1024)
-def parse(text: str) -> Expression:
+def parse(text: str) -> Syntax:
     text = text.strip()
     if len(text) > LONGEST_TEXT:
         raise ValueError(f"The expression {brief(text)} is longer than {LONGEST_TEXT} characters.")
@@ -68,9 +69,9 @@ def parse(text: str) -> Expression:
         raise _pointing_at(text, place, fault) from None
     except (ValueError, RecursionError, MemoryError):
         raise ValueError(f"The expression {brief(text)} cannot be read. {_ALLOWED}") from None
-    expression = Expression(text, tree)
-    _check(expression, tree, depth=0)
-    return expression
+    syntax = Syntax(text, tree)
+    _check(syntax, tree, depth=0)
+    return syntax
 
 
 def _masked(match: re.Match[bytes]) -> bytes:
@@ -82,14 +83,14 @@ def _masked(match: re.Match[bytes]) -> bytes:
     return b" " if found.isspace() else found
 
 
-def _check(expression: Expression, node: ast.expr, depth: int) -> None:
+def _check(syntax: Syntax, node: ast.expr, depth: int) -> None:
     if depth > DEEPEST:
-        raise expression.error(node, f"This expression is nested more than {DEEPEST} deep.")
-    for part in _parts(expression, node):
-        _check(expression, part, depth + 1)
+        raise syntax.error(node, f"This expression is nested more than {DEEPEST} deep.")
+    for part in _parts(syntax, node):
+        _check(syntax, part, depth + 1)
 
 
-def _parts(expression: Expression, node: ast.expr) -> list[ast.expr]:
+def _parts(syntax: Syntax, node: ast.expr) -> list[ast.expr]:
     """What a node consists of, if it is on the list."""
     match node:
         case ast.Name() | ast.Attribute(value=ast.Name(id="before")) | ast.Constant(value=str()):
@@ -117,18 +118,18 @@ def _parts(expression: Expression, node: ast.expr) -> list[ast.expr]:
         ):
             return [node.left, *node.comparators]
         case ast.Call(func=ast.Name(id=name), keywords=[]):
-            _check_call(expression, node, name)
+            _check_call(syntax, node, name)
             return node.args
-    raise expression.error(node, f"This is not allowed here. {_ALLOWED}")
+    raise syntax.error(node, f"This is not allowed here. {_ALLOWED}")
 
 
-def _check_call(expression: Expression, call: ast.Call, name: str) -> None:
+def _check_call(syntax: Syntax, call: ast.Call, name: str) -> None:
     if name not in FUNCTIONS:
         hint = did_you_mean(name, FUNCTIONS)
-        raise expression.error(call, f"There is no function {name!r}.{hint} {_ALLOWED}")
+        raise syntax.error(call, f"There is no function {name!r}.{hint} {_ALLOWED}")
     fewest, most = FUNCTIONS[name]
     if not fewest <= len(call.args) <= most:
-        raise expression.error(call, f"{name} cannot take {len(call.args)} arguments.")
+        raise syntax.error(call, f"{name} cannot take {len(call.args)} arguments.")
 
 
 def as_chain(node: ast.BinOp) -> tuple[ast.expr, list[ast.BinOp]]:
@@ -158,34 +159,5 @@ def names_in(node: ast.AST) -> list[ast.Name | ast.Attribute]:
 
 def new_names_in(text: str) -> set[str]:
     """The names in a text that have no `before.` in front."""
-    expression = parse(text)
-    return {expression.name_of(n) for n in names_in(expression.tree) if isinstance(n, ast.Name)}
-
-
-def as_pairs(node: ast.Compare) -> list[ast.Compare]:
-    """`a < b <= c` as `a < b` and `b <= c`."""
-    sides = zip(node.ops, pairwise([node.left, *node.comparators]), strict=True)
-    return [ast.Compare(left, [op], [right]) for op, (left, right) in sides]
-
-
-def failing_if_missing(text: str) -> list[str]:
-    """The columns that fail a condition when they are missing, unless it asks `missing` itself."""
-    expression = parse(text)
-    asked = [
-        expression.name_of(name)
-        for node in ast.walk(expression.tree)
-        if isinstance(node, ast.Call) and getattr(node.func, "id", None) == "missing"
-        for name in names_in(node)
-    ]
-    names = map(expression.name_of, _names_to_hold(expression.tree, wanted=True))
-    return [name for name in dict.fromkeys(names) if name not in asked]
-
-
-def _names_to_hold(node: ast.expr, wanted: bool) -> list[ast.Name | ast.Attribute]:
-    """The names in the comparisons that must be true. Under a `not`, a missing cell helps."""
-    match node:
-        case ast.UnaryOp(op=ast.Not()):
-            return _names_to_hold(node.operand, not wanted)
-        case ast.BoolOp():
-            return [name for part in node.values for name in _names_to_hold(part, wanted)]
-    return names_in(node) if wanted else []
+    syntax = parse(text)
+    return {syntax.name_of(n) for n in names_in(syntax.tree) if isinstance(n, ast.Name)}

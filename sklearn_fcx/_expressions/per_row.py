@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import copy
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,7 +13,8 @@ import pandas as pd
 
 from .._messages import brief, brief_error
 from .._tables.table import Table
-from .evaluating import CONDITION, NUMBER, Evaluator
+from .evaluating import Evaluator
+from .tree import CONDITION, NUMBER
 
 
 def is_column(value: Any) -> bool:
@@ -136,7 +138,8 @@ class Specification:
 
     def _refuse_columns(self) -> None:
         for name in self._per_row_arguments:
-            refuse_column(getattr(self, name), repr(self))
+            for value in per_row_values(getattr(self, name)):
+                refuse_column(value, repr(self))
 
     def _with(self, **arguments: Any) -> Self:
         changed = copy.copy(self)
@@ -151,7 +154,7 @@ class Specification:
         """The call that makes this object."""
         positional: list[Any] = []
         keywords = {}
-        for name, parameter in inspect.signature(self._built_in_class()).parameters.items():
+        for name, parameter in _parameters_of(self._built_in_class()).items():
             value = getattr(self, name)
             if parameter.kind is parameter.VAR_POSITIONAL:
                 positional += value
@@ -162,7 +165,9 @@ class Specification:
         return tuple(positional), keywords
 
     def _call_text(self, longest: int) -> str:
-        positional, keywords = self._arguments()
+        """Values of particular rows are left out, as this text gets into reports."""
+        hidden = {name: _without_rows(getattr(self, name)) for name in self._per_row_arguments}
+        positional, keywords = self._with(**hidden)._arguments()
         texts = [shown_argument(value, longest) for value in positional]
         texts += [f"{name}={shown_argument(value, longest)}" for name, value in keywords.items()]
         return f"{type(self).__name__}({', '.join(texts)})"
@@ -179,6 +184,26 @@ class Specification:
         return hash(type(self))
 
 
+class _RowValues:
+    def __repr__(self) -> str:
+        return "<per-row values>"
+
+
+def per_row_values(argument: Any) -> list[Any]:
+    """An argument is one per-row value, a dict of them by column, or a pair of ends."""
+    if isinstance(argument, dict):
+        return list(argument.values())
+    return list(argument) if isinstance(argument, tuple) else [argument]
+
+
+def _without_rows(argument: Any) -> Any:
+    if isinstance(argument, dict):
+        return {name: _without_rows(value) for name, value in argument.items()}
+    if isinstance(argument, tuple):
+        return tuple(map(_without_rows, argument))
+    return _RowValues() if is_column(argument) else argument
+
+
 def shown_argument(value: Any, longest: int) -> str:
     if isinstance(value, Specification):
         return value._call_text(longest)
@@ -189,3 +214,8 @@ def _is_equal(a: Any, b: Any) -> bool:
     if hasattr(a, "shape") or hasattr(b, "shape"):
         return a is b or np.array_equal(a, b)
     return bool(a == b)
+
+
+@cache
+def _parameters_of(cls: type) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(cls).parameters
