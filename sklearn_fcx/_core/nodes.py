@@ -178,6 +178,9 @@ class Node:
     def looked_up(self, by_level: Any, unseen: Any = np.nan) -> Node:
         return self.apply(core.LOOK_UP, self, unseen, table=by_level)
 
+    def rounded_up(self) -> Node:
+        return (self * -1).apply(ops.FLOOR) * -1
+
     def rounded(self, decimals: int) -> Node:
         """As `np.round` does it."""
         scale = 10.0**decimals

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from numbers import Number
 from typing import Any
 
@@ -16,8 +16,10 @@ from .._messages import brief, brief_error, unknown
 from .._tables.format_strings import formatted, pieces_of
 from .._tables.schema import Schema
 from .._tables.table import Table
-from .evaluating import LEVEL, Evaluator
+from .evaluating import Evaluator
 from .parsing import names_in, new_names_in, parse
+from .tree import LEVEL
+from .typing import typed
 
 AMOUNT = "amount"
 _BEFORE = "before."
@@ -47,10 +49,10 @@ def check_fields(text: str, action: str, columns: Sequence[Any], where: str) -> 
         names = [field] if column_of(field, columns)[0] is None else []
         if is_computed(field, columns):
             try:
-                expression = parse(field)
+                syntax = parse(field)
             except ValueError as error:
                 raise ValueError(f"{where} has the unknown field {brief(field)}. {error}") from None
-            names = [expression.name_of(node) for node in names_in(expression.tree)]
+            names = [syntax.name_of(node) for node in names_in(syntax.tree)]
             names = [name for name in names if name != action]
             _refuse_both_ways(field, action, where)
         for name in names:
@@ -63,9 +65,9 @@ def _uses_amount(field: str, action: str) -> bool:
 
 
 def _refuse_both_ways(field: str, action: str, where: str) -> None:
-    expression = parse(field)
-    nodes = names_in(expression.tree)
-    old = {expression.name_of(node) for node in nodes if isinstance(node, ast.Attribute)}
+    syntax = parse(field)
+    nodes = names_in(syntax.tree)
+    old = {syntax.name_of(node) for node in nodes if isinstance(node, ast.Attribute)}
     if _uses_amount(field, action) and old & new_names_in(field) - {AMOUNT}:
         raise ValueError(
             f"{where} has the field {brief(field)}. With {AMOUNT} in it, a column reads the row as "
@@ -74,10 +76,9 @@ def _refuse_both_ways(field: str, action: str, where: str) -> None:
 
 
 def check_text(
-    text: str, action: str, amounts: Sequence[float], no_rows: Table, where: str
+    text: str, action: str, amounts: Sequence[float], schema: Schema, where: str
 ) -> None:
     """Raise if a field is unknown, or its format does not suit the values that it will get."""
-    schema = no_rows.schema
     check_fields(text, action, schema.columns, where)
     for _, field, spec in pieces_of(text, where):
         if field is None:
@@ -85,8 +86,7 @@ def check_text(
         c, _ = column_of(field, schema.columns)
         examples: Sequence[Any] = amounts if c is None else _examples(schema, c)
         if is_computed(field, schema.columns):
-            extra = dict.fromkeys([AMOUNT, action], lambda: np.zeros(0))
-            is_text = Evaluator(field, no_rows, extra=extra).result(LEVEL).dtype == object
+            is_text = typed(field, schema, (AMOUNT, action)).tree.kind == LEVEL
             examples = ["" if is_text else 1.5]
         try:
             for value in examples:
@@ -100,10 +100,10 @@ def computed_values(field: str, action: str, amounts: np.ndarray, rows: pd.DataF
 
     An explanation knows no other row than its own, so the features are read off those.
     """
-    expression = parse(field)
-    named = {expression.name_of(node) for node in names_in(expression.tree)}
+    syntax = parse(field)
+    named = {syntax.name_of(node) for node in names_in(syntax.tree)}
     frame = rows[[name for name in rows if str(name) in named]].infer_objects()
-    quoted = [node.value for node in ast.walk(expression.tree) if isinstance(node, ast.Constant)]
+    quoted = [node.value for node in ast.walk(syntax.tree) if isinstance(node, ast.Constant)]
     features = []
     for c, (name, column) in enumerate(frame.items()):
         cells = column.dropna().tolist()
@@ -135,3 +135,10 @@ def quantity_field(text: str, shifted: Sequence[Any], columns: Sequence[Any]) ->
         if field == AMOUNT or (c is not None and not is_before and columns[c] in shifted):
             return place
     return None
+
+
+def with_blanks(text: str, words_of: Callable[[str], str]) -> str:
+    """The sentence with each field in words and in square brackets, as on a form."""
+    pieces = pieces_of(text, "text")
+    blanks = [f"[{words_of(piece.field)}]" if piece.field else "" for piece in pieces]
+    return "".join(piece.words + blank for piece, blank in zip(pieces, blanks, strict=True))

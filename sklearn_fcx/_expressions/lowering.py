@@ -1,305 +1,236 @@
-"""Lower the text of an expression to nodes. `Evaluator` has already checked it for the table.
-
-The nodes give what `Evaluator` gives, which the last check of an answer uses in their place.
-"""
+"""Lower an expression to nodes of the program. They give what `Evaluator` gives."""
 
 from __future__ import annotations
 
-import ast
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import reduce
 from numbers import Real
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from .._core import intervals as ops
 from .._core.features import UNSEEN, Feature
-from .._core.nodes import Node, any_of
-from .._problem.lowering import Lowering
-from .evaluating import Evaluator, compares_by_tier, literal_of
-from .parsing import as_chain, as_pairs, names_in
+from .._core.nodes import Graph, Node, any_of
+from .._tables.table import Table
+from .tree import (
+    LEVEL,
+    TIER,
+    Among,
+    Arithmetic,
+    Call,
+    Choice,
+    Column,
+    Comparison,
+    Constant,
+    Extra,
+    Logic,
+    Part,
+    sides_of,
+)
+from .typing import typed
 
-_ARITHMETIC = {
-    ast.Add: ops.ADD,
-    ast.Sub: ops.SUBTRACT,
-    ast.Mult: ops.MULTIPLY,
-    ast.Div: ops.DIVIDE,
-    ast.FloorDiv: ops.FLOOR_DIVIDE,
-    ast.Mod: ops.MODULO,
-    ast.Pow: ops.POWER,
-}
-_COMPARISONS = {
-    ast.Eq: ops.EQUAL,
-    ast.NotEq: ops.NOT_EQUAL,
-    ast.Lt: ops.LESS,
-    ast.LtE: ops.LESS_EQUAL,
-}
-_MIRRORED = {ast.Gt: ast.Lt, ast.GtE: ast.LtE}
-_FUNCTIONS = {
+_OPERATIONS = {
+    "+": ops.ADD,
+    "-": ops.SUBTRACT,
+    "*": ops.MULTIPLY,
+    "/": ops.DIVIDE,
+    "//": ops.FLOOR_DIVIDE,
+    "%": ops.MODULO,
+    "**": ops.POWER,
+    "==": ops.EQUAL,
+    "!=": ops.NOT_EQUAL,
+    "<": ops.LESS,
+    "<=": ops.LESS_EQUAL,
+    "min": ops.MINIMUM,
+    "max": ops.MAXIMUM,
     "abs": ops.ABSOLUTE,
     "floor": ops.FLOOR,
     "log": ops.LOG,
     "exp": ops.EXP,
     "sqrt": ops.SQRT,
 }
+_MIRRORED = {">": "<", ">=": "<="}
+
+
+class Cells(Protocol):
+    """The nodes that the names of a text stand for."""
+
+    graph: Graph
+    table: Table
+
+    def cell(self, j: int, is_before: bool = False) -> Node:
+        """A number with any codes in it, or the code of a level."""
+
+    def quantity(self, name: Any, is_before: bool = False) -> Node:
+        """A number, which is missing for a code; or a one-hot column's 0 or 1."""
+
+    def may_lack(self, j: int) -> bool:
+        """Whether this feature can be without a known value in any row."""
 
 
 class Text:
     """One text. With `is_before`, every name reads the row as it stands.
 
-    `extra` gives further names their nodes. By default those are the actions, with their amounts.
+    `extra` gives further names their nodes.
     """
 
     def __init__(
-        self,
-        text: str,
-        lowering: Lowering,
-        is_before: bool = False,
-        extra: dict[str, Node] | None = None,
+        self, text: str, cells: Cells, extra: Mapping[str, Node], is_before: bool = False
     ) -> None:
-        if extra is None:
-            actions = enumerate(lowering.facts.action_names, len(lowering.cells))
-            extra = {name: lowering.cell(k, is_before) for k, name in actions}
+        self.tree = typed(text, cells.table.schema, tuple(extra)).tree
+        self._cells = cells
+        self._graph = cells.graph
         self._extra = extra
-        self._names = Evaluator(
-            text, lowering.table, extra=dict.fromkeys(extra, lambda: np.ones(1))
-        )
-        self._text = text
-        self._lowering = lowering
-        self._graph = lowering.graph
         self._is_before = is_before
-        self.tree = self._names.expression.tree
-
-    def require(self, is_knock_out: bool) -> None:
-        """Add the text as conditions, one for each part that `and` joins."""
-        lowering = self._lowering
-        once = None if is_knock_out else lowering.touched(lowering.facts.read_by(self._text))
-        for part in _all_of(self.tree):
-            holds = self.condition(part) if is_knock_out else self._may_be(True, part)
-            sides, is_equality = None, False
-            if isinstance(part, ast.Compare) and type(part.ops[0]) not in (
-                ast.NotEq,
-                ast.In,
-                ast.NotIn,
-            ):
-                sides, is_equality = self._sides(part)[1:], isinstance(part.ops[0], ast.Eq)
-            lowering.require(
-                holds, once, sides=sides, is_equality=is_equality, is_knock_out=is_knock_out
-            )
 
     def cell_of(self, feature: Feature) -> Node:
         """The whole text as a cell of this feature: a number, or the code of a level."""
         if feature.is_number:
             return self.number(self.tree)
         codes = {level: code for code, level in enumerate(feature.levels) if feature.seen[code]}
-        return self.by_level(self.tree, lambda level: codes.get(level, UNSEEN), feature)
+        return self._by_level(self.tree, lambda level: codes.get(level, UNSEEN), feature.levels)
 
-    def condition(self, node: ast.expr) -> Node:
+    def condition(self, part: Part) -> Node:
         """0 or 1, even for a flag that is missing."""
-        value = self.number(node)
-        return value.equals(1) if isinstance(node, ast.Name | ast.Attribute | ast.IfExp) else value
+        value = self.number(part)
+        return value.equals(1) if isinstance(part, Column | Choice) else value
 
-    def number(self, node: ast.expr, sees_codes: bool = False) -> Node:
-        match node:
-            case ast.Constant():
-                return self._graph.node(node.value)
-            case ast.Name() if name := self._names.extra_name(node):
-                return self._extra[name]
-            case ast.Name() | ast.Attribute():
-                return self._column(node, sees_codes)
-            case ast.BinOp():
-                first, steps = as_chain(node)
-                result = self.number(first)
-                for step in steps:
-                    result = result.apply(_ARITHMETIC[type(step.op)], self.number(step.right))
+    def may_be(self, wanted: bool, part: Part) -> Node:
+        """As `Evaluator.may_be`: a comparison that needs a missing cell may be true or false."""
+        match part:
+            case Call(name="not"):
+                return self.may_be(not wanted, part.arguments[0])
+            case Logic():
+                join = Node.__and__ if (part.word == "and") == wanted else Node.__or__
+                return reduce(join, [self.may_be(wanted, each) for each in part.conditions])
+            case Choice():
+                first = self.may_be(True, part.test) & self.may_be(wanted, part.then)
+                second = self.may_be(False, part.test) & self.may_be(wanted, part.otherwise)
+                return first | second
+        result = self.condition(part) if wanted else ~self.condition(part)
+        sides, sees_codes = sides_of(part)
+        for side in sides:
+            if columns := self.unknowns_in(side):
+                lacks = any_of(self._graph, map(self._is_missing, columns))
+                result |= lacks & self._is_missing(side, sees_codes)
+        return result
+
+    def unknowns_in(self, part: Part) -> list[Column]:
+        return [column for column in part.columns if self._cells.may_lack(column.j)]
+
+    def number(self, part: Part, sees_codes: bool = False) -> Node:
+        match part:
+            case Constant():
+                return self._graph.node(part.value)
+            case Extra():
+                return self._extra[part.name]
+            case Column():
+                return self._column(part, sees_codes)
+            case Arithmetic():
+                result = self.number(part.first)
+                for sign, operand in part.steps:
+                    result = result.apply(_OPERATIONS[sign], self.number(operand))
                 return result
-            case ast.UnaryOp(op=ast.Not()):
-                return ~self.condition(node.operand)
-            case ast.UnaryOp():
-                return self.number(node.operand) * (-1 if isinstance(node.op, ast.USub) else 1)
-            case ast.BoolOp():
-                join = Node.__and__ if isinstance(node.op, ast.And) else Node.__or__
-                return reduce(join, map(self.condition, node.values))
-            case ast.IfExp():
-                branches = [self.number(each, sees_codes) for each in (node.body, node.orelse)]
-                return self.condition(node.test).where(*branches)
-            case ast.Compare():
-                return reduce(Node.__and__, map(self._comparison, as_pairs(node)))
-        assert isinstance(node, ast.Call)
-        return self._call(node)
+            case Logic():
+                join = Node.__and__ if part.word == "and" else Node.__or__
+                return reduce(join, map(self.condition, part.conditions))
+            case Choice():
+                then = self.number(part.then, sees_codes)
+                otherwise = self.number(part.otherwise, sees_codes)
+                return self.condition(part.test).where(then, otherwise)
+            case Comparison():
+                left, right = self.sides(part)
+                return left.apply(_OPERATIONS[_MIRRORED.get(part.sign, part.sign)], right)
+            case Among():
+                is_in = any_of(self._graph, map(self.number, part.comparisons))
+                return ~is_in & ~self._is_missing(part.subject, True) if part.is_negated else is_in
+        assert isinstance(part, Call)
+        return self._call(part)
 
-    def by_level(
-        self, node: ast.expr, read: Callable[[Any], float], feature: Feature | None = None
+    def sides(self, part: Comparison) -> tuple[Node, Node]:
+        """A comparison's two numbers, turned so that the one that must be less comes first."""
+        if part.by == TIER:
+            left, right = (self._tier(side, part.tiers_of(side)) for side in part.parts)
+        elif part.by == LEVEL:
+            left, right = self._identified(part)
+        else:
+            left, right = (self.number(side, part.sees_codes) for side in part.parts)
+        return (right, left) if part.sign in _MIRRORED else (left, right)
+
+    def _column(self, column: Column, sees_codes: bool) -> Node:
+        is_before = self._is_before or column.is_before
+        if column.feature.kind == "category":
+            return self._by_level(column, _as_number)
+        if column.feature.is_number and sees_codes:
+            return self._cells.cell(column.j, is_before)
+        return self._cells.quantity(column.name, is_before)
+
+    def _call(self, call: Call) -> Node:
+        if call.name == "not":
+            return ~self.condition(call.arguments[0])
+        if call.name == "missing":
+            return self._is_missing(call.arguments[0])
+        number, *others = map(self.number, call.arguments)
+        match call.name:
+            case "-":
+                return number * -1
+            case "ceil":
+                return number.rounded_up()
+            case "round":
+                return number.apply(ops.ROUND, constant=10.0**call.digits)
+            case "min" | "max":
+                return reduce(lambda a, b: a.apply(_OPERATIONS[call.name], b), others, number)
+        return number.apply(_OPERATIONS[call.name])
+
+    def _is_missing(self, part: Part, sees_codes: bool = False) -> Node:
+        if part.kind == LEVEL:
+            return self._by_level(part, lambda _: 0).is_missing()
+        return self.number(part, sees_codes).is_missing()
+
+    def _tier(self, part: Part, tiers: dict[Any, int]) -> Node:
+        return self._by_level(part, lambda level: tiers.get(level, np.nan), tuple(tiers))
+
+    def _identified(self, part: Comparison) -> list[Node]:
+        """Two levels as numbers that are equal just where the levels are."""
+        quoted = [side.value for side in part.parts if isinstance(side, Constant)]
+        numbers: dict[Any, int] = {}
+
+        def identify(level: Any) -> float:
+            # With a quoted level two numbers suffice, which keeps the interval of a set tight.
+            return level != quoted[0] if quoted else numbers.setdefault(level, len(numbers))
+
+        return [self._by_level(side, identify) for side in part.parts]
+
+    def _by_level(
+        self, part: Part, read: Callable[[Any], float], levels: tuple[Any, ...] = ()
     ) -> Node:
-        """What `read` makes of the level that a part gives. A computed one must be of `feature`."""
-        if isinstance(node, ast.Constant) or literal_of(node) is not None:
-            return self._graph.node(read(getattr(node, "value", literal_of(node))))
-        if isinstance(node, ast.IfExp):
-            branches = [self.by_level(each, read, feature) for each in (node.body, node.orelse)]
-            return self.condition(node.test).where(*branches)
-        if isinstance(node, ast.Name | ast.Attribute) and not self._names.extra_name(node):
-            j, c = self._names.column_of(node)
-            table = self._lowering.table
-            if (own := table.schema.features[j]).kind == "category":
-                is_unseen = table.origin[:, j] == UNSEEN
-                unseen: Any = np.nan
-                if is_unseen.any():
-                    unseen = np.full(len(table), np.nan)
-                    unseen[is_unseen] = list(map(read, table.objects(c)[is_unseen]))
-                return self._cell(node, j).looked_up(list(map(read, own.levels)), unseen)
-        assert feature is not None
-        number = self.number(node)
+        """What `read` makes of the level that a part gives. A computed one is among `levels`."""
+        if isinstance(part, Constant):
+            return self._graph.node(read(part.value))
+        if isinstance(part, Choice):
+            then = self._by_level(part.then, read, levels)
+            otherwise = self._by_level(part.otherwise, read, levels)
+            return self.condition(part.test).where(then, otherwise)
+        if isinstance(part, Column) and part.feature.kind == "category":
+            cell = self._cells.cell(part.j, self._is_before or part.is_before)
+            return cell.looked_up(list(map(read, part.feature.levels)), self._unseen(part, read))
+        number = self.number(part)
         result = number.is_missing().where(np.nan, read(None))
-        for level in feature.levels:
+        for level in levels:
             result = number.equals(_as_number(level)).where(read(level), result)
         return result
 
-    def _cell(self, node: ast.Name | ast.Attribute, j: int) -> Node:
-        return self._lowering.cell(j, self._is_before or isinstance(node, ast.Attribute))
-
-    def _column(self, node: ast.Name | ast.Attribute, sees_codes: bool) -> Node:
-        lowering = self._lowering
-        j, c = self._names.column_of(node)
-        feature = lowering.table.schema.features[j]
-        if feature.kind == "category":
-            return self.by_level(node, _as_number)
-        if feature.is_number and sees_codes:
-            return self._cell(node, j)
-        column = lowering.facts.column(lowering.table.schema.columns[c])
-        return lowering.read(column, self._is_before or isinstance(node, ast.Attribute))
-
-    def _category(self, node: ast.expr) -> Feature | None:
-        """The category whose levels a part gives, if any."""
-        if isinstance(node, ast.IfExp):
-            return self._category(node.body) or self._category(node.orelse)
-        if not isinstance(node, ast.Name | ast.Attribute) or self._names.extra_name(node):
-            return None
-        feature = self._lowering.table.schema.features[self._names.column_of(node)[0]]
-        return feature if feature.kind == "category" else None
-
-    def _is_text(self, node: ast.expr) -> bool:
-        """Whether a part gives levels that are no numbers."""
-        if isinstance(node, ast.IfExp):
-            return self._is_text(node.body)
-        feature = self._category(node)
-        levels = (
-            feature.levels
-            if feature
-            else [getattr(node, "value", 0)] * isinstance(node, ast.Constant)
-        )
-        return not all(isinstance(level, Real) for level in levels)
-
-    def _comparison(self, node: ast.Compare) -> Node:
-        if not isinstance(node.ops[0], ast.In | ast.NotIn):
-            op, left, right = self._sides(node)
-            return left.apply(op, right)
-        among = node.comparators[0]
-        members = among.elts if isinstance(among, ast.Tuple | ast.List) else [among]
-        equal = [self._comparison(ast.Compare(node.left, [ast.Eq()], [each])) for each in members]
-        is_in = any_of(self._graph, equal)
-        if isinstance(node.ops[0], ast.In):
-            return is_in
-        return ~is_in & ~self._any_value(node.left, sees_codes=True).is_missing()
-
-    def _sides(self, node: ast.Compare) -> tuple[int, Node, Node]:
-        """A comparison's operation and its two numbers, turned so that the lesser comes first."""
-        op: Any = type(node.ops[0])
-        sides = [node.left, node.comparators[0]][:: -1 if op in _MIRRORED else 1]
-        op = _MIRRORED.get(op, op)
-        first, second = map(self._category, sides)
-        is_order = op in (ast.Lt, ast.LtE)
-        is_text = self._is_text(sides[0])
-        if is_order and (is_text or compares_by_tier(first, second)):
-            features = [first or second, second or first]
-            nodes = [self.by_level(s, _tier_in(f), f) for s, f in zip(sides, features, strict=True)]
-        elif is_text:
-            nodes = self._identified(sides)
-        else:
-            nodes = [self.number(side, sees_codes=not is_order) for side in sides]
-        return _COMPARISONS[op], nodes[0], nodes[1]
-
-    def _identified(self, sides: list[ast.expr]) -> list[Node]:
-        """Two levels as numbers that are equal just where the levels are."""
-        quoted = [side.value for side in sides if isinstance(side, ast.Constant)]
-        if quoted:  # two numbers then suffice, which keeps the interval of a set of levels tight
-            return [self.by_level(side, lambda level: level != quoted[0]) for side in sides]
-        numbers: dict[Any, int] = {}
-        return [
-            self.by_level(side, lambda level: numbers.setdefault(level, len(numbers)))
-            for side in sides
-        ]
-
-    def _any_value(self, node: ast.expr, sees_codes: bool = False) -> Node:
-        """A node that is missing just where this part is, whatever its kind."""
-        return (
-            self.by_level(node, lambda _: 0)
-            if self._is_text(node)
-            else self.number(node, sees_codes)
-        )
-
-    def _call(self, node: ast.Call) -> Node:
-        assert isinstance(node.func, ast.Name)
-        name = node.func.id
-        if name == "missing":
-            return self._any_value(node.args[0]).is_missing()
-        if name in ("min", "max"):
-            op = ops.MINIMUM if name == "min" else ops.MAXIMUM
-            return reduce(lambda a, b: a.apply(op, b), map(self.number, node.args))
-        number = self.number(node.args[0])
-        if name == "round":
-            digits = literal_of(node.args[1]) if len(node.args) > 1 else 0
-            return number.apply(ops.ROUND, constant=10.0 ** (digits or 0))
-        return (
-            (number * -1).apply(ops.FLOOR) * -1
-            if name == "ceil"
-            else number.apply(_FUNCTIONS[name])
-        )
-
-    def _may_be(self, wanted: bool, node: ast.expr) -> Node:
-        """As `Evaluator.may_hold`: a comparison that needs a missing cell may be true or false."""
-        match node:
-            case ast.UnaryOp(op=ast.Not()):
-                return self._may_be(not wanted, node.operand)
-            case ast.BoolOp():
-                join = Node.__and__ if isinstance(node.op, ast.And) == wanted else Node.__or__
-                return reduce(join, [self._may_be(wanted, part) for part in node.values])
-            case ast.IfExp():
-                first = self._may_be(True, node.test) & self._may_be(wanted, node.body)
-                return first | self._may_be(False, node.test) & self._may_be(wanted, node.orelse)
-            case ast.Compare(ops=[_, _, *_]):
-                return self._may_be(wanted, ast.BoolOp(ast.And(), list(as_pairs(node))))
-        result = self.condition(node) if wanted else ~self.condition(node)
-        sides = [node.left, *node.comparators] if isinstance(node, ast.Compare) else [node]
-        sees_codes = isinstance(node, ast.Compare) and isinstance(
-            node.ops[0], ast.Eq | ast.NotEq | ast.In | ast.NotIn
-        )
-        for side in (side for side in sides if not isinstance(side, ast.Tuple | ast.List)):
-            if names := [name for name in names_in(side) if self._may_lack(name)]:
-                lacks = any_of(self._graph, (self._any_value(name).is_missing() for name in names))
-                result |= lacks & self._any_value(side, sees_codes).is_missing()
-        return result
-
-    def _may_lack(self, name: ast.Name | ast.Attribute) -> bool:
-        """Whether any row of the chunk has no known value in this column."""
-        if self._names.extra_name(name):
-            return False
-        j, _ = self._names.column_of(name)
-        origin = self._lowering.table.origin
-        is_unseen = self._category(name) is not None and (origin[:, j] == UNSEEN).any()
-        return bool(is_unseen or self._lowering.facts.is_unknown(origin, j).any())
-
-
-def _all_of(node: ast.expr) -> list[ast.expr]:
-    if isinstance(node, ast.BoolOp) and isinstance(node.op, ast.And):
-        return [part for value in node.values for part in _all_of(value)]
-    return list(as_pairs(node)) if isinstance(node, ast.Compare) else [node]
+    def _unseen(self, column: Column, read: Callable[[Any], float]) -> Any:
+        """By row, what `read` makes of a level that training lacks."""
+        table = self._cells.table
+        is_unseen = table.origin[:, column.j] == UNSEEN
+        if not is_unseen.any():
+            return np.nan
+        readings = np.full(len(table), np.nan)
+        readings[is_unseen] = list(map(read, table.objects(column.c)[is_unseen]))
+        return readings
 
 
 def _as_number(level: Any) -> float:
     return float(level) if isinstance(level, Real) else np.nan
-
-
-def _tier_in(feature: Any) -> Callable[[Any], float]:
-    tiers = dict(zip(feature.levels, feature.tiers, strict=True))
-    return lambda level: tiers.get(level, np.nan)

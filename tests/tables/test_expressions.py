@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sklearn_fcx._expressions.evaluating import CONDITION, NUMBER, Evaluator
+from sklearn_fcx._expressions.evaluating import Evaluator
+from sklearn_fcx._expressions.tree import CONDITION, NUMBER
 from sklearn_fcx._tables.schema import learn_schema
 from sklearn_fcx._tables.table import Table
 from tests.reference import drawn
