@@ -1,236 +1,277 @@
-"""The definitions of a program: how the changed row follows from the choices.
+"""A definition gives one column a new value, from the choices and the definitions before it.
 
-Actions come first, on top of the person's own changes. `Meanwhile`, `Follows` and then `Derived`
-go on from there. A feature that any of them moves is *defined*. Its value is no choice, so its
-limits become conditions.
+An action's shifts and sets, `Meanwhile`, `Follows` and `Derived` all become definitions, in one
+list. For example, a row with a debt of 5,000 and an income of 20,000 goes through
+
+    stage        way        formula         debt   ratio
+    (the row)                               5000   0.25
+    STEP         ADD        -1 * pay        4000   0.25     the plan is pay = 1000
+    MEANWHILE    SET        debt + 500      4500   0.25
+    CONSEQUENCE  RECOMPUTE  debt / income   4500   0.225
+
+`played` does this in NumPy, and `lowered` states the same for the compiled program.
 """
 
 from __future__ import annotations
 
-import math
-from fractions import Fraction
+import graphlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, IntEnum, auto
 from typing import Any
 
 import numpy as np
 
 from .._core import intervals as ops
-from .._core.features import UNSEEN
-from .._core.linear import Term, WeightedChange, in_choices
-from .._core.nodes import Node, any_of
-from .._expressions.action_text import AMOUNT
-from .._expressions.lowering import Text
-from ..constraints._functions import Derived
-from .actions import BoundActions
-from .cell_limits import LimitsBuilder
-from .lowering import Lowering
-from .rows import RuleRows
+from .._core.counting import AS_EXPECTED, STRONGER, WEAKER
+from .._core.features import UNSEEN, Feature, as_typed, same_cells
+from .._core.nodes import Node
+from .._expressions.per_row import PerRowReader
+from .._tables.schema import Schema
+from .._tables.table import Table
+from .formulas import Formula, Moment, Nodes
 
-_LARGEST_DENOMINATOR = 10**6
+_WAYS = {WEAKER: -1, STRONGER: 1}
 
 
-class Definitions:
-    """Replaces `lowering.cells` by their definitions.
+class Stage(IntEnum):
+    """When something happens. The person's own changes of columns come before all of these."""
 
-    `linear` has those definitions that are weighted sums of the choices, up to rounding. `calls`
-    has each `Derived` function in turn, with the cells that it is given.
-    """
+    STEP = auto()  # the person takes an action
+    MEANWHILE = auto()  # time passes, whatever they do
+    CONSEQUENCE = auto()  # the rest of the row responds
 
-    def __init__(
-        self, lowering: Lowering, rows: RuleRows, actions: BoundActions, derived: list[Derived]
-    ) -> None:
-        self._lowering = lowering
-        self._rows = rows
-        self._actions = actions
-        self._facts = facts = rows.facts
-        self.linear: dict[int, WeightedChange | None] = {}
-        self.calls: list[tuple[Derived, list[Node]]] = []
-        for j in np.flatnonzero(facts.acted).tolist():
-            self._act(j)
-        for j, text in facts.meanwhile:
-            self._happen(j, text)
-        self.linear |= dict.fromkeys(np.flatnonzero(facts.derived).tolist())
-        own_cells, own_linear = list(lowering.cells), dict(self.linear)
-        self._propagate(derived)
-        if causes := facts.derived_causes:
-            # Go round again from the derived values. One that moves again is in a circle.
-            first = list(lowering.cells)
-            lowering.cells = [
-                first[j] if facts.derived[j] else own for j, own in enumerate(own_cells)
-            ]
-            self.linear = own_linear
-            self._propagate(derived)
-            for j in causes:
-                lowering.require(lowering.cells[j].equals(first[j]) | first[j].is_missing())
-        for j in sorted(self.linear):
-            self._keep_within(rows.bounds, j)
 
-    def _propagate(self, derived: list[Derived]) -> None:
-        for j in self._facts.effects_in_order():
-            self._follow(j)
-        for j in np.flatnonzero(self._facts.derived).tolist():
-            self._lowering.cells[j] = self._lowering.graph.own_value(j)
-        for rule in derived:
-            self._derive(rule)
+class Way(Enum):
+    SET = auto()  # the cell becomes the formula's value, if that is known
+    ADD = auto()  # a known cell moves as much as the formula has
+    RECOMPUTE = auto()  # the cell becomes the formula's value, if that has changed
 
-    def _act(self, j: int) -> None:
-        """Values are set first, and shifts are then added."""
-        lowering, actions = self._lowering, self._actions
-        feature = self._facts.schema.features[j]
-        first_amount = len(lowering.cells)
-        cell = start = lowering.cells[j]
-        stays = self._facts.is_unknown(self._rows.origin, j)
-        weights: dict[Term, Any] = {Term(j): 1.0}
-        for k, values in enumerate(actions.values):
-            if j in values:
-                amount, value = lowering.choices[first_amount + k], values[j]
-                if isinstance(value, str):
-                    names = dict.fromkeys([AMOUNT, actions.actions[k].name], amount)
-                    value = Text(value, lowering, is_before=True, extra=names).cell_of(feature)
-                cell = (amount > 0).where(value, cell)
-        is_set = cell is not start
-        for k, slopes in enumerate(actions.slopes):
-            if j in slopes:
-                weights[Term(first_amount + k)] = slope = np.nan_to_num(slopes[j]) * ~stays
-                cell = cell + lowering.choices[first_amount + k] * slope
-        lowering.cells[j] = lowering.graph.node(stays).where(start, self._as_held(cell, start, j))
-        error = self._float_error(j)
-        if (decimals := self._facts.fixed_decimals(j)) is not None:
-            error = error + self._rounding_error(weights, decimals)
-        self.linear[j] = None if is_set else WeightedChange(weights, error)
 
-    def _happen(self, j: int, text: str) -> None:
-        """What happens meanwhile. A cell stays as it is if it, or the result, is unknown."""
-        lowering = self._lowering
-        feature = self._facts.schema.features[j]
-        start = lowering.cells[j]
-        cell = Text(text, lowering).cell_of(feature)
-        stays = cell.is_missing() | self._facts.is_unknown(self._rows.origin, j)
-        if not feature.is_number:
-            stays |= cell.equals(UNSEEN)
-        lowering.cells[j] = stays.where(start, self._as_held(cell, start, j))
-        self.linear[j] = None
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Definition:
+    feature: int
+    stage: Stage
+    way: Way
+    formula: Formula
+    rule: Any  # it is blamed for a fault, and says the definition in words
+    action: int | None = None  # of a step: the place of its action's amount in a plan
+    tolerance: float = 0.0  # of an effect: by what share it may turn out weaker or stronger
+    least: float = -np.inf  # of an effect: 0 if its column is never negative
+    # These two differ in the stories of a tolerance, which no rule keeps from going too far.
+    strength: float = 1.0
+    stops_at: float = -np.inf
 
-    def _as_held(self, cell: Node, start: Node, j: int) -> Node:
-        """A moved cell, rounded to what its column can hold. `RuleRows.as_held` does the same."""
-        if not self._facts.schema.features[j].is_number:
-            return cell
-        decimals = self._facts.fixed_decimals(j)
-        held = (
-            self._stored(self._snapped(cell, j), j) if decimals is None else cell.rounded(decimals)
-        )
-        return cell.equals(start).where(start, held)
+    @property
+    def is_effect(self) -> bool:
+        """Whether it is a consequence that comes on top of whatever the person does."""
+        return self.stage is Stage.CONSEQUENCE and self.way is Way.ADD
 
-    def _follow(self, j: int) -> None:
-        """Nothing follows from a cell that was missing, nor reaches one or a code."""
-        lowering = self._lowering
-        stays = self._facts.is_unknown(self._rows.origin, j)
-        followed = lowering.graph.node(0)
-        weights: dict[Term, Any] = {}
-        for term, slope in self._facts.links[j].items():
-            after, before = (lowering.term(term._replace(is_before=old)) for old in (False, True))
-            is_known = ~np.isnan(term.of(self._rows.origin[:, term.feature]))
-            followed += (after * slope - before * slope).unless(~is_known, 0)
-            weights[term] = slope * (is_known & ~stays)
-        decimals = self._facts.schema.features[j].decimals
-        followed = followed.rounded(decimals).unless(stays, 0)
-        start = lowering.cells[j]
-        total = self._stored(self._snapped(start + followed, j), j)
-        lowering.cells[j] = followed.equals(0).where(start, total)
-        of_causes = in_choices(weights, self.linear)
-        whole = in_choices(weights | {Term(j): 1.0}, self.linear)
-        self.linear[j] = None
-        if of_causes is not None and whole is not None:
-            error = self._rounding_error(of_causes.weights, decimals)
-            error = np.where(of_causes.margin > 0, 0.5 * 10.0**-decimals, error)
-            self.linear[j] = WeightedChange(
-                whole.weights, whole.margin + error + self._float_error(j)
-            )
+    @property
+    def reads_known(self) -> frozenset[int]:
+        """What it is known to read. A function may read more."""
+        return self.formula.reads or frozenset()
 
-    def _derive(self, rule: Derived) -> None:
-        """The result replaces the cell, wherever it differs from that for the row as it was."""
-        lowering = self._lowering
-        j = self._facts.column(rule.feature).index
-        feature = self._facts.schema.features[j]
-        if rule._is_text:
-            now = Text(rule.function, lowering).cell_of(feature)
-            was = Text(rule.function, lowering, is_before=True).cell_of(feature)
-        else:
-            now = lowering.results[len(self.calls)]
-            was = lowering.graph.node(rule._unchanged_result(self._rows))
-            self.calls.append((rule, list(lowering.cells)))
-        is_new = now.differs_from(was)
-        is_a_value = ~now.is_missing() | was.is_missing()
-        if not feature.is_number:
-            is_a_value &= ~(is_new & now.equals(UNSEEN))
-            is_new &= now >= 0
-        elif feature.decimal_places is not None:
-            now = now.rounded(feature.decimal_places)
-        elif self._rows.table.storage[j].kind != "f":
-            now = self._snapped(now, j)
-        lowering.cells[j] = is_new.where(self._stored(now, j), lowering.cells[j])
-        lowering.require(is_a_value, scales_back=True)
+    def resolved(self, per_row: PerRowReader) -> Definition:
+        return replace(self, formula=self.formula.resolved(per_row))
 
-    def _keep_within(self, bounds: LimitsBuilder, j: int) -> None:
-        lowering = self._lowering
-        cell = lowering.cell(j)
-        has_moved = lowering.touched([j])
-        if self._facts.schema.features[j].is_number:
-            low, high = (lowering.graph.node(ends[:, j]) for ends in (bounds.low, bounds.high))
-            for sides in ((low, cell), (cell, high)):
-                lowering.require(sides[0] <= sides[1], has_moved, sides=sides, scales_back=True)
-            return
-        barred = [
-            cell.equals(code) & ~rows
-            for code, rows in enumerate(bounds.levels(j).T)
-            if not rows.all()
-        ]
-        lowering.require(~any_of(lowering.graph, barred), has_moved)
+    def in_story(self, story: int) -> Definition:
+        if story == AS_EXPECTED or not self.is_effect:
+            return self
+        return replace(self, strength=1 + _WAYS[story] * self.tolerance, stops_at=self.least)
 
-    def _snapped(self, number: Node, j: int) -> Node:
-        """A sum that misses the column's decimals only by rounding error was meant to meet them."""
-        return number.apply(ops.SNAP, constant=10.0 ** self._facts.schema.features[j].decimals)
+    def played(self, moment: Moment, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The column's new cells, from its `cells` so far; and where that could be worked out."""
+        feature = moment.table.schema.features[self.feature]
+        holding = _Holding(moment.table, self.feature)
+        quantity = moment.without_codes(self.feature, cells)
+        if self.way is Way.ADD:
+            change = self.formula.change(moment, feature)
+            if self.is_effect:
+                change = np.round(change * self.strength, feature.decimals)
+            value = np.where(change == 0, np.nan, np.maximum(quantity + change, self.stops_at))
+            held = holding.stored(value) if self.is_effect else holding.reached(value, cells)
+            return np.where(np.isnan(value), cells, held), np.ones(len(cells), bool)
 
-    def _stored(self, number: Node, j: int) -> Node:
-        if self._rows.table.storage[j] != np.float32:
-            return number
-        return number.apply(
-            ops.AS_FLOAT32, constant=10.0 ** self._facts.schema.features[j].decimals
-        )
+        value = self.formula.value(moment, feature)
+        is_known = ~np.isnan(value) & (feature.is_number | (value != UNSEEN))
+        if self.way is Way.RECOMPUTE:
+            applies = ~same_cells(value, self.formula.value(moment.as_it_stood(), feature))
+            held = holding.computed(value)
+            return np.where(applies & is_known, held, cells), is_known | ~applies
 
-    def _float_error(self, j: int) -> np.ndarray:
-        """By row, the most by which `_snapped` and `_stored` can move a number."""
-        storage = self._rows.table.storage[j]
-        if storage.kind != "f":
-            return np.zeros(len(self._rows.origin))
-        ends = np.abs(
-            [self._rows.bounds.low[:, j], self._rows.bounds.high[:, j], self._rows.origin[:, j]]
-        )
-        largest = np.where(np.isfinite(ends), ends, 0).max(0)
-        last_decimal = 10.0 ** -self._facts.schema.features[j].decimals
-        return ops.SNAP_TOLERANCE * last_decimal + 2 * np.finfo(storage).eps * largest
+        applies = np.array(True) if self.action is None else moment.cells(self.action) > 0
+        moves = applies & is_known & (value != cells)
+        is_spared = np.isnan(quantity) | (self.action is None)
+        held = holding.reached(value, cells)
+        return np.where(moves, held, cells), is_known | is_spared | ~applies
 
-    def _rounding_error(self, weights: dict[Term, Any], decimals: int) -> np.ndarray:
-        """By row: half of the last decimal, or 0 if no weighted choice can need rounding."""
-        origin = self._rows.origin
-        is_whole = np.ones(len(origin), bool)
-        for term, weight in weights.items():
-            k = term.feature - origin.shape[1]
-            if k >= 0:
-                values = _common_divisor(self._actions.amounts[k])
-            elif term.readings is not None:
-                values = term.readings.of_levels
+    def lowered(self, nodes: Nodes, cell: Node, is_whole: bool) -> tuple[Node, Node | None]:
+        """The same as nodes. With `is_whole`, what is added needs no rounding."""
+        j = self.feature
+        feature = nodes.table.schema.features[j]
+        holding = _Holding(nodes.table, j)
+        if self.way is Way.ADD:
+            change = self.formula.change_node(nodes, feature)
+            if self.strength != 1:
+                change *= self.strength
+            if self.is_effect and not is_whole:
+                change = change.rounded(feature.decimals)
+            value = cell + change
+            if self.stops_at > -np.inf:
+                value = value.apply(ops.MAXIMUM, self.stops_at)
+            if self.is_effect or is_whole:
+                held = holding.stored_node(value)
             else:
-                step = np.full(
-                    len(origin), 10.0 ** -self._facts.schema.features[term.feature].decimals
-                )
-                values = np.column_stack([step, np.nan_to_num(origin[:, term.feature])])
-            is_whole &= (np.reshape(weight, (-1, 1)) * values * 10.0**decimals % 1 == 0).all(1)
-        return np.where(is_whole, 0, 0.5 * 10.0**-decimals)
+                held = holding.reached_node(value, cell)
+            stays = change.equals(0)
+            if nodes.may_lack(j):
+                stays |= _is_unknown(cell, feature)
+            return stays.where(cell, held), None
+
+        value = self.formula.node(nodes, feature)
+        is_known = ~value.is_missing() if feature.is_number else value >= 0
+        if self.way is Way.RECOMPUTE:
+            was = self.formula.node(nodes, feature, is_before=True)
+            is_new = value.differs_from(was)
+            is_possible = (is_known | ~is_new) & (~value.is_missing() | was.is_missing())
+            moves = is_new if feature.is_number else is_new & is_known
+            return moves.where(holding.computed_node(value), cell), is_possible
+
+        held = value.equals(cell).where(cell, holding.reached_node(value, cell))
+        if self.action is None:
+            return is_known.where(held, cell), None
+        is_taken = nodes.cell(self.action) > 0
+        is_possible = is_known | _is_unknown(cell, feature) | ~is_taken
+        return (is_taken & is_known).where(held, cell), is_possible if self.formula.reads else None
 
 
-def _common_divisor(amounts: np.ndarray) -> np.ndarray:
-    """One number, of which all the amounts are multiples; NaN if they have many decimals."""
-    exact = [Fraction(str(amount)) for amount in amounts.tolist()]
-    denominator = math.lcm(*(each.denominator for each in exact))
-    divisor = math.gcd(*(int(each * denominator) for each in exact)) / denominator
-    return np.array([divisor if denominator <= _LARGEST_DENOMINATOR else np.nan])
+def _is_unknown(cell: Node, feature: Feature) -> Node:
+    return cell.is_missing() | cell.is_among(feature.codes) if feature.codes else cell.is_missing()
+
+
+class _Holding:
+    """Rounds a new value to what its column can hold, in NumPy and as a node."""
+
+    def __init__(self, table: Table, j: int) -> None:
+        self._feature = table.schema.features[j]
+        self._storage = table.storage[j]
+        self._scale = 10.0**self._feature.decimals
+        # A column of integers or `Decimal`s has whole units, and can hold nothing between them.
+        places = table.schema.fixed_decimals(j)
+        self._units = None if places is None else 10.0**places
+
+    def reached(self, value: np.ndarray, start: np.ndarray) -> np.ndarray:
+        """Only whole units count: 7 months from the age of 30 reach 30, and not 31."""
+        if not self._feature.is_number:
+            return value
+        if self._units is None:
+            return self.stored(value)
+        units = _snapped(value * self._units, 1.0)
+        start = np.rint(np.where(np.isnan(start), value, start) * self._units)
+        return np.clip(start, np.floor(units), np.ceil(units)) / self._units + 0.0
+
+    def reached_node(self, value: Node, start: Node) -> Node:
+        if not self._feature.is_number:
+            return value
+        if self._units is None:
+            return self.stored_node(value)
+        units = (value * self._units).apply(ops.SNAP, constant=1.0)
+        start = (start.is_missing().where(value, start) * self._units).apply(
+            ops.ROUND, constant=1.0
+        )
+        start = start.apply(ops.MAXIMUM, units.apply(ops.FLOOR))
+        return start.apply(ops.MINIMUM, units.rounded_up()).apply(ops.DIVIDE, self._units)
+
+    def stored(self, value: np.ndarray) -> np.ndarray:
+        """A sum that misses the column's decimals only by rounding error was meant to meet them."""
+        return self._narrowed(_snapped(value, self._scale))
+
+    def stored_node(self, value: Node) -> Node:
+        return self._narrowed_node(value.apply(ops.SNAP, constant=self._scale))
+
+    def computed(self, value: np.ndarray) -> np.ndarray:
+        """A recomputed number keeps all its digits, if its column can hold them."""
+        if self._feature.decimal_places is not None:
+            return np.round(value, self._feature.decimal_places)
+        return self._narrowed(value) if self._storage.kind == "f" else self.stored(value)
+
+    def computed_node(self, value: Node) -> Node:
+        if self._feature.decimal_places is not None:
+            return value.rounded(self._feature.decimal_places)
+        return self._narrowed_node(value) if self._storage.kind == "f" else self.stored_node(value)
+
+    def _narrowed(self, value: np.ndarray) -> np.ndarray:
+        if self._storage != np.float32:
+            return value
+        with np.errstate(over="ignore"):
+            held = value.astype(np.float32).astype(float)
+        return as_typed(held, self._feature.decimals, self._storage)
+
+    def _narrowed_node(self, value: Node) -> Node:
+        if self._storage != np.float32:
+            return value
+        return value.apply(ops.AS_FLOAT32, constant=self._scale)
+
+
+def _snapped(numbers: np.ndarray, scale: float) -> np.ndarray:
+    rounded = np.rint(numbers * scale) / scale + 0.0
+    return np.where(np.abs(rounded - numbers) <= ops.SNAP_TOLERANCE / scale, rounded, numbers)
+
+
+def in_order(definitions: Sequence[Definition], schema: Schema) -> tuple[Definition, ...]:
+    """The definitions in the order in which they are played, which is also how they are told.
+
+    Actions that set a column come before those that only shift, which so add to what was set.
+    Otherwise steps, and what happens meanwhile, keep the order of the rules.
+    """
+    _refuse_cycles([each for each in definitions if each.stage is not Stage.STEP], schema)
+    by_stage = {stage: [each for each in definitions if each.stage is stage] for stage in Stage}
+    setting = {each.action for each in by_stage[Stage.STEP] if each.way is Way.SET}
+    steps = sorted(by_stage[Stage.STEP], key=lambda each: each.action not in setting)
+    return (*steps, *by_stage[Stage.MEANWHILE], *_causes_first(by_stage[Stage.CONSEQUENCE]))
+
+
+def _refuse_cycles(definitions: list[Definition], schema: Schema) -> None:
+    sorter: graphlib.TopologicalSorter[int] = graphlib.TopologicalSorter()
+    for each in definitions:
+        # A text may read its own column, which then has its value so far. No effect is its own
+        # cause.
+        reads = each.reads_known - (set() if each.is_effect else {each.feature})
+        sorter.add(each.feature, *reads)
+    try:
+        sorter.prepare()
+    except graphlib.CycleError as error:
+        cycle = error.args[1]
+        last = [each for each in definitions if each.feature in cycle][-1]
+        circle = " -> ".join(repr(schema.features[j].name) for j in cycle)
+        raise ValueError(
+            f"{last.rule!r} closes a cycle: {circle}. Drop one of its links, or read one of those "
+            "columns as it was, by writing before.column."
+        ) from None
+
+
+def _causes_first(consequences: list[Definition]) -> list[Definition]:
+    """The rules' order, but an effect waits for its causes, and whatever reads it waits for it.
+
+    Recomputed columns keep their order among themselves, and go as late as they can, since a
+    function may read anything.
+    """
+    waiting = list(consequences)
+    ordered: list[Definition] = []
+    while waiting:
+        open_columns = {each.feature for each in waiting}
+        ready = [e for e in waiting if e.is_effect and open_columns.isdisjoint(e.reads_known)]
+        ready = ready or [_next_recomputed(waiting)]
+        ordered += ready
+        waiting = [each for each in waiting if each not in ready]
+    return ordered
+
+
+def _next_recomputed(waiting: list[Definition]) -> Definition:
+    unready = {each.feature for each in waiting if each.is_effect}
+    for each in (each for each in waiting if not each.is_effect):
+        if unready.isdisjoint(each.reads_known):
+            break
+        unready.add(each.feature)
+    return each

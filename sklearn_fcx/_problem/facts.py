@@ -1,12 +1,11 @@
-"""What the rules say about all rows alike."""
+"""What the rules say about all rows alike, as one record for each feature."""
 
 from __future__ import annotations
 
-import ast
-import copy
-import graphlib
 import math
-from collections.abc import Hashable, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
@@ -16,19 +15,311 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._core.features import as_codes, as_typed
-from .._core.linear import Term
+from .._core.features import Feature, as_codes, as_typed
 from .._expressions.evaluating import Evaluator
-from .._expressions.parsing import names_in
+from .._expressions.typing import typed
 from .._messages import brief, listing
 from .._models.second import SecondModel
 from .._tables.dtypes import Reach
-from .._tables.numbers import storage_of
 from .._tables.schema import Schema
 from .._tables.table import Table
 from .columns import RuleColumn
+from .definitions import Definition, Stage, Way, in_order
+from .formulas import Written
 
 LEFT_OUT = -3  # in a combination of levels, a feature that a saved file does not hold
+
+
+@dataclass(frozen=True, kw_only=True)
+class Declaration:
+    """What one rule says about all rows alike. Features go by position, and columns by name."""
+
+    named: Collection[int] = ()  # the features that it is about
+    frozen: Collection[Any] = ()  # columns that nothing may change
+    closed: Collection[Any] = ()  # columns that the person may not change, except by an action
+    steps: Mapping[int, Fraction] = field(default_factory=dict)
+    codes: Mapping[int, Sequence[float]] = field(default_factory=dict)
+    counts: Mapping[int, float] = field(default_factory=dict)
+    definitions: Sequence[Definition] = ()
+    models: Sequence[SecondModel] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeatureFacts:
+    feature: Feature
+    low: float  # its range: the user's, or else that of training
+    high: float
+    has_own_range: bool = False
+    is_open: bool = True  # the person may change it without an action
+    steps: tuple[Fraction, ...] = ()
+    codes: tuple[float, ...] = ()
+    count: float = 1.0  # how many changes a change of it counts as
+    definitions: tuple[Definition, ...] = ()
+    limits_whole_change: bool = False  # as in saved files up to format 4
+
+    @property
+    def limits_own_move(self) -> bool:
+        """Whether limits on a step or a direction leave out what follows, as for an effect."""
+        return self.is_effect and not self.limits_whole_change
+
+    @property
+    def is_stepped(self) -> bool:
+        """Whether an action moves it."""
+        return any(each.stage is Stage.STEP for each in self.definitions)
+
+    @property
+    def is_effect(self) -> bool:
+        return any(each.is_effect for each in self.definitions)
+
+    @property
+    def is_recomputed(self) -> bool:
+        """Whether it is nothing but a result, and so never the person's choice."""
+        return any(each.way is Way.RECOMPUTE for each in self.definitions)
+
+    @property
+    def is_replaced(self) -> bool:
+        """Whether a definition may give it a value that ignores the one that it had."""
+        return any(each.way is not Way.ADD for each in self.definitions)
+
+    @property
+    def is_off_grid(self) -> bool:
+        """Whether a definition may take it past the decimals and the range of training."""
+        return not all(each.is_effect for each in self.definitions)
+
+    @property
+    def can_be_moved(self) -> bool:
+        """Whether the person can move it, with or without an action."""
+        return self.is_open or self.is_stepped
+
+    @property
+    def is_still(self) -> bool:
+        return not self.is_open and not self.definitions
+
+    @property
+    def codes_set(self) -> list[float]:
+        """The codes that a definition sets in so many words. No other change leads to a code."""
+        spelled = [value for each in self.definitions for value in each.formula.constants]
+        return [code for code in self.codes if code in spelled]
+
+    @property
+    def step(self) -> Fraction:
+        """The least amount that is a multiple of the column's precision and of every `Step`."""
+        own = () if self.is_effect and self.limits_whole_change else self.steps
+        steps = [Fraction(1, 10**self.feature.decimals), *own]
+        numerator = math.lcm(*(step.numerator for step in steps))
+        return Fraction(numerator, math.gcd(*(step.denominator for step in steps)))
+
+    @property
+    def listed(self) -> tuple[float, ...]:
+        """The only values of a feature that has few, unless the user has said otherwise."""
+        is_overruled = self.steps or self.has_own_range or self.definitions
+        return () if is_overruled else self.feature.listed
+
+    @property
+    def is_never_negative(self) -> bool:
+        # A code that `fit` did not know of is still among the training values.
+        known = [self.low]
+        if self.low in self.codes:
+            known = np.setdiff1d(self.feature.knots, self.codes).tolist()
+        return min(known, default=0) >= 0
+
+    @property
+    def outer_range(self) -> tuple[float, float]:
+        """The range of its final value."""
+        if self.is_recomputed:
+            return -np.inf, np.inf
+        if self.is_off_grid and not self.has_own_range:
+            return 0 if self.is_never_negative else -np.inf, np.inf
+        return self.low, self.high
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class RuleFacts:
+    """`facts[j]` is the record of feature `j`. `of` gives those of a table with no rules."""
+
+    schema: Schema
+    features: tuple[FeatureFacts, ...]
+    combinations: np.ndarray | None = None  # of levels, as they occur in training
+    fill_missing: bool = False
+    action_names: tuple[str, ...] = ()
+    frozen: frozenset[Any] = frozenset()  # these two as in `Declaration`
+    closed: frozenset[Any] = frozenset()
+    definitions: tuple[Definition, ...] = ()  # in the order in which they are played
+    second_models: tuple[SecondModel, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        schema: Schema,
+        combinations: np.ndarray | None = None,
+        feature_ranges: Mapping[Any, Any] | None = None,
+        fill_missing: bool = False,
+        limits_whole_change: bool = False,
+    ) -> RuleFacts:
+        features = _with_ranges(schema, feature_ranges)
+        if limits_whole_change:
+            features = tuple(replace(own, limits_whole_change=True) for own in features)
+        return cls(
+            schema=schema, features=features, combinations=combinations, fill_missing=fill_missing
+        )
+
+    def declaring(self, declarations: Sequence[Declaration]) -> RuleFacts:
+        """The facts once all the rules have had their say."""
+        frozen = frozenset(name for each in declarations for name in each.frozen)
+        closed = frozenset(name for each in declarations for name in each.closed)
+        definitions = in_order([d for each in declarations for d in each.definitions], self.schema)
+        changes: dict[int, dict[str, Any]] = defaultdict(dict)
+
+        def extend(j: int, name: str, items: Sequence[Any]) -> None:
+            changes[j][name] = (*changes[j].get(name, ()), *items)
+
+        for each in declarations:
+            for j, step in each.steps.items():
+                extend(j, "steps", [step])
+            for j, codes in each.codes.items():
+                extend(j, "codes", codes)
+            for j, count in each.counts.items():
+                changes[j]["count"] = count
+        for definition in definitions:
+            extend(definition.feature, "definitions", [definition])
+            if definition.way is Way.RECOMPUTE:
+                changes[definition.feature].update(is_open=False, count=0.0)
+        shut = frozen | closed
+        for j, feature in enumerate(self.schema.features):
+            if shut.issuperset(self.schema.columns[c] for c in feature.columns):
+                changes[j]["is_open"] = False
+
+        return replace(
+            self,
+            features=tuple(
+                replace(own, **changes[j]) if j in changes else own
+                for j, own in enumerate(self.features)
+            ),
+            frozen=frozen,
+            closed=closed,
+            definitions=definitions,
+            second_models=tuple(model for each in declarations for model in each.models),
+        )
+
+    def __getitem__(self, j: int) -> FeatureFacts:
+        return self.features[j]
+
+    def each(self, name: str) -> np.ndarray:
+        """One attribute of every feature's record."""
+        if name not in self._arrays:
+            self._arrays[name] = np.array([getattr(own, name) for own in self.features])
+        return self._arrays[name]
+
+    @cached_property
+    def _arrays(self) -> dict[str, np.ndarray]:
+        return {}
+
+    @cached_property
+    def defined(self) -> list[int]:
+        return sorted({definition.feature for definition in self.definitions})
+
+    @cached_property
+    def codes(self) -> dict[int, tuple[float, ...]]:
+        return {j: own.codes for j, own in enumerate(self.features) if own.codes}
+
+    @cached_property
+    def parts(self) -> dict[int, list[int]]:
+        """By recomputed feature, the plain features that its text comes down to, in table order."""
+        parts: dict[int, list[int]] = {}
+        for each in (each for each in self.definitions if each.way is Way.RECOMPUTE):
+            read = [k for k in each.reads_known if k < len(self.features) and k != each.feature]
+            parts[each.feature] = sorted({j for k in read for j in parts.get(k) or [k]})
+        return parts
+
+    @property
+    def may_do_nothing(self) -> bool:
+        """Whether the row changes even if the person does nothing."""
+        return any(definition.stage is Stage.MEANWHILE for definition in self.definitions)
+
+    def column(self, name: Any, rule: object = "") -> RuleColumn:
+        """The column with this name. `rule`, or a parameter's name, is blamed if there is none."""
+        if not isinstance(name, str) or name not in self.schema.feature_of:
+            self.schema.locate(name, rule if isinstance(rule, str) else repr(rule))
+        j = self.schema.feature_of[name]
+        return RuleColumn.of(name, j, self.schema.features[j])
+
+    def place_of(self, action: str) -> int:
+        """Where a plan has this action's amount: after the features."""
+        return len(self.features) + self.action_names.index(action)
+
+    def written(self, text: str, kind: str, amounts: Mapping[str, int] | None = None) -> Written:
+        """A rule's text, which must give this `kind`. An action's name stands for its amount."""
+        if amounts is None:
+            amounts = {name: k for k, name in enumerate(self.action_names, len(self.features))}
+        expression = typed(text, self.schema, tuple(amounts))
+        expression.giving(kind)
+        return Written(expression, amounts)
+
+    def evaluator(
+        self,
+        text: str,
+        table: Table,
+        values: np.ndarray | None = None,
+        sources: np.ndarray | None = None,
+    ) -> Evaluator:
+        """An evaluator of a rule's text.
+
+        Any further columns of `values` are the actions' amounts.
+        """
+        amounts = np.zeros((len(self.action_names), 1))
+        if values is not None and values.shape[1] > len(self.features):
+            amounts = values[:, len(self.features) :].T
+        extra = {name: own.copy for name, own in zip(self.action_names, amounts, strict=True)}
+        return Evaluator(text, table, values, sources, extra)
+
+    @cached_property
+    def no_rows(self) -> Table:
+        return Table(self.schema, pd.DataFrame(columns=list(self.schema.columns), dtype=float))
+
+    def is_code(self, values: np.ndarray, j: int) -> np.ndarray:
+        """For each candidate, whether feature `j` holds a code."""
+        return np.isin(values[:, j], self[j].codes)
+
+    def is_unknown(self, values: np.ndarray, j: int) -> np.ndarray:
+        """For each candidate, whether feature `j` is missing or holds a code."""
+        is_missing = np.isnan(values[:, j])
+        return is_missing | self.is_code(values, j) if self[j].codes else is_missing
+
+    def quantities(self, column: RuleColumn, values: np.ndarray) -> np.ndarray:
+        """The column's reading in each candidate, with NaN for a code."""
+        if not self[column.index].codes:
+            return column.read(values)
+        return np.where(self.is_code(values, column.index), np.nan, column.read(values))
+
+    def reaches(self) -> list[Reach | None]:
+        """For each feature, the numbers that an answer may put there; None if it cannot move."""
+        reaches: list[Reach | None] = []
+        for j, own in enumerate(self.features):
+            if not own.feature.is_number or own.is_still:
+                reaches.append(None)
+            elif own.is_off_grid:
+                reaches.append(Reach(own.low, own.high, self.schema.storage(j).kind != "f"))
+            else:
+                is_whole = own.feature.decimals == 0 if own.is_effect else own.step.denominator == 1
+                reaches.append(Reach(own.low, own.high, is_whole))
+        return reaches
+
+    def seen_together(self, features: list[int]) -> np.ndarray:
+        """The combinations of these features' level codes that occur in training."""
+        key = f"seen together {features}"
+        if key not in self._arrays:
+            assert self.combinations is not None
+            place = np.cumsum([f.is_categorical for f in self.schema.features]) - 1
+            codes = pd.DataFrame(self.combinations[:, place[features]])
+            codes = codes[(codes != LEFT_OUT).all(axis=1)]
+            if codes.empty:
+                names = listing(self.schema.features[j].name for j in features)
+                raise ValueError(
+                    f"SeenTogether({names}) needs training rows, and this explainer was saved with "
+                    "rows=False. Give it that rule before you save it."
+                )
+            self._arrays[key] = codes.drop_duplicates().to_numpy()
+        return self._arrays[key]
 
 
 def distinct_combinations(schema: Schema, values: np.ndarray) -> np.ndarray:
@@ -37,264 +328,35 @@ def distinct_combinations(schema: Schema, values: np.ndarray) -> np.ndarray:
     return pd.DataFrame(codes).drop_duplicates().to_numpy() if codes.size else codes[:0]
 
 
-class RuleFacts:
-    """Starts from the schema and the explainer's settings. Each rule's `_declare` adds to it."""
-
-    def __init__(
-        self,
-        schema: Schema,
-        combinations: np.ndarray | None = None,
-        feature_ranges: Mapping[Any, Any] | None = None,
-        fill_missing: bool = False,
-    ) -> None:
-        n_features = len(schema.features)
-        self.schema = schema
-        self.fill_missing = fill_missing
-        self.immutable: set[Any] = set()  # column names, like `unlisted`
-        self.unlisted: set[Any] = set()  # by Mutable
-        self.derived = np.zeros(n_features, bool)
-        self.counts = np.ones(n_features)  # how many changes a change of each feature counts as
-        self.steps: dict[int, list[Fraction]] = {}
-        self.links: dict[int, dict[Term, float]] = {}  # by effect: the slope of each cause
-        self.codes: dict[int, list[float]] = {}
-        self.acted = np.zeros(n_features, bool)  # an `Action` shifts or sets it
-        self.action_names: list[str] = []
-        self.meanwhile: list[tuple[int, str]] = []  # each feature that it moves, with the text
-        self.is_meanwhile = np.zeros(n_features, bool)
-        self.second_models: list[SecondModel] = []
-        self.derived_in_order: list[int] = []
-        self._parts_of: dict[int, set[int]] = {}  # what each definition that is text reads
-        self.named: set[int] = set()  # the features that were asked for by name
-
-        self._combinations = combinations
-        self._seen_together: dict[tuple[int, ...], np.ndarray] = {}
-        self._columns = {
-            schema.columns[c]: RuleColumn.of(schema.columns[c], j, feature)
-            for j, feature in enumerate(schema.features)
-            for c in feature.columns
-        }
-        self._has_own_range = np.zeros(n_features, bool)
-        self.ranges = self._read_ranges(feature_ranges)  # (n_features, 2)
-
-    def column(self, name: Any, rule: object = "") -> RuleColumn:
-        """The column with this name. `rule`, or a parameter's name, is blamed if there is none."""
-        if not isinstance(name, Hashable) or name not in self._columns:
-            self.schema.locate(name, rule if isinstance(rule, str) else repr(rule))
-        self.named.add(self._columns[name].index)
-        return self._columns[name]
-
-    @cached_property
-    def no_rows(self) -> Table:
-        """An empty table with the schema's columns, on which an expression can be checked."""
-        return Table(self.schema, pd.DataFrame(columns=list(self.schema.columns), dtype=float))
-
-    def evaluator(
-        self,
-        text: str,
-        table: Table | None = None,
-        values: np.ndarray | None = None,
-        sources: np.ndarray | None = None,
-    ) -> Evaluator:
-        """An evaluator of a rule's text, in which an action's name is its amount.
-
-        The amounts are further columns of `values`. Without those, no action is taken.
-        """
-        n_features = len(self.schema.features)
-        amounts = np.zeros((len(self.action_names), 1))
-        if values is not None and values.shape[1] > n_features:
-            amounts = values[:, n_features:].T
-        extra = {name: own.copy for name, own in zip(self.action_names, amounts, strict=True)}
-        return Evaluator(text, self.no_rows if table is None else table, values, sources, extra)
-
-    def read_by(self, text: str, also_before: bool = False) -> list[int]:
-        """The features whose changed cells a text reads. The actions count on from the features."""
-        evaluator = self.evaluator(text)
-        places = set()
-        for node in names_in(evaluator.expression.tree):
-            if (name := evaluator.extra_name(node)) is not None:
-                places.add(len(self.schema.features) + self.action_names.index(name))
-            elif also_before or isinstance(node, ast.Name):
-                places.add(evaluator.column_of(node)[0])
-        return sorted(places)
-
-    def declare_text(self, text: str, kind: str) -> None:
-        """Raise unless a rule's text gives this kind of result, and note the features it names."""
-        self.evaluator(text).result(kind)
-        self.named.update(j for j in self.read_by(text, True) if j < len(self.schema.features))
-
-    def scratch(self) -> RuleFacts:
-        """A copy in which a rule inside `When` may declare itself without binding every row."""
-        scratch = copy.copy(self)
-        scratch.immutable = set()
-        scratch.unlisted = set()
-        scratch.steps = {}
-        return scratch
-
-    def add_link(self, effect: int, cause: Term, slope: float, rule: object) -> None:
-        slopes = self.links.setdefault(effect, {})
-        slopes[cause] = slopes.get(cause, 0) + slope
-        try:
-            self.effects_in_order()
-        except graphlib.CycleError as error:
-            circle = " -> ".join(repr(self.schema.features[j].name) for j in error.args[1])
-            raise ValueError(f"{rule!r} closes a cycle: {circle}. Drop one of its links.") from None
-
-    def add_definition(self, j: int, text: str, rule: object) -> None:
-        """A text may read its own column, which then has its value so far."""
-        self._parts_of.setdefault(j, set()).update(set(self.read_by(text)) - {j})
-        self.refuse_cycles(rule)
-
-    def refuse_cycles(self, rule: object, with_effects: bool = False) -> None:
-        sorter = graphlib.TopologicalSorter(self._parts_of)
-        for effect, links in self.links.items() if with_effects else ():
-            sorter.add(effect, *(cause.feature for cause in links))
-        try:
-            sorter.prepare()
-        except graphlib.CycleError as error:
-            circle = " -> ".join(repr(self.schema.features[j].name) for j in error.args[1])
-            raise ValueError(
-                f"With {rule!r}, the definitions go round in a cycle: {circle}. Read one of those "
-                "columns as it was, by writing before.column."
-            ) from None
-
-    def effects_in_order(self) -> list[int]:
-        """The effects of `Follows` rules, ordered so that each comes after all its causes."""
-        graph = {effect: [cause.feature for cause in links] for effect, links in self.links.items()}
-        return [j for j in graphlib.TopologicalSorter(graph).static_order() if j in self.links]
-
-    @property
-    def derived_causes(self) -> list[int]:
-        causes = {cause.feature for links in self.links.values() for cause in links}
-        return sorted(j for j in causes if self.derived[j])
-
-    def can_follow(self, j: int) -> bool:
-        """Whether a feature can change though the person may not change it as such."""
-        return bool(self.derived[j] or self.acted[j] or self.is_meanwhile[j]) or j in self.links
-
-    def is_code(self, values: np.ndarray, j: int) -> np.ndarray:
-        """For each candidate, whether feature `j` holds a code."""
-        return np.isin(values[:, j], self.codes.get(j, []))
-
-    def is_unknown(self, values: np.ndarray, j: int) -> np.ndarray:
-        """For each candidate, whether feature `j` is missing or holds a code."""
-        return np.isnan(values[:, j]) | self.is_code(values, j)
-
-    def quantities(self, column: RuleColumn, values: np.ndarray) -> np.ndarray:
-        """The column's reading in each candidate, with NaN for a code."""
-        if column.index not in self.codes:
-            return column.read(values)
-        return np.where(self.is_code(values, column.index), np.nan, column.read(values))
-
-    def is_never_negative(self, j: int) -> bool:
-        # A code that `fit` did not know of is still among the training values.
-        known = [self.ranges[j, 0]]
-        if known[0] in self.codes.get(j, []):
-            known = np.setdiff1d(self.schema.features[j].knots, self.codes[j]).tolist()
-        return min(known, default=0) >= 0
-
-    def outer_ranges(self) -> np.ndarray:
-        """Each feature's range. Actions, `Meanwhile` and `Derived` may leave that of training."""
-        ranges = self.ranges.copy()
-        for j in np.flatnonzero((self.acted | self.is_meanwhile) & ~self._has_own_range).tolist():
-            ranges[j] = 0 if self.is_never_negative(j) else -np.inf, np.inf
-        ranges[self.derived] = -np.inf, np.inf
-        return ranges
-
-    def holds_integers(self, j: int) -> bool:
-        return self._training_storage(j).kind != "f"
-
-    def fixed_decimals(self, j: int) -> int | None:
-        """The decimals of a column of integers or `Decimal`s, which can hold no more."""
-        places = self.schema.features[j].decimal_places
-        return 0 if places is None and self.holds_integers(j) else places
-
-    def exact_step(self, j: int) -> Fraction:
-        """The least amount that is a multiple of the column's precision and of every Step."""
-        precision = Fraction(1, 10 ** self.schema.features[j].decimals)
-        if j not in self.steps:
-            return precision
-        steps = [precision, *self.steps[j]]
-        numerator = math.lcm(*(step.numerator for step in steps))
-        return Fraction(numerator, math.gcd(*(step.denominator for step in steps)))
-
-    def listed(self, j: int) -> tuple[float, ...]:
-        """The only values of a feature that has few, unless the user has said otherwise."""
-        overruled = j in self.steps or self._has_own_range[j] or self.can_follow(j)
-        return () if overruled else self.schema.features[j].listed
-
-    def without_action(self) -> list[int]:
-        """The features that nobody may change, on their own or by an `Action`."""
-        frozen = self.immutable | self.unlisted
-        names = self.schema.columns
-        return [
-            j
-            for j, feature in enumerate(self.schema.features)
-            if self.derived[j]
-            or (all(names[c] in frozen for c in feature.columns) and not self.acted[j])
-        ]
-
-    def reaches(self) -> list[Reach | None]:
-        """For each feature, the numbers that an answer may put there; None if it cannot move."""
-        still = {j for j in self.without_action() if not self.can_follow(j)}
-        reaches: list[Reach | None] = []
-        for j, feature in enumerate(self.schema.features):
-            if not feature.is_number or j in still:
-                reaches.append(None)
-                continue
-            whole = self.exact_step(j).denominator == 1
-            if self.derived[j] or self.acted[j] or self.is_meanwhile[j]:
-                whole = self.holds_integers(j)
-            reaches.append(Reach(self.ranges[j, 0], self.ranges[j, 1], whole))
-        return reaches
-
-    def seen_together(self, features: list[int]) -> np.ndarray:
-        """The combinations of these features' level codes that occur in training."""
-        key = tuple(features)
-        if key not in self._seen_together:
-            assert self._combinations is not None
-            place = np.cumsum([f.is_categorical for f in self.schema.features]) - 1
-            codes = pd.DataFrame(self._combinations[:, place[features]])
-            codes = codes[(codes != LEFT_OUT).all(axis=1)]
-            if codes.empty:
-                names = listing(self.schema.features[j].name for j in features)
-                raise ValueError(
-                    f"SeenTogether({names}) needs training rows, and this explainer was saved with "
-                    "rows=False. Give it that rule before you save it."
-                )
-            self._seen_together[key] = codes.drop_duplicates().to_numpy()
-        return self._seen_together[key]
-
-    def _training_storage(self, j: int) -> np.dtype:
-        return storage_of(self.schema.dtypes[self.schema.features[j].columns[0]])
-
-    def _read_ranges(self, given: Mapping[Any, Any] | None) -> np.ndarray:
-        """Each feature's lowest and highest value: the user's, or else those of training."""
-        if not isinstance(given, Mapping | None):
-            raise TypeError(
-                f"feature_ranges is {brief(given)}. Give a dict, such as {{'age': (18, 70)}}."
-            )
-        ranges = np.array([[f.minimum, f.maximum] for f in self.schema.features])
-        for j, feature in enumerate(self.schema.features):
-            ranges[j] = as_typed(ranges[j], feature.decimals, self._training_storage(j))
-        for name, ends in (given or {}).items():
-            column = self.column(name, "feature_ranges")
-            ranges[column.index] = _read_range(column, ends, ranges[column.index])
-            self._has_own_range[column.index] = True
-        return ranges
+def _with_ranges(schema: Schema, given: Mapping[Any, Any] | None) -> tuple[FeatureFacts, ...]:
+    if not isinstance(given, Mapping | None):
+        raise TypeError(
+            f"feature_ranges is {brief(given)}. Give a dict, such as {{'age': (18, 70)}}."
+        )
+    records = []
+    for j, feature in enumerate(schema.features):
+        ends = np.array([feature.minimum, feature.maximum])
+        low, high = as_typed(ends, feature.decimals, schema.storage(j)).tolist()
+        records.append(FeatureFacts(feature=feature, low=low, high=high))
+    for name, ends in (given or {}).items():
+        j = schema.locate(name, "feature_ranges")
+        low, high = _read_range(name, ends, records[j])
+        records[j] = replace(records[j], low=low, high=high, has_own_range=True)
+    return tuple(records)
 
 
-def _read_range(column: RuleColumn, given: Any, training: np.ndarray) -> np.ndarray:
-    start = f"feature_ranges[{column.name!r}] is {brief(given)}"
-    if not column.feature.is_number:
+def _read_range(name: Any, given: Any, training: FeatureFacts) -> list[float]:
+    start = f"feature_ranges[{name!r}] is {brief(given)}"
+    if not training.feature.is_number:
         raise ValueError(
             f"{start}, but that column holds no numbers. To limit its levels, pass "
-            f"constraints=[Allowed({column.name!r}, [level, ...])]."
+            f"constraints=[Allowed({name!r}, [level, ...])]."
         )
     if np.shape(given) == (2,) and all(map(_is_end, given)):
         ends = np.array(given, float)
-        ends = np.where(np.isnan(ends), training, ends)
+        ends = np.where(np.isnan(ends), [training.low, training.high], ends)
         if ends[0] <= ends[1]:
-            return ends
+            return ends.tolist()
     raise ValueError(
         f"{start}. Give finite (low, high), in that order; None keeps an end of the training "
         "range. To list the values of a number, name it in categorical_features and use Allowed."
