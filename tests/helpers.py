@@ -14,7 +14,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from sklearn_fcx import FCXCounterfactualExplainer
-from sklearn_fcx._explaining.problems import make_problem, make_scorer
+from sklearn_fcx._explaining.problems import make_problem
+from sklearn_fcx._explaining.scorers import Scorers
 from sklearn_fcx.constraints import Immutable, IncreaseImplies, NonDecreasing
 
 ROOT = Path(__file__).parents[1]
@@ -78,8 +79,7 @@ def problem_of(explainer, rows, reads=False):
     """What a solver is given for these rows."""
     task = explainer._task(rows)
     chunk = task.bind()
-    scorer = make_scorer(task.fitted, chunk, reads, None)
-    return make_problem(task.fitted, task.request, chunk, scorer, chunk.rules)
+    return make_problem(task.fitted, task.request, chunk, Scorers(task.fitted, chunk, reads))
 
 
 def grid(**levels):

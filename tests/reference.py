@@ -45,6 +45,9 @@ def obeys(rule, X, before, after, own=None):
     """`own` is `after` without what only follows."""
     own = after if own is None else own
 
+    if isinstance(rule, c.NonDecreasing | c.NonIncreasing | c.MaxStep | c.Step):
+        after = own
+
     def rise(name):
         return np.round(read(after, name) - read(before, name), 12)
 

@@ -8,6 +8,13 @@ changed row, once the actions are taken and all else has followed.
 The user's own functions need frames, which are slow to build. So a candidate passes in two steps.
 `repair` runs only the compiled program, for every candidate that a search thinks of. `finish` calls
 the functions too, only for those that are about to be scored.
+
+With the features (debt, income) and one action, whose amounts are 500 and 1,000:
+
+    plan = [[5000, 20000, 2]]               # no change of a column, and the second amount
+    rules.outcomes(plan, sources)           # [[4000, 20000]], by the compiled program
+    rules.amounts(plan)                     # [[5000, 20000, 1000]]
+    rules.play(rules.amounts(plan), sources)  # the same outcome in NumPy, stage by stage
 """
 
 from __future__ import annotations
@@ -20,22 +27,21 @@ from typing import Any
 import numpy as np
 
 from .._core.cost import Cost
+from .._core.counting import AS_EXPECTED
 from .._core.features import Feature, same_cells
 from .._core.limits import Limits
 from .._core.program import UNKNOWN, LoweredRules
 from .._core.repair import repair
 from .._tables.table import Table
-from ..constraints._action import bound_by_reach
-from ..constraints._functions import Derived, FunctionRule
-from ..constraints._meanwhile import Meanwhile
 from .actions import BoundActions
-from .cell_limits import LimitsBuilder, storable_range
-from .equations import Equations
+from .cell_limits import LimitsBuilder
+from .definitions import Stage, Way
 from .invariant import Invariant
 from .lowered import lower
 from .rows import RuleRows
 from .rule import Rule
 from .ruleset import RuleSet
+from .story import Story, play
 
 _REPAIRS = 8  # for one candidate; one repair can undo another
 _PASSES_WITH_FUNCTIONS = 2  # each calls the user's functions again
@@ -52,52 +58,38 @@ class BoundRules:
     ) -> None:
         """With `cell_cost`, the limits also leave out the moves that it forbids."""
         bounds = LimitsBuilder(ruleset.facts, table)
-        bound_by_reach(bounds, ruleset.actions)
         for rule in sorted(ruleset.rules, key=lambda rule: rule._narrows_last):
             rule._narrow(bounds)
         self.facts = facts = ruleset.facts
         self.table = table
         self.origin = table.origin
         self.rows = RuleRows(bounds)
-        self.actions = BoundActions(ruleset.actions, self.rows, cell_cost)
+        self.actions = BoundActions(ruleset.offers, ruleset.definitions, self.rows, cell_cost)
         self.features = facts.schema.features + tuple(
-            Feature(action.name, (), "number", maximum=len(amounts) - 1, scale=len(amounts) / 2)
-            for action, amounts in zip(ruleset.actions, self.actions.amounts, strict=True)
+            Feature(name, (), "number", maximum=len(amounts) - 1, scale=len(amounts) / 2)
+            for name, amounts in zip(facts.action_names, self.actions.amounts, strict=True)
         )
-        self.defined = [j for j in range(table.origin.shape[1]) if facts.can_follow(j)]
-        self._rules = ruleset.rules
+        self.definitions = ruleset.definitions
+        self._ruleset = ruleset
         self._invariants = invariants
-        self._cutoff = ruleset.cutoff
         self._cell_cost = cell_cost
-        self._equations = Equations(self.rows)
-        # What a cell may become, by the person's own change or by an action.
-        self.cell_limits = self._equations.own_limits()
+        self.cell_limits = bounds.build()
         if cell_cost is not None:
             self.cell_limits = cell_cost.without_forbidden(self.cell_limits)
 
     @cached_property
     def limits(self) -> Limits:
-        """The limits on plans. Unlike actions, own changes keep a number in its training range."""
+        """The limits on plans: on the person's own changes, and on the places of the amounts."""
         limits = self.cell_limits
         if not self.actions.amounts:
             return limits
-        low, high = limits.low.copy(), limits.high.copy()
-        acted: Any = np.flatnonzero(self.facts.acted & limits.is_number)
-        for j in acted:
-            least, most = self.facts.ranges[j]
-            low[:, j] = np.fmax(
-                low[:, j], limits.grid.at_least(np.fmin(least, self.origin[:, j]), j)
-            )
-            high[:, j] = np.fmin(
-                high[:, j], limits.grid.at_most(np.fmax(most, self.origin[:, j]), j)
-            )
         may_act = self.rows.bounds.may_act
         n_open = [self.actions.n_open(k) for k in range(len(self.actions.amounts))]
         more = ((0, 0), (0, len(n_open)))
         return Limits(
             origin=np.pad(limits.origin, more),
-            low=np.pad(np.where(may_act, low, 1), more),
-            high=np.column_stack([np.where(may_act, high, 0), *n_open]),
+            low=np.pad(np.where(may_act, limits.low, 1), more),
+            high=np.column_stack([np.where(may_act, limits.high, 0), *n_open]),
             allowed=limits.allowed,
             level_start=np.pad(limits.level_start, more[1], "edge"),
             is_number=np.pad(limits.is_number, more[1], constant_values=True),
@@ -114,9 +106,7 @@ class BoundRules:
 
     @cached_property
     def lowered(self) -> LoweredRules:
-        return lower(
-            self._rules, self._invariants, self.rows, self.actions, self.limits, self._cutoff
-        )
+        return lower(self._ruleset, self._invariants, self.rows, self.actions, self.limits)
 
     def keeping_invariants(self, rows: np.ndarray) -> BoundRules:
         """A copy in which the invariants are conditions too, for the rows where `rows` is true."""
@@ -174,52 +164,59 @@ class BoundRules:
         feasible = shortfall == 0
         if self.actions.amounts:  # an amount whose cost cannot be worked out is closed
             feasible &= np.isfinite(self.cost.objective(plans, sources))
-        return self._safe(outcomes, sources), feasible
+        return self.rows.safe(outcomes, sources), feasible
 
     def outcomes(self, plans: np.ndarray, sources: np.ndarray) -> np.ndarray:
         """The changed rows. Without the columns of the actions, `plans` take none."""
-        if not self.defined:
+        if not self.definitions:
             return plans
         plans = np.pad(plans, ((0, 0), (0, len(self.features) - plans.shape[1])))
-        return self.outcomes_of_amounts(self.amounts(plans), sources)
+        return self.rows.safe(self._followed(self._inputs(plans), sources), sources)
 
-    def outcomes_of_amounts(self, plans: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """The changed rows, for plans that hold amounts, whether or not those are on offer."""
-        return self._safe(self._followed(self._with_no_results(plans), sources), sources)
+    def play(
+        self,
+        amounts: np.ndarray,
+        sources: np.ndarray,
+        first_stage: Stage = Stage.STEP,
+        story: int = AS_EXPECTED,
+    ) -> Story:
+        """What happens under plans that hold amounts, whether or not the rules allow them."""
+        definitions = [
+            each.in_story(story) for each in self.definitions if each.stage >= first_stage
+        ]
+        moment = self.rows.moment(sources, dict(enumerate(amounts.T)) if definitions else {})
+        return Story(self.origin[sources], amounts, list(play(definitions, moment)))
 
-    def outcomes_past_limits(self, plans: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """The changed rows as they come out, even where a defined cell then breaks a rule."""
-        return self._storable(self._followed(self._inputs(plans), sources))
+    def outcomes_in(
+        self, plans: np.ndarray, sources: np.ndarray, story: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The changed rows with weaker or stronger effects, and which pass the knock-outs then."""
+        played = self.play(self.amounts(plans), sources, story=story)
+        outcomes = self.rows.storable(played.final)
+        passes = np.ones(len(sources), bool)
+        for rule in (rule for rule in self._ruleset.rules if rule._is_knock_out and len(sources)):
+            passes &= self.obeys_rule(rule, outcomes, played, sources)
+        return outcomes, passes
 
-    def as_shown(self, plans: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """The outcomes, with a further column for the amount of each action."""
-        return np.hstack(
-            [self.outcomes(plans, sources), self.amounts(plans)[:, self.origin.shape[1] :]]
-        )
+    def with_consequences(self, cells: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """Rows with other cells, and what follows from those at once. Nobody acts or waits.
 
-    def cells(self, plans: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """What the person does to the row by these plans."""
-        return self.acted(self.amounts(plans), sources)
+        An effect that has another cell keeps it, as that is its final value already.
+        """
+        if not any(each.stage is Stage.CONSEQUENCE for each in self.definitions):
+            return cells
+        plans = np.pad(cells, ((0, 0), (0, len(self.actions.amounts))))
+        followed = self.rows.storable(self.play(plans, sources, Stage.CONSEQUENCE).final)
+        is_given = self.facts.each("is_effect") & ~same_cells(cells, self.origin[sources])
+        return np.where(is_given, cells, followed)
 
-    def acted(self, plans: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """The same, for plans that hold amounts."""
-        cells, amounts = np.hsplit(plans, [self.origin.shape[1]])
-        return self.actions.applied(cells, amounts, sources)
-
-    def before_following(self, plans: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """The cells after plans that hold amounts, and after what happens meanwhile."""
-        n_features = self.origin.shape[1]
-        values = np.hstack([self.acted(plans, sources), plans[:, n_features:]])
-        for rule in self._rules:
-            if isinstance(rule, Meanwhile):
-                j = self.facts.column(rule.feature).index
-                values[:, j] = rule._happened(self.rows, values, sources)
-        return values[:, :n_features]
-
-    def own_cells(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """The same, found from finished rows by undoing `Follows` and `Derived`."""
-        own = self._equations.own_part(outcomes, sources)
-        return np.where(self.facts.derived, self.origin[sources], own)
+    def choices_behind(self, j: int) -> list[int]:
+        """The places in a plan whose value may move feature `j`. A function may read any."""
+        if self.lowered.calls and any(
+            d.stage is Stage.CONSEQUENCE for d in self.facts[j].definitions
+        ):
+            return list(range(len(self.features)))
+        return self.lowered.feeds.get(j, [j])
 
     def nearest(self, cells: np.ndarray, sources: np.ndarray) -> np.ndarray:
         """Plans that come near to given cells, such as the generator's draws."""
@@ -229,47 +226,52 @@ class BoundRules:
             self.actions.nearest_amounts(cells, sources).T, self.actions.amounts, strict=True
         )
         places = [np.rint(np.interp(amount, own, np.arange(len(own)))) for amount, own in wanted]
-        own = np.where(self.facts.acted, self.origin[sources], cells)
+        own = np.where(self.facts.each("is_stepped"), self.origin[sources], cells)
         return self.limits.snap(np.column_stack([own, *places]), sources)
 
-    def confirms(self, outcomes: np.ndarray, plans: np.ndarray, sources: np.ndarray) -> np.ndarray:
+    def confirms(
+        self, outcomes: np.ndarray, plans: np.ndarray, story: Story, sources: np.ndarray
+    ) -> np.ndarray:
         """The last check: whether finished rows come from these plans, and obey every rule.
 
-        It uses each rule's own `_check`, and nothing of the program that found them.
+        It uses the plans' `story` and each rule's own `_check`, and nothing of the program.
         """
         obeys = same_cells(self.limits.snap(plans, sources), plans).all(1)
-        plans = self.amounts(plans)
-        own, expected = self.own_cells(outcomes, sources), self.before_following(plans, sources)
-        fits = same_cells(own, expected)
-        for j in self.facts.links:
-            fits[:, j] = self.rows.is_close(
-                outcomes[:, j], outcomes[:, j] + expected[:, j] - own[:, j], j
-            )
-        obeys &= ~self.actions.misused(plans[:, outcomes.shape[1] :], sources)
-        return obeys & fits.all(1) & self.obeys(outcomes, plans, sources)
+        obeys &= story.is_possible & ~self.actions.misused(story.amounts, sources)
+        return (
+            obeys & self.is_as_told(outcomes, story).all(1) & self.obeys(outcomes, story, sources)
+        )
 
-    def obeys(self, outcomes: np.ndarray, plans: np.ndarray, sources: np.ndarray) -> np.ndarray:
+    def obeys(self, outcomes: np.ndarray, story: Story, sources: np.ndarray) -> np.ndarray:
         """Whether finished rows are within the bounds, and pass each rule's `_check`."""
-        obeys: Any = self.rows.bounds.contains(outcomes, sources)[:, self.defined].all(1)
-        for rule in self._rules:
-            obeys &= self.obeys_rule(rule, outcomes, plans, sources)
+        obeys: Any = self.rows.bounds.contains(outcomes, sources)[:, self.facts.defined].all(1)
+        obeys &= self.rows.bounds.allows_own_moves(story.after(Stage.STEP), sources)
+        for rule in self._ruleset.rules:
+            obeys &= self.obeys_rule(rule, outcomes, story, sources)
         return obeys
 
+    def is_as_told(self, outcomes: np.ndarray, story: Story) -> np.ndarray:
+        """Which cells of finished rows are those at the end of the story."""
+        is_same = same_cells(outcomes, story.final)
+        for j in self.facts.defined:
+            is_same[:, j] = self.rows.is_close(outcomes[:, j], story.final[:, j], j)
+        return is_same
+
     def obeys_rule(
-        self, rule: Rule, outcomes: np.ndarray, plans: np.ndarray, sources: np.ndarray
+        self, rule: Rule, outcomes: np.ndarray, story: Story, sources: np.ndarray
     ) -> Any:
-        """One rule's `_check` of finished rows, whose `plans` hold amounts."""
+        """One rule's `_check` of finished rows."""
         if rule._concerns_actions:
-            return rule._check(self.rows, plans, sources)
-        amounts = plans[:, outcomes.shape[1] :]
-        return rule._check(self.rows, np.hstack([outcomes, amounts]), sources)
+            return rule._check(self.rows, story.plans, sources)
+        if rule._limits_own_move:
+            outcomes = np.where(
+                self.facts.each("limits_own_move"), story.after(Stage.STEP), outcomes
+            )
+        return rule._check(self.rows, np.hstack([outcomes, story.amounts]), sources)
 
     def refuse_positions(self) -> None:
         """Raise if a user's function gives other results when the candidates are reordered."""
-        calls = [(rule, None) for rule, _ in self.lowered.calls]
-        functions = [
-            each for each in calls + self.lowered.at_points if isinstance(each[0], FunctionRule)
-        ]
+        functions = [rule for rule in self._ruleset.rules if rule._calls_function]
         if not functions or not len(self.origin):
             return
         rng = np.random.default_rng(0)
@@ -281,18 +283,13 @@ class BoundRules:
         # Some candidates move one cell and some move all, as a rule may fail most large moves.
         moved = rng.random(low.shape) < rng.random((len(sources), 1))
         values = limits.snap(np.where(moved, anywhere, self.origin[sources]), sources)
-        for rule, rows in functions:
-            if len(
-                at := np.arange(len(sources)) if rows is None else np.flatnonzero(rows[sources])
-            ):
-                rule._refuse_positions(self.rows, values[at], sources[at])
+        for rule in functions:
+            rule._refuse_positions(self.rows, values, sources)
 
     def _inputs(self, plans: np.ndarray) -> np.ndarray:
-        return self._with_no_results(self.amounts(plans))
-
-    def _with_no_results(self, plans: np.ndarray) -> np.ndarray:
-        """The program's inputs for plans that hold amounts, with no function called yet."""
-        return np.hstack([plans, np.full((len(plans), len(self.lowered.calls)), UNKNOWN)])
+        """The program's inputs, with no function called yet."""
+        unknown = np.full((len(plans), len(self.lowered.calls)), UNKNOWN)
+        return np.hstack([self.amounts(plans), unknown])
 
     def _plans(self, inputs: np.ndarray) -> np.ndarray:
         plans = inputs[:, : len(self.features)]
@@ -319,32 +316,22 @@ class BoundRules:
     def _followed(self, inputs: np.ndarray, sources: np.ndarray) -> np.ndarray:
         """Evaluate the definitions. The results of any functions are written into `inputs`."""
         lowered = self.lowered
-        for k, (rule, nodes) in enumerate(
-            lowered.calls if len(sources) else (), len(self.features)
-        ):
-            so_far = self._safe(lowered.cells_at(inputs, sources, nodes), sources)
-            inputs[:, k] = rule._result(self.rows, so_far, sources)
+        for k, ((formula, feature), nodes) in enumerate(lowered.calls, len(self.features)):
+            so_far = lowered.cells_at(inputs, sources, nodes)
+            inputs[:, k] = formula.value(
+                self.rows.moment(sources, dict(enumerate(so_far.T))), feature
+            )
         outcomes = lowered.cells_at(inputs, sources, lowered.program.cells)
-        for rule in self._rules:
-            if isinstance(rule, Derived):
-                rule._refuse_fractions(self.rows, outcomes)
+        self.refuse_fractions(outcomes)
         return outcomes
 
-    def _safe(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """Reset each defined cell that is out of bounds, as the user's code may be shown it.
-
-        Rows that the user gave are only clipped to what their columns can store.
-        """
-        if self.rows.untouched_from is not self.table:
-            return self._storable(outcomes)
-        if self.defined:
-            is_inside = self.rows.bounds.contains(outcomes, sources)[:, self.defined]
-            cells: Any = outcomes[:, self.defined], self.origin[sources][:, self.defined]
-            outcomes[:, self.defined] = np.where(is_inside, *cells)
-        return outcomes
-
-    def _storable(self, outcomes: np.ndarray) -> np.ndarray:
-        for j in self.defined:
-            ends = storable_range(self.rows.untouched_from.storage[j])
-            outcomes[:, j] = np.clip(outcomes[:, j], *ends)
-        return outcomes
+    def refuse_fractions(self, outcomes: np.ndarray) -> None:
+        """A recomputed number is not rounded, and so may not fit a column of integers."""
+        for definition in self.definitions:
+            j = definition.feature
+            if definition.way is Way.RECOMPUTE and self.rows.untouched_from.storage[j].kind != "f":
+                for number in outcomes[outcomes[:, j] % 1 > 0, j][:1]:
+                    raise ValueError(
+                        f"{definition.rule!r} returned {number}, but the column holds integers. "
+                        "Round in the function, or make the column float."
+                    )

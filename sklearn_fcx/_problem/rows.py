@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._core.features import UNSEEN, changed_cells
-from .._core.intervals import SNAP_TOLERANCE
-from .._tables.table import read_levels
-from .cell_limits import LimitsBuilder
+from .._core.features import changed_cells
+from .cell_limits import LimitsBuilder, storable_range
+from .formulas import Moment
 
 _TOLERANCE = 1e-6  # relative; other tools compute in float32
 
@@ -21,9 +21,11 @@ class RuleRows:
         self.table = bounds.table
         self.origin = bounds.origin
         self.bounds = bounds  # on each cell's final value, not yet on the grid
-        self.limits = bounds.build()
         self.untouched_from = bounds.table  # the table whose cells fill a frame of candidates
         self.memo: dict[int, Any] = {}  # by id of a rule, what it has worked out for these rows
+
+    def moment(self, sources: np.ndarray, changed: Mapping[int, np.ndarray]) -> Moment:
+        return Moment(self.table, sources, changed, self._shown, self.memo)
 
     def touched(self, values: np.ndarray, sources: np.ndarray, features: list[int]) -> np.ndarray:
         """Which candidates change any of these features, or take any of these actions."""
@@ -36,25 +38,29 @@ class RuleRows:
         """Candidates as the user's own code gets them, without any amounts of actions."""
         return self.untouched_from.build(values[:, : self.origin.shape[1]], sources)
 
-    def as_held(self, cells: np.ndarray, j: int) -> np.ndarray:
-        """Round cells to what their column can hold. A float loses only its rounding error."""
-        feature = self.facts.schema.features[j]
-        if not feature.is_number:
-            return cells
-        if (decimals := self.facts.fixed_decimals(j)) is not None:
-            return np.round(cells, decimals) + 0.0
-        rounded = np.round(cells, feature.decimals) + 0.0
-        is_meant = np.abs(rounded - cells) <= SNAP_TOLERANCE * 10.0**-feature.decimals
-        return self.limits.grid.stored(np.where(is_meant, rounded, cells), np.array(j))
+    def _shown(self, values: np.ndarray, sources: np.ndarray) -> pd.DataFrame:
+        return self.frame_of(self.safe(values, sources), sources)
 
-    def cells_of(self, result: pd.Series, j: int) -> np.ndarray:
-        """What a function or an expression gave, as cells of feature `j`."""
-        feature = self.facts.schema.features[j]
-        if feature.is_number:
-            numbers = result.to_numpy(float, na_value=np.nan)
-            return np.where(np.isfinite(numbers), numbers, np.nan)
-        codes = read_levels(feature, result)
-        return np.where(codes >= sum(feature.seen), UNSEEN, codes)
+    def safe(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """Reset, in place, each defined cell that is out of bounds: the user's code may see it.
+
+        Rows that the user gave are only clipped to what their columns can store.
+        """
+        defined = self.facts.defined
+        if self.untouched_from is not self.table:
+            return self.storable(outcomes)
+        if defined:
+            is_inside = self.bounds.contains(outcomes, sources)[:, defined]
+            as_they_were = self.origin[:, defined][sources]
+            outcomes[:, defined] = np.where(is_inside, outcomes[:, defined], as_they_were)
+        return outcomes
+
+    def storable(self, outcomes: np.ndarray) -> np.ndarray:
+        """Clip, in place, each defined cell to what its column can store."""
+        for j in self.facts.defined:
+            ends = storable_range(self.untouched_from.storage[j])
+            outcomes[:, j] = np.clip(outcomes[:, j], *ends)
+        return outcomes
 
     def is_close(self, cells: np.ndarray, expected: np.ndarray, j: int) -> np.ndarray:
         """Whether cells of feature `j` are as expected, but for how floats are stored."""
