@@ -34,6 +34,17 @@ class WeightedChange:
     margin: Any
 
 
+Linear = dict[int, WeightedChange | None]  # by defined feature; None if it is no weighted sum
+
+
+class LinearStory(NamedTuple):
+    """The definitions, with the effects weaker or stronger."""
+
+    definitions: Linear
+    condition: int  # they hold wherever this one is in force
+    extent: np.ndarray  # (2, n_rows, n_features): the lowest and highest value of each cell
+
+
 def in_choices(
     weights: dict[Term, Any], definitions: Mapping[int, WeightedChange | None]
 ) -> WeightedChange | None:

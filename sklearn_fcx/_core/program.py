@@ -21,7 +21,7 @@ import numpy as np
 from .branches import sum_of_leaves
 from .compiled import compiled, helper
 from .intervals import FLOOR, LARGEST, LESS, compare, of_one, of_two
-from .linear import WeightedChange
+from .linear import Linear, LinearStory, WeightedChange
 
 # The operations besides those of `intervals.py`.
 INPUT = 22
@@ -35,7 +35,7 @@ IS_CHANGED = 29  # `a` is a number, and not the row's constant `b`
 TREES = 30  # the table has the stretch of `branches`, and then the nodes that they test
 
 # The parts that every program has. The part of condition `c` is CONDITIONS + c.
-ROW_CONSTANTS, DEFINITIONS, CONDITIONS = range(3)
+ROW_CONSTANTS, DEFINITIONS, STORIES, CONDITIONS = range(4)
 NO_CONDITION = -1
 UNKNOWN = np.inf  # as an input: a function that has not been called, and may return anything
 ANY_LEVEL = ~np.uint64(0)
@@ -119,11 +119,14 @@ class LoweredRules:
     program: Program
     without_invariants: np.ndarray  # either can stand for `program.applies`
     with_invariants: np.ndarray
-    definitions: dict[int, WeightedChange | None]  # by defined feature; None if it is not linear
+    definitions: Linear
+    other_stories: list[LinearStory]  # those of a tolerance
+    has_loose_effects: bool  # some effect is curved, or has a tolerance
     feeds: dict[int, list[int]]  # by defined feature: the choices that it depends on
     sums: list[tuple[int, WeightedChange]]  # the linear conditions, each with its place
     extent: np.ndarray  # (2, n_rows, n_features): the lowest and highest value of each cell
     cutoff: int  # the condition whose left side is a cut-off that moves, or NO_CONDITION
+    stories: np.ndarray  # (n_stories, n_features + 1): the nodes of the cells, and of any cut-off
     lowest_cutoff: np.ndarray  # by row, if there is such a condition
     calls: list[tuple[Any, np.ndarray]]  # each function of a definition, and the nodes it is given
     at_points: list[tuple[Any, np.ndarray | None]]  # each function of a condition, and its rows
@@ -148,7 +151,7 @@ class LoweredRules:
         if defined := list(self.definitions):
             sources = np.array(sources, np.int64)
             cells[:, defined] = intervals_of(
-                self.program, inputs, inputs, sources, nodes[defined], CONDITIONS
+                self.program, inputs, inputs, sources, nodes[defined], STORIES
             )[..., 0]
         return cells
 

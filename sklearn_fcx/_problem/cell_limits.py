@@ -21,7 +21,9 @@ _EXACT_INTEGERS = 2.0**53  # beyond this, float64 skips whole numbers
 class LimitsBuilder:
     """Starts from what is always in force. Each rule's `_narrow` narrows it.
 
-    `low` and `high` bound a changed value, and are not yet on the grid.
+    `low`, `high` and `allowed` bound a cell's final value, if it changes, and are not yet on the
+    grid. Where `may_act` is false, only a definition may change the cell. `own_low` and `own_high`
+    bound an effect after the person's steps, before anything follows.
     """
 
     def __init__(self, facts: RuleFacts, table: Table, always_in_force: bool = True) -> None:
@@ -34,8 +36,10 @@ class LimitsBuilder:
 
         self.low = np.full(self.origin.shape, -np.inf)
         self.high = np.full(self.origin.shape, np.inf)
+        self.own_low = self.low.copy()
+        self.own_high = self.high.copy()
         self.allowed = np.ones((len(table), self._level_start[-1] + 1), bool)
-        self.may_act = np.ones(self.origin.shape, bool)  # false for an effect that only follows
+        self.may_act = np.ones(self.origin.shape, bool)
         if always_in_force:
             self._keep_to_training()
 
@@ -43,7 +47,7 @@ class LimitsBuilder:
         facts = self.facts
         features = facts.schema.features
         # A value outside the range may stay, or move inwards.
-        ranges = facts.outer_ranges()
+        ranges = facts.each("outer_range")
         self.low = np.fmin(ranges[:, 0], self.origin)
         self.high = np.fmax(ranges[:, 1], self.origin)
         storable = np.array([storable_range(storage) for storage in self.table.storage])
@@ -51,10 +55,10 @@ class LimitsBuilder:
         self.high = np.fmin(self.high, storable[:, 1])
         self.allowed[:, :-1] = [flag for feature in features for flag in feature.seen]
 
-        is_missing = np.isnan(self.origin) & ~facts.derived
+        is_missing = np.isnan(self.origin)
         for j in np.flatnonzero(is_missing.any(0)):
             if not facts.fill_missing or features[j].kind == "group":
-                self.freeze(facts.column(features[j].name), is_missing[:, j])
+                self.forbid_action(facts.column(features[j].name), is_missing[:, j])
 
     def levels(self, j: int) -> np.ndarray:
         return self.allowed[:, self._level_start[j] : self._level_start[j + 1]]
@@ -62,7 +66,7 @@ class LimitsBuilder:
     @contextmanager
     def only_for(self, applies: np.ndarray) -> Iterator[None]:
         """Whatever is narrowed inside holds only for the rows where `applies` is true."""
-        tables = (self.low, self.high, self.allowed, self.may_act)
+        tables = (self.low, self.high, self.own_low, self.own_high, self.allowed, self.may_act)
         others = [table[~applies] for table in tables]
         yield
         for table, untouched in zip(tables, others, strict=True):
@@ -103,12 +107,12 @@ class LimitsBuilder:
         else:
             self.narrow(column, np.where(where, np.inf, np.nan), np.where(where, -np.inf, np.nan))
 
-    def forbid_action(self, column: RuleColumn) -> None:
-        """Forbid the person to change a column. It may still follow from other changes."""
-        if self.facts.can_follow(column.index):
-            self.may_act[:, column.index] = False
+    def forbid_action(self, column: RuleColumn, where: Any = True) -> None:
+        """Forbid the person to change a column. A definition may still change it."""
+        if self.facts[column.index].definitions:
+            self.may_act[:, column.index] &= ~np.asarray(where)
         else:
-            self.freeze(column)
+            self.freeze(column, where)
 
     def freeze_unranked(self, column: RuleColumn) -> None:
         """An unseen level has no tier, so nobody can tell whether leaving it is a rise."""
@@ -116,9 +120,22 @@ class LimitsBuilder:
             self.freeze(column, self.origin[:, column.index] == UNSEEN)
 
     def limit_change(self, column: RuleColumn, down: Any = np.inf, up: Any = np.inf) -> None:
-        now = column.read(self.origin)
+        now = self.facts.quantities(column, self.origin)
         self.narrow(column, now - _with_slack(down, now), now + _with_slack(up, now))
         self.freeze_unranked(column)
+
+    def limit_own_move(self, column: RuleColumn, down: Any, up: Any) -> None:
+        j = column.index
+        if not self.facts[j].limits_own_move:
+            return self.limit_change(column, down, up)
+        now = self.facts.quantities(column, self.origin)
+        self.own_low[:, j] = np.fmax(self.own_low[:, j], now - _with_slack(down, now))
+        self.own_high[:, j] = np.fmin(self.own_high[:, j], now + _with_slack(up, now))
+        return None
+
+    def allows_own_moves(self, stepped: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """Which candidates keep to the limits on effects, by their rows after the steps."""
+        return ~((stepped < self.own_low[sources]) | (stepped > self.own_high[sources])).any(1)
 
     def contains(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
         """Which cells are unchanged or within the limits. A missing one passes only with none."""
@@ -127,23 +144,35 @@ class LimitsBuilder:
         for j in np.flatnonzero(np.diff(self._level_start)).tolist():
             allowed = np.column_stack([self.levels(j), self.levels(j).all(1)])
             within[:, j] = allowed[sources, as_codes(outcomes[:, j]).clip(min=-1)]
+        for j in self.facts.codes:
+            within[:, j] |= np.isin(outcomes[:, j], self.facts[j].codes_set) & (low <= high)[:, j]
         return within | same_cells(outcomes, self.origin[sources])
 
+    def is_frozen(self, row: int, j: int) -> bool:
+        """Whether the cell may take no value but its own."""
+        low, high, own = self.low[row, j], self.high[row, j], self.origin[row, j]
+        return bool(low > high or low == high == own)
+
     def build(self) -> Limits:
-        """The bounds on the grid. Derived features only follow, so here they cannot move."""
+        """The values that a cell may be given, by the person's own change or by an action.
+
+        They keep to the column's range, which only a definition may leave.
+        """
         facts = self.facts
         features = facts.schema.features
         every = np.arange(len(features))
         grid = Grid(
-            steps=[facts.exact_step(j) for j in range(len(features))],
-            listed=[facts.listed(j) for j in range(len(features))],
+            steps=[own.step for own in facts.features],
+            listed=[own.listed for own in facts.features],
             decimals=[feature.decimals for feature in features],
             storage=self.table.storage,
         )
-        # What happens meanwhile may leave the training range, but a person's own change may not.
-        least = np.where(facts.is_meanwhile, np.fmin(facts.ranges[:, 0], self.origin), -np.inf)
-        most = np.where(facts.is_meanwhile, np.fmax(facts.ranges[:, 1], self.origin), np.inf)
-        least, most = np.fmax(self.low, least), np.fmin(self.high, most)
+        storable = np.array([storable_range(storage) for storage in self.table.storage])
+        is_effect = facts.each("is_effect")
+        least = np.fmax(np.fmin(facts.each("low"), self.origin), storable[:, 0])
+        most = np.fmin(np.fmax(facts.each("high"), self.origin), storable[:, 1])
+        least = np.fmax(np.where(is_effect, self.own_low, self.low), least)
+        most = np.fmin(np.where(is_effect, self.own_high, self.high), most)
         low = grid.at_least(least, every)
         high = grid.at_most(most, every)
         for j in np.flatnonzero(~self._is_number).tolist():
@@ -151,9 +180,10 @@ class LimitsBuilder:
             elsewhere = as_codes(self.origin[:, j, None]) != np.arange(n_levels)
             low[:, j] = np.where((self.levels(j) & elsewhere).any(1), 0, np.inf)
             high[:, j] = n_levels - 1
-        stuck = ~(low <= high) | facts.derived | (facts.is_meanwhile & ~facts.acted & ~self.may_act)
+        is_shut = facts.each("is_recomputed") | ~(self.may_act | facts.each("is_stepped"))
+        stuck = ~(low <= high) | is_shut
         n_steps = np.maximum(np.abs(least), np.abs(most)) / grid.step
-        may_move = (least <= most) & self._is_number & ~facts.derived
+        may_move = (least <= most) & self._is_number & ~is_shut
         return Limits(
             origin=self.origin,
             low=np.where(stuck, 1.0, low),

@@ -3,66 +3,74 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from .._core.counting import STRONGER, WEAKER
 from .._core.limits import Limits
-from .._core.linear import WeightedChange
+from .._core.linear import Linear, LinearStory, WeightedChange
+from .._core.nodes import Node
 from .._core.program import CONDITIONS, NO_CONDITION, UNKNOWN, LoweredRules, Program, intervals_of
 from .._expressions.lowering import Text
-from ..constraints._functions import Derived
 from .actions import BoundActions
-from .definitions import Definitions
+from .defining import define, define_story
 from .invariant import Invariant
 from .lowering import Condition, Lowering
 from .rows import RuleRows
-from .rule import Rule
+from .ruleset import RuleSet
 
 _ROUNDING = 1e-12  # of the numbers summed
 
 
 def lower(
-    rules: list[Rule],
+    ruleset: RuleSet,
     invariants: Sequence[Invariant],
     rows: RuleRows,
     actions: BoundActions,
     limits: Limits,
-    cutoff: str | None,
 ) -> LoweredRules:
-    """`cutoff` is the text of the explained model's cut-off, if that moves with the row."""
     facts = rows.facts
-    derived = [rule for rule in rules if isinstance(rule, Derived)]
-    n_calls = sum(not rule._is_text for rule in derived) * (2 if facts.derived_causes else 1)
+    cutoff = ruleset.cutoff
+    n_calls = sum(definition.formula.reads is None for definition in ruleset.definitions)
     lowering = Lowering(facts, rows.table, n_calls, rows)
-    definitions = Definitions(lowering, rows, actions, derived)
+    linear = define(lowering, ruleset.definitions, rows.bounds, actions.amounts)
     n_features = len(lowering.cells)
     for pair in actions.rivals:
         first, second = (lowering.choices[n_features + k] for k in pair)
         lowering.require(first.equals(0) | second.equals(0))
     cutoff_place = NO_CONDITION if cutoff is None else len(lowering.conditions)
+    value, one = _cutoff(lowering, cutoff), lowering.graph.node(1)
     if cutoff is not None:
-        text = Text(cutoff, lowering, extra={})
-        value, one = text.number(text.tree).weighing(None), lowering.graph.node(1)
         lowering.require((value > 0) & (value <= one), sides=(value, one))
-    for rule in rules:
+    lowering.stories.append([*lowering.cells, value])
+    for rule in ruleset.rules:
         rule._lower(lowering)
+    others = [
+        _lower_other_story(lowering, ruleset, actions.amounts, story)
+        for story in (WEAKER, STRONGER)
+        if ruleset.tolerance and not n_calls
+    ]
     starts = [len(lowering.conditions)]  # of each invariant's conditions
-    still = {j for j in facts.without_action() if not facts.can_follow(j)}
+    still = set(np.flatnonzero(facts.each("is_still")).tolist())
     for rule, features in invariants:
         if not still.issuperset(features):
             rule._lower(lowering)
             starts.append(len(lowering.conditions))
     scales = [feature.scale for feature in facts.schema.features]
     scales += [amounts[-1] / 2 for amounts in actions.amounts]
-    shown = [node for _, cells in definitions.calls for node in cells]
+    shown = [node for *_, cells in lowering.calls for node in cells]
     program = lowering.program(limits, scales, actions.amounts, shown)
 
     conditions = lowering.conditions
-    extent, can_fail, least_left = _over_all_plans(program, limits, actions.amounts, n_calls)
+    low, high = _ends_of_plans(limits, actions.amounts, n_calls)
+    extent, can_fail, least_left = _over_all_plans(program, low, high)
+    stories = np.array([[node.index for node in story] for story in lowering.stories], np.int64)
     holds, left, right = _as_they_stand(program, conditions, n_calls)
     applies = program.applies & can_fail
+    applies[:, [condition for _, condition in others]] = False
     for start, stop in pairwise(starts):
         applies[:, start:stop] &= holds[:, start:stop].all(1, keepdims=True)
     without_invariants = applies & (np.arange(len(conditions)) < starts[0])
@@ -70,35 +78,78 @@ def lower(
         program=program._replace(applies=without_invariants),
         without_invariants=without_invariants,
         with_invariants=applies,
-        definitions=definitions.linear,
+        definitions=linear,
+        other_stories=[
+            LinearStory(*other, _intervals(program, low, high, nodes[:-1]).transpose(2, 0, 1))
+            for other, nodes in zip(others, stories[1:], strict=True)
+        ],
+        has_loose_effects=any(
+            each.is_effect and (each.tolerance or linear[each.feature] is None)
+            for each in ruleset.definitions
+        ),
         sums=[
             (c, each)
             for c, condition in enumerate(conditions)
             for each in _sums(condition, left[:, c], right[:, c], extent)
         ],
         extent=extent[..., :n_features],
-        feeds={
-            j: sorted(k for k in lowering.cells[j].inputs if k < len(scales))
-            for j in definitions.linear
-        },
+        feeds={j: sorted(k for k in lowering.cells[j].inputs if k < len(scales)) for j in linear},
         cutoff=cutoff_place,
+        stories=stories,
         lowest_cutoff=least_left[:, cutoff_place] if cutoff else np.full(len(applies), np.nan),
         calls=[
-            (rule, np.array([node.index for node in cells])) for rule, cells in definitions.calls
+            ((formula, feature), np.array([node.index for node in cells]))
+            for formula, feature, cells in lowering.calls
         ],
         at_points=lowering.at_points,
     )
 
 
-def _over_all_plans(
-    program: Program, limits: Limits, amounts: list[np.ndarray], n_calls: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """By row: the ends of cells and amounts, which conditions can fail, and their least sides."""
+def _cutoff(lowering: Lowering, cutoff: str | None) -> Node:
+    if cutoff is None:
+        return lowering.graph.node(1)
+    text = Text(cutoff, lowering, extra={})
+    return text.number(text.tree).weighing(None)
+
+
+def _lower_other_story(
+    lowering: Lowering, ruleset: RuleSet, amounts: list[np.ndarray], story: int
+) -> tuple[Linear, int]:
+    """Add a story's cells for the counts, and its knock-outs, which are part of the decision.
+
+    Returns the first two fields of a `LinearStory`.
+    """
+    cells, at_points = lowering.cells, list(lowering.at_points)
+    first = len(lowering.conditions)
+    linear, is_linear = define_story(lowering, ruleset.definitions, amounts, story)
+    lowering.require(is_linear, once=is_linear)  # it cannot fail, and is there for its trigger
+    lowering.stories.append([*lowering.cells, _cutoff(lowering, ruleset.cutoff)])
+    for rule in (rule for rule in ruleset.rules if rule._is_knock_out):
+        rule._lower(lowering)
+    lowering.cells, lowering.at_points = cells, at_points
+
+    # The weights of a condition would be taken for those of the expected cells.
+    for place, condition in enumerate(lowering.conditions[first:], first):
+        if condition.sides is not None:
+            left, right = (side.weighing(None) for side in condition.sides)
+            lowering.conditions[place] = replace(condition, sides=(left, right))
+    return linear, first
+
+
+def _ends_of_plans(limits: Limits, amounts: list[np.ndarray], n_calls: int) -> list[np.ndarray]:
+    """By row, the lowest and the highest of each input of the program."""
     low, high = (
         np.pad(ends, ((0, 0), (0, n_calls)), constant_values=UNKNOWN) for ends in limits.extent
     )
-    for k, own in enumerate(amounts, len(program.cells)):
+    for k, own in enumerate(amounts, limits.origin.shape[1] - len(amounts)):
         high[:, k] = own[high[:, k].astype(int)]
+    return [low, high]
+
+
+def _over_all_plans(
+    program: Program, low: np.ndarray, high: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """By row: the ends of cells and amounts, which conditions can fail, and their least sides."""
     actions = np.arange(len(program.cells), len(program.choices))
     nodes = np.r_[program.cells, actions, program.conditions["verdict"], program.conditions["left"]]
     cells, rest = np.split(_intervals(program, low, high, nodes), [len(program.choices)], axis=1)

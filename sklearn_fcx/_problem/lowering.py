@@ -1,7 +1,7 @@
 """Lower the rules of a chunk to one program of choices, definitions and conditions.
 
 Each rule's `_lower` is given a `Lowering`. It reads the cells as nodes, and says what it `require`s
-of them. The definitions are made first (`_definitions.py`), so a rule sees the final cells.
+of them. The definitions are made first (`lowered.py`), so a rule sees the final cells.
 """
 
 from __future__ import annotations
@@ -14,13 +14,16 @@ from typing import Any
 import numpy as np
 
 from .._core import program as core
+from .._core.features import UNSEEN, Feature
 from .._core.intervals import SUBTRACT
 from .._core.limits import Limits
-from .._core.linear import Term
+from .._core.linear import Linear, Term
 from .._core.nodes import Graph, Node, Weights, any_of
+from .._expressions.lowering import Text
 from .._tables.table import Table
 from .columns import RuleColumn
 from .facts import RuleFacts
+from .formulas import Formula, Moment
 from .rows import RuleRows
 
 
@@ -35,6 +38,7 @@ class Condition:
     is_equality: bool = False  # then they must be equal
     rise: Term | None = None  # `sides` are in force only once this term has risen
     is_knock_out: bool = False
+    always_binds: bool = False  # so a row may break it without any change
     reads_model: bool = False
     scales_back: bool = False
 
@@ -59,9 +63,14 @@ class Lowering:
         self.graph = Graph(np.pad(table.origin, ((0, 0), (0, len(facts.action_names)))))
         inputs = list(map(self.graph.input, range(self.graph.n_choices + n_results)))
         self.choices = inputs[: self.graph.n_choices]  # an action's is its amount
-        self.results = inputs[self.graph.n_choices :]
+        self._results = inputs[self.graph.n_choices :]
+        # Each function of a definition, with the feature that it gives and the cells that it sees.
+        self.calls: list[tuple[Formula, Feature, list[Node]]] = []
         self.cells = self.choices[:n_features]  # of the changed row
+        self.after_steps = self.cells  # before time passes, and before anything follows
+        self.before_consequences: tuple[list[Node], Linear] = self.cells, {}
         self.conditions: list[Condition] = []
+        self.stories: list[list[Node]] = []  # the cells and the cut-off in each, for the counts
         # The rules that only the user's code can judge, each with the rows that it applies to.
         self.at_points: list[tuple[Any, np.ndarray | None]] = []
         self.max_changes = np.full(len(table), np.inf)
@@ -70,20 +79,54 @@ class Lowering:
     def cell(self, j: int, is_before: bool = False) -> Node:
         """A number with any codes in it, the code of a level, or the amount of an action."""
         now = self.cells if j < len(self.cells) else self.choices
-        node = self.graph.own_value(j) if is_before else now[j]
+        # What cannot move is a constant, and whatever is worked out from it is done once a row.
+        is_still = j < len(self.cells) and self.rule_rows is not None and self.facts[j].is_still
+        node = self.graph.own_value(j) if is_before or is_still else now[j]
         return node.weighing({Term(j, None, is_before): 1.0})
 
     def read(self, column: RuleColumn, is_before: bool = False) -> Node:
         """A column as rules see it: a quantity, a tier, or a one-hot column's 0 or 1."""
-        node = self.term(column.term._replace(is_before=is_before))
-        # No change leads to or from a code, so the original row tells where there is one.
-        return node.unless(self.facts.is_code(self.table.origin, column.index), np.nan)
+        return self.term(column.term._replace(is_before=is_before))
+
+    def quantity(self, name: Any, is_before: bool = False) -> Node:
+        return self.read(self.facts.column(name), is_before)
 
     def term(self, term: Term) -> Node:
-        node = self.cell(term.feature, term.is_before)
+        """A quantity, or what a level reads as. It is missing for a code."""
+        j = term.feature
+        node = self.cell(j, term.is_before)
         if term.readings is not None:
             node = node.looked_up(term.readings.of_levels, term.readings.of_unseen)
+        elif j in self.facts.codes and self.facts[j].is_replaced and not term.is_before:
+            node = node.is_among(self.facts[j].codes).where(np.nan, node)
+        elif j in self.facts.codes:
+            # No other change leads to or from a code, so the original row tells where there is one.
+            node = node.unless(self.facts.is_code(self.table.origin, j), np.nan)
         return node.weighing({term: 1.0})
+
+    def may_lack(self, j: int) -> bool:
+        """Whether this feature can be without a known value in any row."""
+        if j >= len(self.cells):
+            return False
+        origin = self.table.origin
+        is_unseen = self.facts[j].feature.is_categorical and (origin[:, j] == UNSEEN).any()
+        return bool(is_unseen or self.facts[j].codes_set or self.facts.is_unknown(origin, j).any())
+
+    def or_zero(self, node: Node, j: int) -> Node:
+        return node.is_missing().where(0, node) if self.may_lack(j) else node
+
+    def text(self, text: str) -> Text:
+        """A rule's text, in which an action's name is its amount."""
+        actions = enumerate(self.facts.action_names, len(self.cells))
+        return Text(text, self, {name: self.cell(k) for k, name in actions})
+
+    def result_of(self, formula: Formula, feature: Feature) -> Node:
+        self.calls.append((formula, feature, list(self.cells)))
+        return self._results[len(self.calls) - 1]
+
+    def moment(self) -> Moment:
+        assert self.rule_rows is not None
+        return self.rule_rows.moment(np.arange(len(self.table)), {})
 
     def touched(self, features: Iterable[int]) -> Node:
         """Whether any of these features has changed."""
@@ -115,13 +158,14 @@ class Lowering:
         graph = self.graph
         conditions = np.zeros(len(self.conditions), core.CONDITION)
         parts = [graph.needed_for([*self.cells, *shown])]
+        parts.append(graph.needed_for(node for story in self.stories for node in story))
         reads: list[int] = []
         for at, condition in enumerate(self.conditions):
             verdict = condition.holds | ~condition.trigger
             left, right = condition.sides or (verdict, verdict)
             own = sorted(k for k in verdict.inputs if k < graph.n_choices)
             reads_results = len(own) < len(verdict.inputs)
-            is_unsure = condition.is_knock_out or reads_results or bool(self.facts.meanwhile)
+            is_unsure = condition.always_binds or reads_results or self.facts.may_do_nothing
             conditions[at] = (
                 verdict.index,
                 condition.trigger.index,
@@ -168,11 +212,11 @@ class Lowering:
         choices["denominator"] = grid.denominator
         choices["level_start"] = limits.level_start[:-1]
         choices["scale"] = scales
-        choices["count"] = np.r_[self.facts.counts, np.ones(len(amounts))]
+        choices["count"] = np.r_[self.facts.each("count"), np.ones(len(amounts))]
         choices["is_number"] = limits.is_number
         lists = dict(enumerate(amounts, start=len(self.cells)))
         for j in np.flatnonzero(grid.is_listed).tolist():
-            lists[j] = grid.value(np.arange(len(self.facts.listed(j))), np.array(j))
+            lists[j] = grid.value(np.arange(len(self.facts[j].listed)), np.array(j))
         for k, values in lists.items():
             choices["first"][k] = len(self.graph.tables)
             self.graph.tables += values.tolist()

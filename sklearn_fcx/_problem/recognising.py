@@ -11,21 +11,44 @@ import math
 import numpy as np
 
 from .bound_rules import BoundRules
+from .definitions import Stage
 
 _MOST_TRIED = 200_000  # for one row; beyond that, only the nearest plan is
 _TOLERANCE = 1e-6  # relative; other tools compute in float32
 
 
+def without_consequences(outcomes: np.ndarray, rules: BoundRules) -> np.ndarray:
+    """Take what follows off finished rows, one for each bound row.
+
+    An effect's causes come before it, so their final values tell how much of it has followed.
+    """
+    sources = np.arange(len(outcomes))
+    moment = rules.rows.moment(sources, dict(enumerate(outcomes.T)))
+    cells = np.where(rules.facts.each("is_recomputed"), rules.origin, outcomes)
+    for definition in (each for each in rules.definitions if each.is_effect):
+        j = definition.feature
+        followed, _ = definition.played(moment, rules.origin[:, j])
+        cells[:, j] -= np.nan_to_num(followed - rules.origin[:, j])
+    for j in np.flatnonzero(rules.facts.each("is_effect")).tolist():
+        rounded = np.round(cells[:, j], rules.facts[j].feature.decimals)
+        for meant in (rounded, rules.origin[:, j]):  # the subtraction has its rounding error
+            cells[:, j] = np.where(rules.rows.is_close(cells[:, j], meant, j), meant, cells[:, j])
+    return cells
+
+
 def plans_behind(
-    cells: np.ndarray, rules: BoundRules, change_cost: float, is_later: bool
+    cells: np.ndarray, rules: BoundRules, change_cost: float, stage: Stage
 ) -> np.ndarray:
     """A plan for each bound row. Where no actions give its cells, they count as its own changes.
 
-    If `is_later`, the cells also hold what has happened meanwhile.
+    The `cells` are those after this `stage`.
     """
-    cells_of = rules.before_following if is_later else rules.acted
+
+    def cells_of(amounts: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        return rules.play(amounts, sources).after(stage)
+
     plans = np.pad(cells, ((0, 0), (0, len(rules.actions.amounts))))
-    may_act = rules.rows.bounds.may_act | ~(rules.facts.acted | rules.facts.is_meanwhile)
+    may_act = rules.rows.bounds.may_act | ~rules.facts.each("is_off_grid")
     for row, wanted in enumerate(cells):
         tried = _plans_to_try(wanted, row, rules)
         sources = np.full(len(tried), row)
@@ -48,14 +71,15 @@ def plans_behind(
 
 def _plans_to_try(wanted: np.ndarray, row: int, rules: BoundRules) -> np.ndarray:
     actions = rules.actions
-    moved_by = [actions.features_of(k) for k in range(len(actions.amounts))]
     places = []
     for k, amounts in enumerate(actions.amounts):
         fits = np.ones(len(amounts), bool)
-        for j in moved_by[k]:
-            is_alone = sum(j in features for features in moved_by) == 1
-            if is_alone and not (rules.rows.bounds.may_act[row, j] or rules.facts.is_meanwhile[j]):
-                fits &= _is_close(actions.alone(k, j, amounts, np.full(len(fits), row)), wanted[j])
+        for j, move in actions.alone(k, amounts, np.full(len(fits), row)).items():
+            earlier = [each for each in rules.facts[j].definitions if not each.is_effect]
+            is_alone = all(each.action == len(wanted) + k for each in earlier)
+            reads_others = any(each.reads_known - {j, each.action} for each in earlier)
+            if is_alone and not reads_others and not rules.rows.bounds.may_act[row, j]:
+                fits &= _is_close(move.cells, wanted[j])
         places.append(np.flatnonzero(fits))
     if math.prod(map(len, places)) > _MOST_TRIED:
         return rules.nearest(wanted[None], np.array([row]))

@@ -5,14 +5,16 @@ import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sklearn_fcx._core.features import changed_cells
 from sklearn_fcx._core.program import CONDITIONS, intervals_of
-from sklearn_fcx._expressions.evaluating import NUMBER, Evaluator
-from sklearn_fcx._expressions.lowering import Text
+from sklearn_fcx._expressions.evaluating import Evaluator
+from sklearn_fcx._expressions.tree import NUMBER
 from sklearn_fcx._problem.cell_limits import LimitsBuilder
-from sklearn_fcx._problem.facts import RuleFacts
+from sklearn_fcx._problem.facts import Declaration, RuleFacts
 from sklearn_fcx._problem.lowering import Lowering
 from sklearn_fcx._tables.schema import learn_schema
 from sklearn_fcx._tables.table import Table
+from sklearn_fcx.constraints import Custom
 from tests.reference import drawn
 
 X = pd.DataFrame(
@@ -27,8 +29,7 @@ X = pd.DataFrame(
 )
 SCHEMA = learn_schema(X, ordinal={"school": ["low", "mid", "top"], "grade": [3, 2, 1]})
 TABLE = Table(SCHEMA.with_codes({1: [-9]}), X.assign(job=X["job"].replace("clerk", "unseen")))
-FACTS = RuleFacts(SCHEMA)
-FACTS.codes[1] = [-9]
+FACTS = RuleFacts.of(SCHEMA).declaring([Declaration(codes={1: [-9]})])
 LEVELS = st.sampled_from(
     [
         "job == 'cook'",
@@ -104,7 +105,7 @@ def boxes_and_points(seed, n_points=20):
 def test_each_point_has_the_value_of_the_text_and_lies_within_its_box(text, seed):
     low, high, points, sources = boxes_and_points(seed)
     lowering = Lowering(FACTS, TABLE)
-    lowered = Text(text, lowering)
+    lowered = lowering.text(text)
     nodes = [lowered.number(lowered.tree)]
     values, same = ends_of(lowering, nodes, points, points, sources)[:, 0].T
     np.testing.assert_array_equal(values, same)
@@ -120,10 +121,13 @@ def test_each_point_has_the_value_of_the_text_and_lies_within_its_box(text, seed
 def test_a_box_is_ruled_out_only_if_each_of_its_points_breaks_the_rule(text, seed):
     low, high, points, sources = boxes_and_points(seed)
     lowering = Lowering(FACTS, TABLE)
-    Text(text, lowering).require(is_knock_out=False)
+    Custom(text)._lower(lowering)
     nodes = [condition.holds for condition in lowering.conditions]
     holds = ends_of(lowering, nodes, points, points, sources)[..., 0].all(1)
-    assert (holds == Evaluator(text, TABLE, points, sources).may_hold()).all()
+    evaluator = Evaluator(text, TABLE, points, sources)
+    steps = Custom(text)._scope(FACTS)[1]
+    takes_a_step = changed_cells(points, TABLE.origin[sources])[:, steps].any(1)
+    assert (holds == evaluator.may_be(True) & ~(takes_a_step & evaluator.may_be(False))).all()
     always, sometimes = ends_of(lowering, nodes, low, high, sources).all(1).T
     assert ((always <= holds) & (holds <= sometimes)).all()
 
@@ -133,6 +137,6 @@ def test_rounding_agrees_with_python_at_the_halves():
     points = np.tile(TABLE.origin[:1], (len(numbers), 1))
     points[:, 0] = numbers
     lowering = Lowering(FACTS, TABLE)
-    text = Text("round(a, 2)", lowering)
+    text = lowering.text("round(a, 2)")
     ours = ends_of(lowering, [text.number(text.tree)], points, points, np.zeros(len(points), int))
     assert ours[:, 0, 0].tolist() == [round(number, 2) for number in numbers.tolist()]
