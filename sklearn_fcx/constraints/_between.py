@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from .._core.features import changed_cells
+from .._expressions.per_row import PerRowReader
 from .._messages import brief
 from .._problem.cell_limits import LimitsBuilder
 from .._problem.columns import RuleColumn
-from .._problem.facts import RuleFacts
+from .._problem.facts import Declaration, RuleFacts
 from .._problem.lowering import Lowering
+from .._problem.relaxations import Dial, Relaxation
 from .._problem.rows import RuleRows
-from .._problem.rule import Rule, check_amount
+from .._problem.rule import Rule, check_amount, lifted
+from .._problem.story import Story
+from .._problem.words import RuleWords
+from ._when import When
 
 _SLACK = 1 - 1e-12  # it keeps 0.1 + 0.2 from excluding 0.3
 
@@ -22,16 +28,19 @@ _SLACK = 1 - 1e-12  # it keeps 0.1 + 0.2 from excluding 0.3
 class _Pair(Rule):
     """A rule that compares two ordered columns."""
 
+    _is_relation = True
+
     def _columns(self, facts: RuleFacts) -> tuple[RuleColumn, RuleColumn]:
         raise NotImplementedError
 
-    def _declare(self, facts: RuleFacts) -> None:
+    def _declare(self, facts: RuleFacts) -> Declaration:
         first, second = self._columns(facts)
         if first.name == second.name:
             raise ValueError(f"{self!r} names one feature twice. Name two features.")
         for column in (first, second):
             column.require_order(self)
             column.require_changeable(self)
+        return Declaration(named=[first.index, second.index])
 
     def _narrow(self, limits: LimitsBuilder) -> None:
         for column in self._columns(limits.facts):
@@ -64,6 +73,10 @@ class IncreaseImplies(_Pair):
 
     def _columns(self, facts: RuleFacts) -> tuple[RuleColumn, RuleColumn]:
         return facts.column(self.cause, self), facts.column(self.effect, self)
+
+    def _meaning(self, words: RuleWords) -> str:
+        by = "" if self.by is None else f", by at least {words.of(self.by)}"
+        return f"If {words.name(self.cause)} rises, {words.name(self.effect)} rises too{by}"
 
     def _least_effect(self, rows: RuleRows) -> np.ndarray:
         """For each row, what the effect must reach if the cause rises."""
@@ -111,6 +124,12 @@ class LessEqual(_Pair):
         features = [column.index for column in self._columns(rows.facts)]
         return ~((self._gap(rows, values) < 0) & rows.touched(values, sources, features))
 
+    def _meaning(self, words: RuleWords) -> str:
+        return f"If either changes, {self._statement(words)}"
+
+    def _statement(self, words: RuleWords) -> str:
+        return f"{words.name(self.a)} is at most {words.name(self.b)}"
+
     def _gap(self, rows: RuleRows, values: np.ndarray) -> np.ndarray:
         """`b - a` for each candidate; NaN where either is missing or a code."""
         a, b = self._columns(rows.facts)
@@ -153,5 +172,24 @@ class MaxChanges(Rule):
 
     def _check(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
         own, actions = np.hsplit(values, [rows.origin.shape[1]])  # a plan has further columns
-        n_own = changed_cells(own, rows.origin[sources]) @ rows.facts.counts
+        n_own = changed_cells(own, rows.origin[sources]) @ rows.facts.each("count")
         return np.asarray(n_own + (actions > 0).sum(1) <= self.n)
+
+    def _meaning(self, words: RuleWords) -> str:
+        steps = "1 change or action is" if self.n == 1 else f"{self.n} changes or actions are"
+        return f"At most {steps} asked of one person"
+
+    def _relaxations(self, facts: RuleFacts, per_row: PerRowReader) -> Iterator[Relaxation]:
+        def rule_at(limit: np.ndarray) -> Rule:
+            """`MaxChanges` takes no per-row value, so each number gets a `When`."""
+            counts = np.floor(limit)
+            return When(True, *(When(counts == n, MaxChanges(int(n))) for n in np.unique(counts)))
+
+        def used_by(story: Story) -> np.ndarray:
+            n_own = changed_cells(story.own, story.origin) @ facts.each("count")
+            return np.asarray(n_own + (story.amounts > 0).sum(1))
+
+        now = np.full(len(per_row.rows), float(self.n))
+        yield Relaxation(
+            None, lifted, Dial(rule_at, used_by, now, 0.5, "the number of steps", self.n)
+        )

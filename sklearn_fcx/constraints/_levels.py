@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,11 @@ import numpy as np
 from .._core.features import MISSING, NONE_ON, as_codes
 from .._problem.cell_limits import LimitsBuilder
 from .._problem.columns import RuleColumn
-from .._problem.facts import RuleFacts
+from .._problem.facts import Declaration, RuleFacts
 from .._problem.lowering import Lowering
 from .._problem.rows import RuleRows
 from .._problem.rule import FeatureListRule
+from .._problem.words import RuleWords
 
 _EXACT_INTEGERS = 2**52
 
@@ -52,19 +54,25 @@ class OneHot(FeatureListRule):
         is_merged = one_feature and len(set(self.features)) == len(columns[0].feature.columns)
         return [] if is_merged else columns
 
-    def _declare(self, facts: RuleFacts) -> None:
+    def _declare(self, facts: RuleFacts) -> Declaration:
+        counts = {}
         for column in self._loose_columns(facts):
             feature = column.feature
             is_small = feature.minimum >= 0 and feature.maximum <= 1
             is_binary_number = feature.is_number and feature.decimals == 0 and is_small
             is_bool = feature.tiers is not None and set(feature.levels) == {0, 1}
             if is_binary_number or is_bool:
-                facts.counts[column.index] = 0.5  # one goes off and one comes on
+                counts[column.index] = 0.5  # one goes off and one comes on
             elif feature.kind != "group":
                 raise ValueError(
                     f"{self!r} names {column.name!r}, which is in another group or holds more "
                     "than 0 and 1. Name each 0/1 column of one category once."
                 )
+        return replace(super()._declare(facts), counts=counts)
+
+    def _meaning(self, words: RuleWords) -> str:
+        how_many = "At most" if self.allow_none else "Exactly"
+        return f"{how_many} one of {words.names(self.features)} is on"
 
     def _narrow(self, limits: LimitsBuilder) -> None:
         column = limits.facts.column(self.features[0])
@@ -103,13 +111,18 @@ class SeenTogether(FeatureListRule):
     """
 
     _fewest = 2
+    _is_relation = True
 
     def _indexes(self, facts: RuleFacts) -> list[int]:
         return sorted({facts.column(name, self).index for name in self.features})
 
-    def _declare(self, facts: RuleFacts) -> None:
+    def _declare(self, facts: RuleFacts) -> Declaration:
         for name in self.features:
             facts.column(name, self).require_levels(self)
+        return super()._declare(facts)
+
+    def _meaning(self, words: RuleWords) -> str:
+        return f"{words.names(self.features)} change only to combinations seen in training"
 
     def _check(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
         features = self._indexes(rows.facts)

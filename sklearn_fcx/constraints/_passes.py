@@ -28,10 +28,11 @@ from .._models.goals import Goal, make_goal
 from .._models.read.read import ReadModel
 from .._models.read.scoring import ReadingScorer
 from .._models.second import SecondModel, is_straight
-from .._problem.facts import RuleFacts
+from .._problem.facts import Declaration, RuleFacts
 from .._problem.lowering import Lowering
 from .._problem.rows import RuleRows
 from .._problem.rule import Rule
+from .._problem.words import RuleWords
 
 _LEAST_SHORTFALL = 0.01
 _FAR = 1000  # times a number's range: the rounding of a sum is allowed for up to there
@@ -74,13 +75,13 @@ class Passes(Rule):
     """
 
     _is_knock_out = True
-    _per_row_arguments = ("threshold",)
+    _per_row_arguments = ("target", "threshold")
     _second: SecondModel  # once it is set up
     _goal: Goal  # once it is resolved
 
     def __init__(self, model: Any, target: Any, threshold: Any = None) -> None:
         self.model = model
-        self.target = target
+        self.target = tuple(target) if isinstance(target, list) else target
         self.threshold = threshold
         if target is None:
             raise ValueError(f"{self!r} needs a target: the class that passes, or (low, high).")
@@ -105,8 +106,12 @@ class Passes(Rule):
         with self._blamed():
             return self._with(_second=set_up(self.model, self.target))
 
-    def _declare(self, facts: RuleFacts) -> None:
-        facts.second_models.append(self._second)
+    def _declare(self, facts: RuleFacts) -> Declaration:
+        return Declaration(models=[self._second])
+
+    def _meaning(self, words: RuleWords) -> str:
+        goal = words.goal(self.target, self.threshold)
+        return f"Nobody is accepted unless, by a second model, {goal}"
 
     def _resolved(self, facts: RuleFacts, per_row: PerRowReader) -> Rule:
         with self._blamed():
@@ -123,7 +128,8 @@ class Passes(Rule):
         scores, labels = ask(self._second.model, goal, table.frame)
         aims = goal.aims(scores, labels, table.positions)
         asking = AskingScorer(self._second.model, goal, table, aims, asks_predict=True)
-        far = _FAR * np.fmax(np.abs(rows.facts.ranges).max(1), np.abs(table.origin))
+        sizes = np.maximum(np.abs(rows.facts.each("low")), np.abs(rows.facts.each("high")))
+        far = _FAR * np.fmax(sizes, np.abs(table.origin))
         low = np.fmax(np.fmin(rows.bounds.low, table.origin), -far)
         extent = np.array([low, np.fmin(np.fmax(rows.bounds.high, table.origin), far)])
         if not isinstance(read, ReadModel):
@@ -171,7 +177,9 @@ class Passes(Rule):
             sides = (needed, (plain_score * sign).weighing(None) if unread else plain_score * sign)
             with lowering.only_for(bound.is_read & np.isfinite(ends)):
                 if np.isfinite(ends).any():
-                    lowering.require(holds, sides=sides, is_knock_out=True, reads_model=True)
+                    lowering.require(
+                        holds, sides=sides, is_knock_out=True, always_binds=True, reads_model=True
+                    )
 
     def _raw_score(self, lowering: Lowering, reading: Reading) -> tuple[Node, Node]:
         """The raw score; and the same with its weights, which is missing where a cell is."""

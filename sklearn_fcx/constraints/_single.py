@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,10 +17,21 @@ from .._expressions.per_row import PerRowReader, is_per_row
 from .._messages import brief, warn
 from .._problem.cell_limits import LimitsBuilder
 from .._problem.columns import RuleColumn
-from .._problem.facts import RuleFacts
+from .._problem.definitions import Stage
+from .._problem.facts import Declaration, RuleFacts
 from .._problem.lowering import Lowering
+from .._problem.relaxations import NUDGE, Dial, Relaxation, size_of, spent
 from .._problem.rows import RuleRows
 from .._problem.rule import FeatureListRule, Rule, check_amount, is_number
+from .._problem.story import Story
+from .._problem.words import RuleWords
+
+_LIMITS = {
+    "down": "the largest fall",
+    "up": "the largest rise",
+    "low": "the lowest value",
+    "high": "the highest value",
+}
 
 
 class Immutable(FeatureListRule):
@@ -36,9 +49,17 @@ class Immutable(FeatureListRule):
     Immutable('race', 'gender')
     """
 
-    def _declare(self, facts: RuleFacts) -> None:
-        super()._declare(facts)
-        facts.immutable.update(self.features)
+    def _columns_apart(self) -> list[Collection[Any]]:
+        return [self.features]
+
+    def _declare(self, facts: RuleFacts) -> Declaration:
+        return replace(super()._declare(facts), frozen=self.features)
+
+    def _meaning(self, words: RuleWords) -> str:
+        return f"Never changed: {words.names(self.features)}"
+
+    def _relaxations(self, facts: RuleFacts, per_row: PerRowReader) -> Iterator[Relaxation]:
+        return self._without_each()
 
     def _narrow(self, limits: LimitsBuilder) -> None:
         for name in self.features:
@@ -60,9 +81,27 @@ class Mutable(FeatureListRule):
     Mutable('amount', 'term')
     """
 
-    def _declare(self, facts: RuleFacts) -> None:
-        super()._declare(facts)
-        facts.unlisted.update(set(facts.schema.columns) - set(self.features))
+    def _columns_apart(self) -> list[Collection[Any]]:
+        return [self.features]
+
+    def _declare(self, facts: RuleFacts) -> Declaration:
+        closed = set(facts.schema.columns) - set(self.features)
+        return replace(super()._declare(facts), closed=closed)
+
+    def _meaning(self, words: RuleWords) -> str:
+        if not self.features:
+            return "No column may be changed, except by an action"
+        start = "Apart from the actions, only" if words.facts.action_names else "Only"
+        return f"{start} these may be changed: {words.names(self.features)}"
+
+    def _relaxations(self, facts: RuleFacts, per_row: PerRowReader) -> Iterator[Relaxation]:
+        def opening(name: Any, rule: Mutable) -> Rule:
+            return rule._with(features=(*rule.features, name))
+
+        listed = set(self.features)
+        for name in facts.schema.columns:
+            if name not in listed and not facts[facts.column(name).index].is_recomputed:
+                yield Relaxation(name, partial(opening, name), unfreezes=True)
 
     def _narrow(self, limits: LimitsBuilder) -> None:
         listed = set(self.features)
@@ -75,17 +114,27 @@ class _Direction(FeatureListRule):
     _down = math.inf
     _up = math.inf
 
-    def _declare(self, facts: RuleFacts) -> None:
+    def _declare(self, facts: RuleFacts) -> Declaration:
         for name in self.features:
             facts.column(name, self).require_order(self)
+        return super()._declare(facts)
+
+    def _meaning(self, words: RuleWords) -> str:
+        return f"Never {'raised' if self._down else 'lowered'}: {words.names(self.features)}"
+
+    def _relaxations(self, facts: RuleFacts, per_row: PerRowReader) -> Iterator[Relaxation]:
+        return self._without_each()
 
     def _narrow(self, limits: LimitsBuilder) -> None:
         for name in self.features:
-            limits.limit_change(limits.facts.column(name), self._down, self._up)
+            limits.limit_own_move(limits.facts.column(name), self._down, self._up)
 
 
 class NonDecreasing(_Direction):
     """These features never fall. This is FCX's unary rule.
+
+    On an effect of :class:`Follows`, it binds only the person's own move. So do
+    :class:`NonIncreasing`, :class:`MaxStep` and :class:`Step`.
 
     Parameters
     ----------
@@ -144,19 +193,35 @@ class Range(Rule):
         self.low = low
         self.high = high
 
-    def _declare(self, facts: RuleFacts) -> None:
+    def _declare(self, facts: RuleFacts) -> Declaration:
         column = facts.column(self.feature, self)
         column.require_order(self)
         low, high = self._ends(column)
         if low > high:
             raise ValueError(f"{self!r} has low above high. Swap them.")
+        return Declaration(named=[column.index])
+
+    def _meaning(self, words: RuleWords) -> str:
+        ends = {"at least": self.low, "at most": self.high}
+        limits = words.limits(ends, partial(words.cell, self.feature)) or "anything"
+        return f"If {words.name(self.feature)} changes, it becomes {limits}"
+
+    def _relaxations(self, facts: RuleFacts, per_row: PerRowReader) -> Iterator[Relaxation]:
+        column = facts.column(self.feature)
+        for side, sign in (("low", -1), ("high", 1)):
+            if getattr(self, side) is not None:
+                dial = None  # the ends of levels are no numbers
+                if column.feature.is_number:
+                    dial = _dial(self, side, lambda story: column.read(story.final), facts, per_row)
+                    dial = replace(dial, sign=sign)
+                yield Relaxation(self.feature, partial(_with_limit, side, None), dial, side)
 
     def _review(self, facts: RuleFacts) -> None:
         column = facts.column(self.feature)
-        if not column.feature.is_number or facts.derived[column.index]:
+        if not column.feature.is_number or facts[column.index].is_recomputed:
             return
         low, high = self._ends(column)
-        least, most = facts.ranges[column.index]
+        least, most = facts[column.index].low, facts[column.index].high
         if low > most or high < least:
             remedy = (
                 "Rules only narrow that range; to widen it, pass "
@@ -225,6 +290,29 @@ class Range(Rule):
         return float(end)
 
 
+def _with_limit(side: str, limit: Any, rule: Rule) -> Rule:
+    return rule._with(**{side: limit})
+
+
+def _dial(
+    rule: Range | MaxStep,
+    side: str,
+    used_by: Callable[[Story], np.ndarray],
+    facts: RuleFacts,
+    per_row: PerRowReader,
+) -> Dial:
+    column = facts.column(rule.feature)
+    size = size_of(column, facts, per_row.rows.origin)
+    return Dial(
+        rule_at=lambda limit: _with_limit(side, limit, rule),
+        used_by=used_by,
+        now=per_row.numbers(getattr(rule, side), side),
+        nudge=min(NUDGE * size, float(facts[column.index].step) / 2),
+        what=_LIMITS[side],
+        given=getattr(rule, side),
+    )
+
+
 def _looks_scaled(feature: Feature) -> bool:
     """True for fractions that run from 0 to 1, or that lie around 0 with a spread of about 1."""
     spans_0_to_1 = np.allclose([feature.minimum, feature.maximum], [0, 1], atol=0.05)
@@ -264,8 +352,37 @@ class MaxStep(Rule):
             if amount is not None and not is_per_row(amount):
                 check_amount(self, name, amount, zero_allowed=True)
 
-    def _declare(self, facts: RuleFacts) -> None:
-        facts.column(self.feature, self).require_order(self)
+    def _declare(self, facts: RuleFacts) -> Declaration:
+        column = facts.column(self.feature, self)
+        column.require_order(self)
+        return Declaration(named=[column.index])
+
+    def _meaning(self, words: RuleWords) -> str:
+        has_units = words.facts.column(self.feature).feature.is_number
+        say = partial(words.of, column=self.feature if has_units else None)
+        unit = "" if has_units else ", counted in tiers"
+        limits = " and ".join(
+            f"never {way}"
+            if is_number(limit) and not limit
+            else f"{way} by at most {say(limit)}{unit}"
+            for way, limit in (("falls", self.down), ("rises", self.up))
+            if limit is not None
+        )
+        return f"{words.name(self.feature)} {limits or 'moves freely'}"
+
+    def _relaxations(self, facts: RuleFacts, per_row: PerRowReader) -> Iterator[Relaxation]:
+        def moved(way: int, story: Story) -> np.ndarray:
+            terms = [(facts.column(self.feature), float(way))]
+            is_own = facts[terms[0][0].index].limits_own_move
+            rows = story.after(Stage.STEP) if is_own else story.final
+            return np.maximum(spent(terms, rows, story.origin), 0)
+
+        for side, way in (("down", -1), ("up", 1)):
+            if (limit := getattr(self, side)) is not None:
+                dial = _dial(self, side, partial(moved, way), facts, per_row)
+                is_direction = is_number(limit) and limit == 0
+                lift = partial(_with_limit, side, None)
+                yield Relaxation(self.feature, lift, dial, side, unfreezes=is_direction)
 
     def _resolved(self, facts: RuleFacts, per_row: PerRowReader) -> Rule:
         def read(amount: Any) -> Any:
@@ -278,7 +395,7 @@ class MaxStep(Rule):
     def _narrow(self, limits: LimitsBuilder) -> None:
         down = limits.table.of_rows(self.down)
         up = limits.table.of_rows(self.up)
-        limits.limit_change(limits.facts.column(self.feature), down, up)
+        limits.limit_own_move(limits.facts.column(self.feature), down, up)
 
 
 class Step(Rule):
@@ -298,16 +415,24 @@ class Step(Rule):
     Step('amount', 100)
     """
 
+    _limits_own_move = True
+
     def __init__(self, feature: Any, size: float) -> None:
         self.feature = feature
         self.size = size
         is_infinite = is_number(size) and size == math.inf
         check_amount(self, "size", math.nan if is_infinite else size, zero_allowed=False)
 
-    def _declare(self, facts: RuleFacts) -> None:
+    def _declare(self, facts: RuleFacts) -> Declaration:
         column = facts.column(self.feature, self)
         column.require_number(self)
-        facts.steps.setdefault(column.index, []).append(Fraction(f"{self.size:.15g}"))
+        return Declaration(
+            named=[column.index], steps={column.index: Fraction(f"{self.size:.15g}")}
+        )
+
+    def _meaning(self, words: RuleWords) -> str:
+        size = words.value(self.feature, self.size)
+        return f"If {words.name(self.feature)} changes, it becomes a multiple of {size}"
 
     def _check(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
         j = rows.facts.column(self.feature).index
@@ -317,9 +442,11 @@ class Step(Rule):
 
     def _lower(self, lowering: Lowering) -> None:
         j = lowering.facts.column(self.feature).index
-        if lowering.rows is not None or lowering.facts.can_follow(j):  # or else the grid sees to it
-            is_multiple = lowering.cell(j).apply(IS_MULTIPLE, constant=float(self.size))
-            lowering.require(is_multiple.equals(1), lowering.touched([j]))
+        if lowering.rows is None and not lowering.facts[j].definitions:
+            return  # the grid sees to it
+        cell = lowering.after_steps[j] if lowering.facts[j].limits_own_move else lowering.cell(j)
+        is_multiple = cell.apply(IS_MULTIPLE, constant=float(self.size))
+        lowering.require(is_multiple.equals(1), cell.differs_from(lowering.cell(j, True)))
 
 
 class Allowed(Rule):
@@ -347,10 +474,21 @@ class Allowed(Rule):
         else:
             self.values = _as_list(values)
 
-    def _declare(self, facts: RuleFacts) -> None:
+    def _declare(self, facts: RuleFacts) -> Declaration:
         column = facts.column(self.feature, self)
         column.require_levels(self)
         self._moves(column, np.zeros(0))
+        return Declaration(named=[column.index])
+
+    def _meaning(self, words: RuleWords) -> str:
+        name = self.feature
+        if not isinstance(self.values, dict):
+            return f"{words.name(name)} may change only to {words.values(name, self.values)}"
+        moves = [
+            f"from {words.value(name, old)} to {words.values(name, new)}"
+            for old, new in self.values.items()
+        ]
+        return f"{words.name(name)} may change only {'; '.join(moves)}"
 
     def _narrow(self, limits: LimitsBuilder) -> None:
         column = limits.facts.column(self.feature)

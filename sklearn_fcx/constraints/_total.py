@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,12 @@ from .._expressions.per_row import PerRowReader, is_per_row
 from .._messages import brief
 from .._problem.cell_limits import LimitsBuilder
 from .._problem.columns import RuleColumn
-from .._problem.facts import RuleFacts
+from .._problem.facts import Declaration, RuleFacts
 from .._problem.lowering import Lowering
+from .._problem.relaxations import NUDGE, Dial, Relaxation, size_of, spent
 from .._problem.rows import RuleRows
-from .._problem.rule import Rule, is_number
+from .._problem.rule import Rule, is_number, lifted
+from .._problem.words import RuleWords
 from .._tables.table import Table
 
 _SLACK = 1e-12  # relative to the values summed; it keeps 0.1 + 0.2 from passing 0.3
@@ -59,10 +61,28 @@ class MaxTotal(Rule):
         weights = map(float, self.weights.values())
         return [(column, weight) for column, weight in zip(columns, weights, strict=True) if weight]
 
-    def _declare(self, facts: RuleFacts) -> None:
+    def _declare(self, facts: RuleFacts) -> Declaration:
         for column, _ in self._terms(facts):
             column.require_order(self)
             column.require_changeable(self)
+        return Declaration(named=[facts.column(name).index for name in self.weights])
+
+    def _meaning(self, words: RuleWords) -> str:
+        total = words.weighted_changes(self.weights)
+        return f"{total[0].upper()}{total[1:]} is at most {words.of(self.limit)}"
+
+    def _relaxations(self, facts: RuleFacts, per_row: PerRowReader) -> Iterator[Relaxation]:
+        terms = self._terms(facts)
+        sizes = [abs(weight) * size_of(c, facts, per_row.rows.origin) for c, weight in terms]
+        dial = Dial(
+            rule_at=lambda limit: self._with(limit=limit),
+            used_by=lambda story: spent(terms, story.final, story.origin),
+            now=per_row.numbers(self.limit, "limit"),
+            nudge=NUDGE * sum(sizes),
+            what="the limit",
+            given=self.limit,
+        )
+        yield Relaxation(None, lifted, dial)
 
     def _resolved(self, facts: RuleFacts, per_row: PerRowReader) -> Rule:
         if not is_per_row(self.limit):
@@ -73,7 +93,7 @@ class MaxTotal(Rule):
         """Each column may spend the limit, and whatever the others could give back."""
         terms = self._terms(limits.facts)
         for column, _ in terms:
-            limits.freeze(column, np.isnan(column.read(limits.origin)))
+            limits.freeze(column, np.isnan(limits.facts.quantities(column, limits.origin)))
         refunds = [-np.min(weight * limits.room(column), axis=0) for column, weight in terms]
         for place, (column, weight) in enumerate(terms):
             others = sum(refunds[:place] + refunds[place + 1 :])

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,12 @@ from .._expressions.parsing import parse
 from .._expressions.per_row import PerRowReader, is_per_row
 from .._messages import brief
 from .._problem.cell_limits import LimitsBuilder
-from .._problem.facts import RuleFacts
+from .._problem.facts import Declaration, RuleFacts
 from .._problem.lowering import Lowering
+from .._problem.relaxations import Relaxation
 from .._problem.rows import RuleRows
 from .._problem.rule import Rule
+from .._problem.words import RuleWords
 
 
 class When(Rule):
@@ -64,9 +67,36 @@ class When(Rule):
     def _mapped(self, change: Callable[[Rule], Rule]) -> Rule:
         return self._with(rules=tuple(rule._mapped(change) for rule in self.rules))
 
+    def _columns_apart(self) -> list[Collection[Any]]:
+        return [names for rule in self.rules for names in rule._columns_apart()]
+
     def _parts(self) -> list[Rule]:
         parts = [part for rule in self.rules for part in rule._parts()]
         return [_Conditional(self.condition, part, self._name) for part in parts]
+
+    def _meaning(self, words: RuleWords) -> str:
+        return ". ".join(part._meaning(words) for part in self._parts())
+
+    def _relaxations(self, facts: RuleFacts, per_row: PerRowReader) -> Iterator[Relaxation]:
+        for place, rule in enumerate(self.rules):
+            for inner in rule._relaxations(facts, per_row):
+                yield self._around(inner, place)
+
+    def _around(self, inner: Relaxation, place: int) -> Relaxation:
+        """A relaxation of the rule at `place`, as one of the whole."""
+
+        def holding(when: When, rule: Rule) -> Rule:
+            return when._with(rules=(*when.rules[:place], rule, *when.rules[place + 1 :]))
+
+        outer = replace(
+            inner,
+            lift=lambda when: holding(when, inner.lift(when.rules[place])),
+            part=self._with(rules=(inner.part or self.rules[place],)),
+        )
+        if (dial := inner.dial) is None:
+            return outer
+        turned = replace(dial, rule_at=lambda limit: holding(self, dial.rule_at(limit)))
+        return replace(outer, dial=turned)
 
 
 class _Conditional(Rule):
@@ -76,15 +106,28 @@ class _Conditional(Rule):
         self.condition = condition
         self.rule = rule
         self._concerns_actions = rule._concerns_actions
+        self._limits_own_move = rule._limits_own_move
         self._narrows_last = rule._narrows_last
         self._is_knock_out = rule._is_knock_out
+        self._calls_function = rule._calls_function
         self._name = name or rule._name
 
     def _call_text(self, longest: int) -> str:
         return When(self.condition, self.rule)._call_text(longest)
 
-    def _declare(self, facts: RuleFacts) -> None:
-        self.rule._declare(facts.scratch())
+    def _declare(self, facts: RuleFacts) -> Declaration:
+        """What the rule says of all rows does not hold, as it binds only some."""
+        inner = self.rule._declare(facts)
+        return Declaration(named=inner.named, models=inner.models)
+
+    def _meaning(self, words: RuleWords) -> str:
+        where = "Always" if self.condition is True else f"Where {words.of(self.condition)}"
+        return f"{where}: {self.rule._meaning(words)}"
+
+    def _refuse_positions(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
+        at = np.flatnonzero(rows.table.of_rows(self.condition)[sources])
+        if len(at):
+            self.rule._refuse_positions(rows, values[at], sources[at])
 
     def _resolved(self, facts: RuleFacts, per_row: PerRowReader) -> Rule:
         condition = per_row.flags(self.condition, f"The condition of {self!r}")

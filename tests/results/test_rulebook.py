@@ -15,18 +15,16 @@ MEANINGS = {
         cost="amount / 3",
     ): "An action that raises income by the chosen amount. The chosen amount is 2 to 20, in steps "
     "of 2. The chosen amount is at most 0.15 times income. It is open only where job is not "
-    "'cook'. It costs the chosen amount divided by 3.",
-    rules.Mutable("age", "job"): "Apart from any actions, only these may be changed: age and job.",
+    "cook. It costs the chosen amount divided by 3.",
+    rules.Mutable("age", "job"): "Apart from the actions, only these may be changed: age and job.",
     rules.Require("age >= 21").named("Adult"): "Whatever the model says, nobody is accepted "
     "unless age is at least 21. Where age is missing, a comparison with it fails.",
     rules.Custom("age < before.age + 5"): "A change of these columns is offered only if age is "
-    "below the original age + 5.",
-    rules.When(
-        "age > 50", rules.Immutable("job")
-    ): "Only where age is above 50: Never changed: job.",
+    "below the original age plus 5.",
+    rules.When("age > 50", rules.Immutable("job")): "Where age is above 50: Never changed: job.",
     rules.Range("school", high="college"): "If school changes, it becomes at most college.",
     rules.MaxStep("age", up=5): "age rises by at most 5.",
-    rules.MaxTotal({"age": 2}, 9): "2 times the change of age is at most 9.",
+    rules.MaxTotal({"age": 2}, 9): "2 times the rise in age is at most 9.",
     rules.Allowed("job", {"cook": ["clerk"]}): "job may change only from cook to clerk.",
 }
 
@@ -70,7 +68,9 @@ def test_a_level_stays_as_it_is_and_a_slope_gets_no_false_direction():
     assert book["buy"] == (
         'An action that sets home to own/mortgage. It costs 1. The person is told: "Buy a home".'
     )
-    assert book["close"] == "An action that changes debt by -debt divided by cards. It costs 1."
+    assert (
+        book["close"] == "An action that changes debt by minus debt divided by cards. It costs 1."
+    )
     assert book["top"] == "If home changes, it becomes at most own/mortgage."
 
 
@@ -85,8 +85,8 @@ def test_the_settings_of_the_policy_are_in_the_book():
     ) == {
         "Weight of debt": "The cost of changing debt counts 2.5 times.",
         "Range of debt": "In place of its training range, debt may change to between 0 and 40.",
-        "Cut-off": "The model accepts a row if the probability of 1 is at least 0.72.",
-        "Robustness": "Where they can, answers are chosen so that about 75% of retrained models "
+        "Cut-off": "The model accepts a row if the probability of the class 1 is at least 0.72.",
+        "Robustness": "Where they can, answers are chosen so that at least 75% of retrained models "
         "accept them.",
     }
 
