@@ -8,16 +8,25 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from .._core.features import UNSEEN, same_cells
-from .._expressions.evaluating import CONDITION, LEVEL, NUMBER
 from .._expressions.lowering import Text
 from .._expressions.parsing import parse
 from .._expressions.per_row import PerRowReader
+from .._expressions.tree import (
+    CONDITION,
+    Column,
+    Comparison,
+    Part,
+    conjuncts,
+    failing_if_missing,
+)
 from .._messages import brief_error
-from .._problem.facts import RuleFacts
+from .._problem.definitions import Definition, Stage, Way
+from .._problem.facts import Declaration, RuleFacts
+from .._problem.formulas import Called, Formula, Written, kind_for
 from .._problem.lowering import Lowering
 from .._problem.rows import RuleRows
 from .._problem.rule import Rule
+from .._problem.words import RuleWords
 from .._tables.table import Table
 
 _FRESH_INDEX = (
@@ -46,13 +55,9 @@ class FunctionRule(Rule):
     def _is_text(self) -> bool:
         return isinstance(self.function, str)
 
-    def _kind(self, facts: RuleFacts) -> str:
-        """The kind of result that the rule's expression must have."""
-        return CONDITION
-
-    def _declare(self, facts: RuleFacts) -> None:
-        if self._is_text:
-            facts.declare_text(self.function, self._kind(facts))
+    @property
+    def _calls_function(self) -> bool:  # type: ignore[override]
+        return not self._is_text
 
     def _resolved(self, facts: RuleFacts, per_row: PerRowReader) -> Rule:
         return self._with_data(per_row)
@@ -81,9 +86,6 @@ class FunctionRule(Rule):
         return pd.Series(result)
 
     def _call_on(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> pd.Series:
-        if self._is_text:
-            evaluator = rows.facts.evaluator(self.function, rows.table, values, sources)
-            return pd.Series(evaluator.result(self._kind(rows.facts)))
         return self._call(rows.table, rows.frame_of(values, sources), sources)
 
     def _refuse_positions(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> None:
@@ -139,82 +141,74 @@ class Derived(FunctionRule):
         self.function = function
         self._require_function()
 
-    def _declare(self, facts: RuleFacts) -> None:
+    def _declare(self, facts: RuleFacts) -> Declaration:
         column = facts.column(self.feature, self)
-        if column.feature.kind in ("group", "passive") or facts.derived[column.index]:
+        if column.feature.kind in ("group", "passive"):
             raise ValueError(
-                f"{self!r} names a one-hot column, a date, an identifier, or a feature that is "
-                "derived already. Derive a numeric or categorical column, once."
+                f"{self!r} names a one-hot column, a date or an identifier. Derive a numeric or "
+                "categorical column, once."
             )
-        facts.derived[column.index] = True
-        facts.derived_in_order.append(column.index)
-        facts.counts[column.index] = 0
-        super()._declare(facts)
+        named = {column.index}
+        formula: Formula = Called(self._call)
         if self._is_text:
-            facts.add_definition(column.index, self.function, self)
-
-    def _kind(self, facts: RuleFacts) -> str:
-        return NUMBER if facts.column(self.feature).feature.is_number else LEVEL
+            formula = facts.written(self.function, kind_for(column.feature))
+            named |= formula.features
+        definition = Definition(
+            feature=column.index,
+            stage=Stage.CONSEQUENCE,
+            way=Way.RECOMPUTE,
+            formula=formula,
+            rule=self,
+        )
+        return Declaration(named=named, definitions=[definition])
 
     def _review(self, facts: RuleFacts) -> None:
-        if self.feature in facts.immutable:
+        own = facts[facts.column(self.feature).index].definitions
+        if sum(each.way is Way.RECOMPUTE for each in own) > 1:
+            raise ValueError(f"{self!r} names a feature that is derived already. Derive it once.")
+        if self.feature in facts.frozen:
             raise ValueError(
                 f"{self.feature!r} is both Derived and Immutable. Drop one of the two rules; to "
                 "keep it fixed, freeze the features that it is derived from."
             )
 
-    def _lower(self, lowering: Lowering) -> None:
-        """It is a definition, and no condition."""
-
-    def _check(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        if not len(sources):
-            return np.ones(0, bool)
-        column = rows.facts.column(self.feature)
-        j, feature = column.index, column.feature
-        still_to_come = rows.facts.derived_in_order[rows.facts.derived_in_order.index(j) :]
-        so_far = values.copy()
-        so_far[:, still_to_come] = rows.origin[sources][:, still_to_come]
-        now = self._result(rows, so_far, sources)
-        differs = ~same_cells(now, self._unchanged_result(rows)[sources])
-        is_a_value = np.isfinite(now) & (feature.is_number | (now != UNSEEN))
-        if feature.decimal_places is not None:
-            now = np.round(now, feature.decimal_places)
-        expected = np.where(differs & is_a_value, now, rows.origin[sources, j])
-        return (is_a_value | ~differs) & rows.is_close(values[:, j], expected, j)
-
-    def _result(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        return rows.cells_of(
-            self._call_on(rows, values, sources), rows.facts.column(self.feature).index
+    def _meaning(self, words: RuleWords) -> str:
+        return (
+            f"{words.name(self.feature)} is recomputed as {words.of(self.function, self.feature)}"
         )
 
-    def _unchanged_result(self, rows: RuleRows) -> np.ndarray:
-        if id(self) not in rows.memo:
-            each = np.arange(len(rows.table))
-            if self._is_text:
-                result = self._call_on(rows, rows.origin, each)
-            else:
-                result = self._call(rows.table, rows.table.frame.copy(), each)
-            rows.memo[id(self)] = rows.cells_of(result, rows.facts.column(self.feature).index)
-        return rows.memo[id(self)]
+    def _lower(self, lowering: Lowering) -> None:
+        if self._later(lowering.facts) is not None:
+            super()._lower(lowering)
 
-    def _refuse_fractions(self, rows: RuleRows, outcomes: np.ndarray) -> None:
-        j = rows.facts.column(self.feature).index
-        if rows.untouched_from.storage[j].kind != "f":
-            for number in outcomes[outcomes[:, j] % 1 > 0, j][:1]:
-                raise ValueError(
-                    f"{self!r} returned {number}, but the column holds integers. "
-                    "Round in the function, or make the column float."
-                )
+    def _check(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> Any:
+        """A function must not read its own effects, and only running it again can tell."""
+        later = self._later(rows.facts)
+        if later is None:
+            return True
+        j = later[0].feature
+        recomputed = {each.feature for each in later if not each.is_effect}
+        so_far = {k: cells for k, cells in enumerate(values.T) if k not in recomputed}
+        cells, _ = later[0].played(rows.moment(sources, so_far), rows.origin[sources, j])
+        return rows.is_close(values[:, j], cells, j)
+
+    def _later(self, facts: RuleFacts) -> tuple[Definition, ...] | None:
+        """The definitions from its own on, if it is a function and some effect comes after it."""
+        if self._is_text:
+            return None
+        [own] = facts[facts.column(self.feature).index].definitions
+        later = facts.definitions[facts.definitions.index(own) :]
+        return later if any(each.is_effect for each in later) else None
 
 
 class _Condition(FunctionRule):
     """A rule whose expression or function says which candidates obey it."""
 
-    def _lower(self, lowering: Lowering) -> None:
-        if self._is_text:
-            Text(self.function, lowering).require(self._is_knock_out)
-        else:
-            super()._lower(lowering)
+    def _declare(self, facts: RuleFacts) -> Declaration:
+        return Declaration(named=self._written(facts).features if self._is_text else ())
+
+    def _written(self, facts: RuleFacts) -> Written:
+        return facts.written(self.function, CONDITION)
 
     def _check(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
         if not len(sources):
@@ -232,8 +226,9 @@ class Custom(_Condition):
     """Any other condition. The solvers keep to text, and discard what fails a function.
 
     Like :class:`LessEqual`, text binds a row only once one of its columns changes, and a comparison
-    with a missing cell does not break it. A function is asked about every change.
-
+    with a missing cell does not break it. But text that names an action always binds. And where it
+    cannot be worked out, it bars the steps that it names: its actions, and any change of a column
+    that it compares with ``before``. A function is asked about every change.
 
     Parameters
     ----------
@@ -263,11 +258,47 @@ class Custom(_Condition):
     def _check(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
         if not self._is_text:
             return super()._check(rows, values, sources)
-        holds = rows.facts.evaluator(self.function, rows.table, values, sources).may_hold()
-        return holds | ~rows.touched(values, sources, rows.facts.read_by(self.function))
+        read, steps, always_binds = self._scope(rows.facts)
+        evaluator = rows.facts.evaluator(self.function, rows.table, values, sources)
+        holds = evaluator.may_be(True)
+        if steps:
+            holds &= ~(rows.touched(values, sources, steps) & evaluator.may_be(False))
+        return holds if always_binds else holds | ~rows.touched(values, sources, read)
+
+    def _lower(self, lowering: Lowering) -> None:
+        if not self._is_text:
+            return super()._lower(lowering)
+        read, steps, always_binds = self._scope(lowering.facts)
+        text = lowering.text(self.function)
+        once = None if always_binds else lowering.touched(read)
+        for part in conjuncts(text.tree):
+            holds = text.may_be(True, part)
+            if steps and text.unknowns_in(part):
+                holds &= ~(lowering.touched(steps) & text.may_be(False, part))
+            lowering.require(holds, once, always_binds=always_binds, **_sides(text, part))
+        return None
+
+    def _scope(self, facts: RuleFacts) -> tuple[list[int], list[int], bool]:
+        """What the text reads, the steps among those, and whether one of them is an action."""
+        written = self._written(facts)
+        actions = written.reads - written.expression.features
+        compared = written.expression.features & written.expression.features_before
+        return sorted(written.reads), sorted(actions | compared), bool(actions)
 
     def _is_kept(self, rows: RuleRows) -> np.ndarray:
-        return rows.facts.evaluator(self.function, rows.table).may_hold()
+        return rows.facts.evaluator(self.function, rows.table).may_be(True)
+
+    @property
+    def _is_relation(self) -> bool:  # type: ignore[override]
+        return self._is_text
+
+    def _meaning(self, words: RuleWords) -> str:
+        is_about_columns = self._is_text and not self._scope(words.facts)[2]
+        subject = "A change of these columns" if is_about_columns else "A change"
+        return f"{subject} is offered only if {self._statement(words)}"
+
+    def _statement(self, words: RuleWords) -> str:
+        return words.of(self.function)
 
 
 class Require(_Condition):
@@ -294,3 +325,31 @@ class Require(_Condition):
         self.condition = condition
         self.function = condition
         self._require_function()
+
+    def _lower(self, lowering: Lowering) -> None:
+        if not self._is_text:
+            return super()._lower(lowering)
+        text = lowering.text(self.function)
+        for part in conjuncts(text.tree):
+            holds = text.condition(part)
+            lowering.require(holds, is_knock_out=True, always_binds=True, **_sides(text, part))
+        return None
+
+    def _failing_if_missing(self, facts: RuleFacts) -> list[Column]:
+        return failing_if_missing(self._written(facts).expression.tree) if self._is_text else []
+
+    def _meaning(self, words: RuleWords) -> str:
+        meaning = f"Whatever the model says, nobody is accepted unless {words.of(self.condition)}"
+        if not (columns := self._failing_if_missing(words.facts)):
+            return meaning
+        names = words.names((column.name for column in columns), "or")
+        has_codes = any(words.facts[column.j].codes for column in columns)
+        unknown = "missing or a code" if has_codes else "missing"
+        return f"{meaning}. Where {names} is {unknown}, a comparison with it fails"
+
+
+def _sides(text: Text, part: Part) -> dict[str, Any]:
+    """The two sides of a comparison tell a search how near it is to holding."""
+    if not isinstance(part, Comparison) or part.sign == "!=":
+        return {}
+    return {"sides": text.sides(part), "is_equality": part.sign == "=="}

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from .._core.features import UNSEEN, changed_cells
-from .._expressions.evaluating import LEVEL, NUMBER
 from .._expressions.parsing import parse
-from .._problem.facts import RuleFacts
-from .._problem.rows import RuleRows
+from .._problem.definitions import Definition, Stage, Way
+from .._problem.facts import Declaration, RuleFacts
+from .._problem.formulas import kind_for
 from .._problem.rule import Rule, is_number
+from .._problem.words import RuleWords
 
 
 class Meanwhile(Rule):
@@ -20,8 +18,8 @@ class Meanwhile(Rule):
 
     It applies to every answer, after the actions and before :class:`Follows` and :class:`Derived`,
     and costs nothing. So an answer may hold no action at all. A row that is accepted as it stands
-    needs no answer. The result may leave the training range, but every rule binds it. A missing
-    cell or a code stays as it is.
+    needs no answer. The result may leave the training range, but every rule binds it. Where the
+    expression is unknown, as a sum with a missing cell or a code is, the cell stays as it is.
 
     Parameters
     ----------
@@ -50,41 +48,34 @@ class Meanwhile(Rule):
     def _text(self) -> str:
         return str(self.expression)
 
-    def _kind(self, facts: RuleFacts) -> str:
-        return NUMBER if facts.column(self.feature).feature.is_number else LEVEL
+    def _columns_apart(self) -> list[Collection[Any]]:
+        return [[self.feature]]
 
-    def _declare(self, facts: RuleFacts) -> None:
+    def _declare(self, facts: RuleFacts) -> Declaration:
         column = facts.column(self.feature, self)
         if column.feature.kind in ("group", "passive"):
             raise ValueError(
                 f"{self!r} names a one-hot column, a date or an identifier. Name a numeric or "
                 "categorical column."
             )
-        facts.declare_text(self._text, self._kind(facts))
-        facts.meanwhile.append((column.index, self._text))
-        facts.is_meanwhile[column.index] = True
-        facts.add_definition(column.index, self._text, self)
+        formula = facts.written(self._text, kind_for(column.feature))
+        definition = Definition(
+            feature=column.index, stage=Stage.MEANWHILE, way=Way.SET, formula=formula, rule=self
+        )
+        return Declaration(named=[column.index, *formula.features], definitions=[definition])
 
     def _review(self, facts: RuleFacts) -> None:
-        if facts.derived[facts.column(self.feature).index]:
+        if facts[facts.column(self.feature).index].is_recomputed:
             raise ValueError(
                 f"{self!r} moves {self.feature!r}, which is Derived. Move the columns that it is "
                 "derived from."
             )
-        if self.feature in facts.immutable:
+        if self.feature in facts.frozen:
             raise ValueError(
                 f"{self!r} moves {self.feature!r}, which is Immutable. To let it change only "
                 "meanwhile, drop it from Immutable, and leave it out of Mutable."
             )
-        facts.refuse_cycles(self, with_effects=True)
 
-    def _happened(self, rows: RuleRows, values: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """The feature's cells afterwards, worked out without the program."""
-        facts = rows.facts
-        column = facts.column(self.feature)
-        j = column.index
-        result = facts.evaluator(self._text, rows.table, values, sources).result(self._kind(facts))
-        cells = rows.cells_of(pd.Series(result), j)
-        moves = changed_cells(cells, values[:, j]) & ~facts.is_unknown(rows.origin, j)[sources]
-        moves &= column.feature.is_number | (cells != UNSEEN)
-        return np.where(moves, rows.as_held(cells, j), values[:, j])
+    def _meaning(self, words: RuleWords) -> str:
+        new = words.of(self._text, self.feature)
+        return f"Before the person comes back, {words.name(self.feature)} becomes {new}, at no cost"

@@ -164,7 +164,7 @@ def test_every_view_speaks_in_actions(explainer):
     assert notes.eval("500 <= low <= after <= high <= 5000").all()
 
     option = json.loads(explanation.to_json())["rows"][paid["position"]]["counterfactuals"][0]
-    assert option["actions"][0] == paid[["action", "amount", "cost", "text"]].to_dict()
+    assert paid[["action", "amount", "cost", "text"]].to_dict() in option["actions"]
     assert "Pay $" in explanation._repr_html_()
     assert SCRIPT not in explanation._repr_html_()
     names = {"pay", "wait", "shorter", "back"}

@@ -73,7 +73,10 @@ def test_rules_bind_its_result_and_it_is_saved(tmp_path):
         ([INQUIRY, Immutable("inquiries")], r"Meanwhile\('inquiries'.* is Immutable"),
         ([Meanwhile("total", "1"), Derived("total", "age")], r"Meanwhile\('total'.* is Derived"),
         ([Meanwhile("age", "total"), Derived("total", "age")], "Derived.* cycle"),
-        ([Meanwhile("age", "savings"), Follows("savings", {"age": 1})], "Meanwhile.* cycle"),
+        (
+            [Meanwhile("age", "savings"), Follows("savings", {"age": 1})],
+            "Follows.* cycle: .age. -> .sav",
+        ),
         ([Derived("age", "total"), Derived("total", "age")], "Derived.* cycle"),
         ([Meanwhile("age", "agee + 1")], "Did you mean 'age'"),
     ],

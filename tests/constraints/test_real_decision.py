@@ -36,12 +36,12 @@ def test_each_answer_passes_the_cutoff_of_the_changed_row(params):
 
 
 @pytest.mark.parametrize("floor", [None, 0.8])
-def test_survival_is_the_share_of_judges_that_pass_the_cutoff_of_that_answer(floor):
+def test_survival_is_the_share_of_refits_that_pass_the_cutoff_of_that_answer(floor):
     explainer = fitted(threshold=CUTOFF, robustness=0.8, retrained=12)
     explanation = explainer.explain(ROWS, min_survival=floor)
     answers = explanation.counterfactuals
-    judges = [judge.estimator for judge in explainer._fit_result.state.retrained.judges]
-    shares = np.mean([m.predict_proba(answers)[:, 1] >= cutoffs(answers) for m in judges], axis=0)
+    refits = explainer.retrained_
+    shares = np.mean([m.predict_proba(answers)[:, 1] >= cutoffs(answers) for m in refits], axis=0)
     assert explanation.details["survival"].tolist() == shares.tolist()
     assert explainer.check(ROWS, answers)["survival"].tolist() == shares.tolist()
     assert shares.mean() > 0.75
@@ -92,7 +92,7 @@ def test_a_second_model_reaches_when_why_not_common_actions_the_rule_book_and_se
     assert set(inspection.why_not(explainer, young)["rule"]) == {"Age", repr(rules[1])}
     common = inspection.common_actions(explainer, ROWS).counterfactuals
     assert ((common["age"] > 30) | (common["sex"] == "m")).all()
-    assert "by a second model (Pipeline), the probability" in explainer.rulebook()["meaning"][0]
+    assert "by a second model, the probability" in explainer.rulebook()["meaning"][0]
     search = GridSearchCV(changed(explainer, blackbox=MODEL), {"change_cost": [0.1]}, cv=2)
     assert search.fit(X.head(100)).best_score_ > 0
 
