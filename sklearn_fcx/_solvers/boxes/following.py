@@ -45,6 +45,7 @@ class RowProgram(NamedTuple):
     feeds: np.ndarray  # (n_defined, n_dimensions): whether it depends on that choice
     domain: np.ndarray  # (n_features, 2): where the reading holds
     cells: np.ndarray  # the point's changed row
+    has_counts: bool  # then `read` has all the choices
 
 
 @helper
@@ -61,7 +62,7 @@ def follow_box(
     space: Space, rules: RowProgram, room: float, changes_left: float, version: int
 ) -> None:
     """Give each defined cell the set of values that it can take in the box."""
-    for d in rules.read if len(rules.defined) else rules.defined:
+    for d in rules.read if len(rules.defined) or rules.has_counts else rules.defined:
         _set_input(space, rules, d, room, changes_left)
     evaluate(rules.program, rules.row, np.int64(DEFINITIONS), rules.values)
     for j in rules.defined:

@@ -10,6 +10,10 @@ from ..._core.reading import RawGoals, Reading
 
 N_KEPT = 4  # the last few best points: a dearer one may be the more plausible
 DEEPEST = 1000
+# What the test of a box's point can find. Each has its own way to split the box.
+SETTLED, UNREAD, TOO_ALIKE, BREAKS_CONDITION = range(4)
+MISSES_CUTOFF, MISSES_GOAL, MISSES_COUNT, PASSES = range(4, 8)
+GAIN = 1e-9  # what a point must save to count as cheaper
 STATE = np.dtype(
     [
         ("row", np.int64),
@@ -21,12 +25,24 @@ STATE = np.dtype(
         ("unsettled", float),  # the lowest bound of a box that could be neither solved nor split
         ("version", np.int64),
         ("lower_bound", float),
+        ("has_counts", np.bool_),
         ("cutoff", np.int64),  # as in `LoweredRules`; the next four as in `ModelStructure`
         ("offset", float),
         ("scale", float),
         ("is_logit", np.bool_),
         ("base", float),
-        ("rise", float),  # what the box's lowest cut-off adds to each goal
+        # The rest is about the present box.
+        ("floor", float),  # the price of its cheapest point
+        ("room", float),  # how much more a point may cost, and still beat the best
+        ("bound", float),  # no answer in it is cheaper
+        ("rise", float),  # what its lowest cut-off adds to each goal
+        ("goal", np.int64),  # the goal that its point misses by most, and by how much
+        ("shortfall", float),
+        ("is_unread", np.bool_),  # a defined cell may leave the reading's domain
+        ("condition", np.int64),  # a condition that its point breaks, and a sum
+        ("broken_sum", np.int64),
+        ("wanted", np.int64),  # a set that would mend the point, and a move outside that set
+        ("unwanted", float),
     ],
     align=True,
 )

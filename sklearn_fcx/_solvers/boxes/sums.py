@@ -30,6 +30,7 @@ SUM = np.dtype(
         ("allowance", float),  # the limit, or infinity if it is not in force all over the box
         ("multiplier", float),
         ("is_goal", np.bool_),  # it is the model's, so its allowance falls as the cut-off rises
+        ("is_of_story", np.bool_),  # it is that goal with the effects weaker or stronger
     ],
     align=True,
 )
@@ -116,6 +117,10 @@ def mend(
     j = NOTHING
     good = bad = STAY
     for _ in range(_MULTIPLIER_ROUNDS):
+        # A goal is nearly the same sum in each story, so their multipliers would hinder each other.
+        for other in range(len(sums.sums) if sums.sums[s].is_of_story else 0):
+            if sums.sums[other].is_goal:
+                sums.sums[other].multiplier = 0.0
         bound = max(bound, _best_multiplier(sums, s))
         if bound == np.inf:
             break
