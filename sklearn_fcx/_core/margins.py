@@ -12,17 +12,25 @@ from .reading import RawGoals
 TIE = 1e-11  # scores this close are the same but for rounding
 
 
-@helper(inline=True)
-def margin_of(raw: np.ndarray, line: int, goals: RawGoals, row: int) -> float:
-    """The margin of `raw[line]` for the goal of `row`.
+@helper
+def counted_margin(
+    raw: np.ndarray, line: int, goals: RawGoals, row: int, lowest: np.ndarray
+) -> float:
+    """The lower of the first model's margin, and the k-th best of the models after it.
 
-    If retrained models are read too, it is the lower of that and their cautious margin.
+    `lowest` is scratch space, in which the few lowest margins are kept in order.
     """
-    margin = _one_model(raw, line, goals, row, 0)
-    if goals.low.shape[1] == 1:
-        return margin
-    mean, deviation = _of_others(raw, line, goals, row)
-    return min(margin, mean - goals.n_std[row] * max(deviation, goals.least_deviation[row]))
+    n_lowest = goals.low.shape[1] - goals.needed[row]
+    for place in range(n_lowest):
+        lowest[place] = np.inf
+    for model in range(1, goals.low.shape[1]):
+        margin = margin_of(raw, line, line, goals, row, model)
+        place = n_lowest
+        while place and lowest[place - 1] > margin:
+            lowest[place] = lowest[place - 1]
+            place -= 1
+        lowest[place] = margin
+    return min(margin_of(raw, line, line, goals, row, np.int64(0)), lowest[n_lowest - 1])
 
 
 @helper(inline=True)
@@ -36,57 +44,44 @@ def on_raw_scale(probability: Any, scale: float, is_logit: bool) -> Any:
 def margins_of(raw: np.ndarray, goals: RawGoals, rows: np.ndarray) -> np.ndarray:
     margins = np.empty(len(raw))
     for line in range(len(raw)):
-        margins[line] = margin_of(raw, line, goals, rows[line])
+        margins[line] = margin_of(raw, line, line, goals, rows[line], np.int64(0))
     return margins
 
 
-@compiled
-def deviations_of(raw: np.ndarray, goals: RawGoals) -> np.ndarray:
-    """How much the further models disagree, where `raw` has a line for each row."""
-    deviations = np.empty(len(raw))
-    for row in range(len(raw)):
-        deviations[row] = _of_others(raw, row, goals, row)[1]
-    return deviations
-
-
 @helper(inline=True)
-def _of_others(raw: np.ndarray, line: int, goals: RawGoals, row: int) -> tuple[float, float]:
-    """The mean and the standard deviation of the further models' margins."""
-    n_others = goals.low.shape[1] - 1
-    total = 0.0
-    squares = 0.0
-    for model in range(1, n_others + 1):
-        other = _one_model(raw, line, goals, row, model)
-        total += other
-        squares += other * other
-    mean = total / n_others
-    return mean, np.sqrt(max(squares / n_others - mean * mean, 0.0))
+def margin_of(
+    raw: np.ndarray, line: int, rivals: int, goals: RawGoals, row: int, model: int
+) -> float:
+    """One model's margin for the goal of `row`.
 
-
-@helper(inline=True)
-def _one_model(raw: np.ndarray, line: int, goals: RawGoals, row: int, model: int) -> float:
+    The scores that help come from `raw[line]`, and those that hurt from `raw[rivals]`. For a point
+    the two lines are the same. For a box they are its highest scores and, on a later line, its
+    lowest.
+    """
     n_classes = goals.wanted.shape[1]
     if n_classes == 1:
-        return min(
-            raw[line, model] - goals.low[row, model], goals.high[row, model] - raw[line, model]
-        )
+        above = raw[line, model] - goals.low[row, model]
+        return min(above, goals.high[row, model] - raw[rivals, model])
     own = -np.inf
     rival = -np.inf
+    best_own = best_rival = 0
     for k in range(n_classes):
-        if goals.wanted[row, k]:
-            own = max(own, raw[line, model * n_classes + k])
-        else:
-            rival = max(rival, raw[line, model * n_classes + k])
-    threshold = goals.threshold[row]
+        if goals.wanted[row, k] and raw[line, model * n_classes + k] > own + TIE:
+            own, best_own = raw[line, model * n_classes + k], k
+        if not goals.wanted[row, k] and raw[rivals, model * n_classes + k] > rival + TIE:
+            rival, best_rival = raw[rivals, model * n_classes + k], k
+    threshold = goals.threshold[row, model]
+    lead = goals.lead[model]
     has_threshold = not np.isnan(threshold)
-    if not has_threshold and not (goals.is_softmax and goals.lead):
-        return own - rival - goals.lead - TIE
+    if not has_threshold and not (goals.is_softmax and lead):
+        # Of equal scores the first class wins, and just meeting a headroom is enough.
+        return own - rival - lead + (TIE if lead or best_own < best_rival else -TIE)
 
     top = max(own, rival)
     wanted = 0.0
     total = 0.0
     for k in range(n_classes):
-        score = raw[line, model * n_classes + k]
+        score = raw[line if goals.wanted[row, k] else rivals, model * n_classes + k]
         share = np.exp(score - top) if goals.is_softmax else score
         total += share
         wanted += share * goals.wanted[row, k]
@@ -94,4 +89,6 @@ def _one_model(raw: np.ndarray, line: int, goals: RawGoals, row: int, model: int
         return wanted - threshold + TIE
     if has_threshold:
         return np.log(wanted / max(total - wanted, 1e-300) * (1 - threshold) / threshold)
-    return own - top - np.log(np.exp(rival - top) + goals.lead * total)
+    if line != rivals:  # a headroom's margin need not rise with every score that helps
+        return own - rival if line < rivals else -np.inf
+    return own - top - np.log(np.exp(rival - top) + lead * total)

@@ -227,8 +227,7 @@ class RawGoals(NamedTuple):
     low: np.ndarray  # (n_rows, n_models)
     high: np.ndarray
     wanted: np.ndarray  # (n_rows, n_outputs of one model)
-    threshold: np.ndarray  # by row
-    lead: float
+    threshold: np.ndarray  # (n_rows, n_models)
+    lead: np.ndarray  # by model
     is_softmax: bool  # those two concern the softmax of the raw scores
-    n_std: np.ndarray  # by row: the models after the first must pass by this many deviations
-    least_deviation: np.ndarray  # by row: no deviation counts as less than this
+    needed: np.ndarray  # by row: how many of the models after the first must reach the goal too

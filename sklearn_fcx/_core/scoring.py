@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .margins import on_raw_scale
 from .reading import Cuts, RawGoals, Reading, raw_scores
 
 
@@ -39,19 +38,9 @@ class ModelStructure:
     raw_scale: RawScale
     base: np.ndarray
 
-    def rise(self, cutoffs: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """How much more than `goals` ask the raw margin must be, at these cut-offs."""
-        offset, *scale = self.raw_scale
-        return np.maximum(on_raw_scale(cutoffs + offset, *scale) - self.base[sources], 0)
-
     @property
     def has_trees(self) -> bool:
         return len(self.reading.roots) > 0
-
-    @property
-    def is_joint(self) -> bool:
-        """True if the reading also holds retrained models, whose goals must be met too."""
-        return self.goals.low.shape[1] > 1
 
     def raw_of(self, values: np.ndarray) -> np.ndarray:
         """The raw scores of outcomes. Any columns for actions are ignored."""

@@ -1,1 +1,5 @@
-"""From the generator's draws to the answers. No pandas, and no torch."""
+"""Find the cheapest plan for each row of a `Problem`. No pandas, and no torch.
+
+A solver is a list of steps, which share one `SearchState`. `boxes` proves, `climb` searches a model
+that is read, and `search` needs only scores.
+"""

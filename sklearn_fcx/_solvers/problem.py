@@ -16,6 +16,7 @@ import numpy as np
 from .._core.arrays import Candidates
 from .._core.budget import Budget
 from .._core.cost import Cost
+from .._core.counting import Counting
 from .._core.density import Plausibility
 from .._core.features import Feature
 from .._core.limits import Limits
@@ -58,10 +59,11 @@ class Problem:
     rules: Rules
     cost: Cost
     scorer: Scorer
+    counting: Counting = field(default_factory=Counting)
     budget: Budget
     effort: int  # how many candidates a row's general search is laid out for
-    held_back: int  # of the budget, for a later attempt, while a row has no answer
-    plausibility: Plausibility | None
+    held_back: int = 0  # of the budget, for a later attempt, while a row has no answer
+    plausibility: Plausibility | None = None
     margin: np.ndarray  # of each row as it is
     accepted: Callable[[int], np.ndarray]  # training rows that reach the goal of this position
     draws: Callable[[np.ndarray], Candidates]  # the generator's, for these positions

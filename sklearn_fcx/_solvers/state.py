@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from .._core.arrays import Candidates, best_within, fingerprints, first_within, rank_within
+from .._core.scoring import Scores
 from .options import DiffersFrom
 from .problem import Answers, Problem, less_shortfall
 
@@ -80,7 +81,13 @@ class SearchState:
         """How many more candidates each row can afford."""
         unspent = self._spending_limit - self.problem.budget.spent
         unspent = unspent - self.problem.held_back * ~self.has_answer
-        return np.maximum(unspent // self.problem.scorer.price - self._n_queued, 0)
+        price = self.problem.scorer.price * (1 + self._n_further_asks)
+        return np.maximum(unspent // price - self._n_queued, 0)
+
+    @property
+    def _n_further_asks(self) -> int:
+        """How many more times the user's model may be shown a candidate that it accepts."""
+        return self.problem.counting.n_other_stories * self.problem.scorer.takes_model_rows
 
     @property
     def has_answer(self) -> np.ndarray:
@@ -239,6 +246,9 @@ class SearchState:
         margin = np.full(len(queued), -np.inf)
         if kept.any():
             scores = problem.scorer.score(outcomes[kept], sources[kept])
+            price = problem.scorer.price * self._n_further_asks
+            problem.budget.charge(sources[kept][scores.valid], price)
+            scores = problem.counting.judged(scores, values[kept], outcomes[kept], sources[kept])
             problem.budget.charge(sources[kept], problem.scorer.price)
             valid[kept] = scores.valid & (shortfall[kept] == 0)
             margin[kept] = less_shortfall(scores.margin, shortfall[kept])
@@ -252,6 +262,9 @@ class SearchState:
             return
         outcomes, _ = self.problem.rules.complete(points.values, points.sources)
         valid = self.problem.scorer.decide(outcomes, points.sources)
+        self.problem.budget.charge(points.sources[valid], self._n_further_asks)
+        decided = Scores(valid, np.zeros(len(points)))
+        valid = self.problem.counting.judged(decided, points.values, outcomes, points.sources).valid
         self.problem.budget.charge(points.sources, 1)
         scored = Scored(
             sources=points.sources,

@@ -1,79 +1,50 @@
-"""Retrained models. A few *guides* steer the search, and the rest *judge* what it finds.
-
-A search finds the places where its guides happen to agree, so only the judges can tell how many
-models that nobody has seen will accept an answer.
-"""
+"""The retrained models, set up to be asked and, if they are all like the user's, to be read."""
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
-from ..._core.reading import Cuts, Reading, side_by_side
+from ..._core.counting import SideBySide
+from ..._core.reading import Cuts, side_by_side
 from ..._tables.table import Table
 from ..ask.asking import Model
 from ..ask.profiling import profile_like
-from ..ask.scoring import ask
-from ..goals import Goal, Verdict
-from ..read.read import ReadModel, with_reading
+from ..goals import Goal
+from ..read.read import ReadModel, read_model
 
-# `n_std` is the number of standard deviations by which the guides' mean must pass.
-TRIED_N_STD = np.array([0.5, 1.2, 1.9, 2.6])
-_MOST_GUIDES = 12
-_MOST_N_STD = 5.0
-_SUREST = 0.995
-_SPARE = 0.05  # of the allowed failures, since calibration rests on few rows and models
-
-
-@dataclass(frozen=True)
-class JointReading:
-    """The explained model and then the guides, side by side."""
-
-    parts: list[ReadModel]
-    reading: Reading
-    cuts: Cuts
+_N_CHECKED = 200  # rows for each; the user's own model has been tried on many more
+_MOST_NODES = 10_000_000  # of all their trees, at 32 bytes each; larger models are only asked
 
 
 @dataclass(frozen=True, kw_only=True)
 class Retrained:
     estimators: list[Any]  # as the user sees them
-    guides: list[Model]
-    judges: list[Model]
-    joint: JointReading | None
-    calibration: np.ndarray  # the survival that each of `TRIED_N_STD` gave
+    models: list[Model]
+    reads: list[ReadModel]  # one for each model, or none
+    joint: SideBySide | None  # the user's model and then these
 
-    def n_std_for(self, share: float) -> float:
-        """The `n_std` at which about this `share` of retrained models accept an answer.
+    def fewest_accepting(self, share: float | None) -> int:
+        """How many of the models make up at least this share."""
+        return math.ceil(round((share or 0) * len(self.models), 9))
 
-        Survival follows a normal curve in the n_std, so its normal quantiles are interpolated.
-        """
-        quantiles = np.maximum.accumulate(ndtri(self.calibration.clip(1 - _SUREST, _SUREST)))
-        wanted = ndtri(share + _SPARE * (1 - share))
-        beyond = wanted - np.clip(wanted, quantiles[0], quantiles[-1])
-        n_std = np.interp(wanted, quantiles, TRIED_N_STD) + beyond
-        return float(np.clip(n_std, -_MOST_N_STD, _MOST_N_STD))
-
-    def survival(
-        self, goal: Goal, frame: pd.DataFrame, aims: np.ndarray, were_guided: bool
-    ) -> np.ndarray:
-        """The share of the models that accept each row, leaving out any that steered."""
+    def survival(self, goal: Goal, frame: pd.DataFrame, aims: np.ndarray) -> np.ndarray:
+        """The share of the models that accept each row, by their own word."""
         if not len(frame):
             return np.zeros(0)
-        models = self.judges if were_guided else self.judges + self.guides
-        return np.mean([verdict_of(model, goal, frame, aims).valid for model in models], axis=0)
+        return np.mean([_accepts(model, goal, frame, aims) for model in self.models], axis=0)
 
 
-def verdict_of(model: Model, goal: Goal, frame: pd.DataFrame, aims: np.ndarray) -> Verdict:
-    """What another model makes of these rows, with no headroom."""
-    own_goal = goal.for_model(model)
-    if model.profile.ask_predict or not len(frame):
-        return own_goal.judge(*ask(model, own_goal, frame), aims, 0.0)
+def _accepts(model: Model, goal: Goal, frame: pd.DataFrame, aims: np.ndarray) -> np.ndarray:
+    goal = goal.for_model(model)
+    if goal.predict_decides:
+        return aims[np.arange(len(frame)), model.labels(frame)] > 0
     scores = model.scores(frame)
-    return own_goal.judge(scores, own_goal.implied_labels(scores), aims, 0.0)
+    return goal.judge(scores, goal.implied_labels(scores), aims, 0.0).valid
 
 
 def set_up(
@@ -81,45 +52,42 @@ def set_up(
     model: Model,
     read: ReadModel | str,
     sample: Table,
-    calibration: np.ndarray,
     are_clones: bool = False,
 ) -> Retrained:
-    """Split the retrained `estimators` into guides and judges. `sample` holds training rows."""
-    probe = sample.take(slice(0, 200))
+    """`model` and `read` are the user's model. `sample` holds training rows."""
+    probe = sample.take(slice(0, _N_CHECKED))
     models = [
         profile_like(estimator, model, probe, f"retrained[{i}]", are_clones)
         for i, estimator in enumerate(estimators)
     ]
-    # A list may be in the order of time, so the guides are spread over it.
-    n_guides = min(_MOST_GUIDES, len(models) // 2)
-    places = np.linspace(0, len(models), n_guides, endpoint=False).astype(int)
-    guides = [models[i] for i in places]
-    return Retrained(
-        estimators=list(estimators),
-        guides=guides,
-        judges=[other for i, other in enumerate(models) if i not in places],
-        joint=_joint_reading(read, guides, sample),
-        calibration=calibration,
-    )
+    reads = _read_all(models, read, sample) if isinstance(read, ReadModel) else []
+    joint = joined([read, *reads]) if isinstance(read, ReadModel) and reads else None
+    return Retrained(estimators=list(estimators), models=models, reads=reads, joint=joint)
 
 
-def _joint_reading(
-    read: ReadModel | str, guides: list[Model], sample: Table
-) -> JointReading | None:
-    if not isinstance(read, ReadModel):
-        return None
-    parts = [read]
-    for guide in guides:
-        _, part = with_reading(guide, sample)
-        if not isinstance(part, ReadModel) or _kind(part) != _kind(read):
-            return None
-        parts.append(part)
-    reading = side_by_side([part.reading for part in parts])
-    return JointReading(parts, reading, Cuts(reading))
+def joined(reads: list[ReadModel]) -> SideBySide:
+    first_tree = np.cumsum([0, *(len(read.reading.roots) for read in reads)])
+    if len(reads) == 1:
+        return SideBySide(reads[0].reading, reads[0].cuts, reads[0].leaf_slack, first_tree)
+    reading = side_by_side([read.reading for read in reads])
+    leaf_slack = np.concatenate([read.leaf_slack for read in reads])
+    return SideBySide(reading, Cuts(reading), leaf_slack, first_tree)
+
+
+def _read_all(models: list[Model], own: ReadModel, sample: Table) -> list[ReadModel]:
+    if len(own.reading.nodes) * len(models) > _MOST_NODES:
+        return []
+    reads = []
+    for model in models:
+        read = read_model(model, sample, _N_CHECKED)
+        if not isinstance(read, ReadModel) or _kind(read) != _kind(own):
+            return []
+        reads.append(read)
+    return reads
 
 
 def _kind(read: ReadModel) -> tuple[Any, ...]:
-    """What two readings must have in common to be joined into one."""
+    """What two readings must have in common to be joined into one, and to cover the same rows."""
     reading = read.reading
     shape = (len(reading.bias), reading.leaves.shape[1], len(reading.roots) > 0)
-    return (*shape, read.link.is_softmax, read.reads_missing.tobytes())
+    return (*shape, read.link.is_softmax, read.reads_missing.tobytes(), read.spellings)

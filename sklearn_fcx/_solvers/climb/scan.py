@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.compiled import helper
-from ..._core.margins import margin_of
+from ..._core.margins import counted_margin, margin_of
 from ..._core.reading import LEAF, NUMBER, WORD, RawGoals, Reading, lowest_bit, next_node, term
 
 
@@ -30,6 +30,7 @@ class Scan(NamedTuple):
     stop: np.ndarray
     cells: np.ndarray  # by feature: the point's values
     raw: np.ndarray  # (2, n_outputs): the point's, and a changed point's
+    lowest: np.ndarray  # for `counted_margin`
     branched: np.ndarray  # by feature: the last tree in which the walk has branched on it
     stack: np.ndarray  # (n_moves, 3): pending branches, of which each has moves of its own
 
@@ -47,6 +48,7 @@ def make_scan(start: np.ndarray, value: np.ndarray, price: np.ndarray, n_outputs
         np.empty(n_features, np.int64),
         np.empty(n_features),
         np.empty((2, n_outputs)),
+        np.empty(n_outputs + 1),
         np.empty(n_features, np.int64),
         np.empty((len(value), 3), np.int64),
     )
@@ -229,6 +231,13 @@ def _settle(scan: Scan, is_number: np.ndarray, has_trees: bool, goals: RawGoals,
             base = 1 if is_running_sum and move > scan.first[j] else 0
             for output in range(raw.shape[1]):
                 raw[1, output] = raw[base, output] + scan.change[move, output]
-            scan.margin[move] = margin_of(raw, 1, goals, row)
-    scan.margin[-1] = margin_of(raw, 0, goals, row)
+            scan.margin[move] = _margin(scan, np.int64(1), goals, row)
+    scan.margin[-1] = _margin(scan, np.int64(0), goals, row)
     return scan.margin[-1]
+
+
+@helper(inline=True)
+def _margin(scan: Scan, line: int, goals: RawGoals, row: int) -> float:
+    if goals.needed[row]:
+        return counted_margin(scan.raw, line, goals, row, scan.lowest)
+    return margin_of(scan.raw, line, line, goals, row, np.int64(0))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -19,13 +20,13 @@ from .moves import list_moves
 
 _EFFORT = Effort(patience=4, patience_if_lost=150, most_scans=400)
 # A scan of many models takes as many times longer, and a long search only overfits them.
-_JOINT_EFFORT = Effort(patience=1, patience_if_lost=10, most_scans=24)
+_JOINT_EFFORT = Effort(patience=1, patience_if_lost=10, most_scans=16)
 _MOVES_AT_ONCE = 1_000_000
 _EVEN_MOVES = 400  # a row, shared among the numbers whose exact value matters
 _MOST_EVEN_MOVES = 24  # for one number, each way
 _FEWEST_EVEN_MOVES = 4
 _MOST_CUTS = 1024  # for one number; a forest of deep trees has tens of thousands
-_MOST_JOINT_CUTS = 64  # the mean of many models is smooth, so more would only take time
+_MOST_JOINT_CUTS = 64  # a count of many models is smooth, so more would only take time
 # With one model read, a round takes long and its candidates hardly any time.
 _BREADTH_FOR_AN_OPTION = 4.0
 
@@ -38,10 +39,15 @@ def climb(state: SearchState, positions: np.ndarray) -> np.ndarray:
     problem = state.problem
     model = problem.scorer.structure()
     assert model is not None
+    counting = problem.counting
+    is_joint = counting.has_other_models
+    if is_joint and counting.joint is not None:
+        joint = counting.joint
+        model = replace(model, reading=joint.reading, cuts=joint.cuts, goals=counting.goals)
     n_even = _n_even_moves(state, model)
     climbing = np.union1d(state.unsettled(positions), positions[~state.has_answer[positions]])
     climbing = climbing[problem.limits.free[climbing, : len(model.reading.is_number)].any(1)]
-    most_cuts = _MOST_JOINT_CUTS if model.is_joint else _MOST_CUTS
+    most_cuts = _MOST_JOINT_CUTS if is_joint else _MOST_CUTS
     n_cuts = np.diff(model.cuts.start).clip(max=most_cuts).sum()
     n_moves = n_cuts + 2 * n_even.sum() + problem.limits.allowed.shape[1]
     for part in np.array_split(climbing, 1 + len(climbing) * n_moves // _MOVES_AT_ONCE):
@@ -53,12 +59,11 @@ def climb(state: SearchState, positions: np.ndarray) -> np.ndarray:
 
 def search_rest(state: SearchState, positions: np.ndarray) -> np.ndarray:
     """Run the general search where the compiled ones are blind: on LOF, and on users' functions."""
-    model = state.problem.scorer.structure()
-    assert model is not None
+    is_joint = state.problem.counting.has_other_models
     lowered = state.problem.rules.lowered
     is_blind = lowered.misleads_climb or bool(lowered.at_points)
     hopeless = positions[state.proved[positions]]
-    if len(hopeless) and lowered.definitions and not model.is_joint:
+    if len(hopeless) and lowered.definitions:
         Rounds(state, hopeless).approach()
     positions = positions[~state.proved[positions]]
     lacks_plausible = (state.bound > state.cheapest.objective) | np.isinf(state.bound)
@@ -69,7 +74,7 @@ def search_rest(state: SearchState, positions: np.ndarray) -> np.ndarray:
     has_total: Any = lowered.program.applies[:, [c for c, _ in lowered.sums]].any(1)
     searching = np.union1d(searching, state.unsettled(positions[has_total[positions] | is_blind]))
     if len(searching):
-        is_thorough = state.admit is None or is_blind or model.is_joint
+        is_thorough = state.admit is None or is_blind or is_joint
         Rounds(state, searching, 1.0 if is_thorough else _BREADTH_FOR_AN_OPTION).run()
     if is_blind and state.admit is None:  # listing costs no model rows
         try_to_prove(state, positions[~state.proved[positions]], np.inf)
@@ -101,7 +106,7 @@ def best_first(
         moves.towards(state.cheapest.values[positions]),
         moves.value,
         moves.price,
-        _JOINT_EFFORT if model.is_joint else _EFFORT,
+        _JOINT_EFFORT if problem.counting.has_other_models else _EFFORT,
     )
     kept = in_threads(search_lines, np.arange(len(positions)))
     sources = np.repeat(positions, kept.shape[1])

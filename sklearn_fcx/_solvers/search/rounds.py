@@ -35,12 +35,13 @@ _CLIMBING_ROUNDS = (1, 3)
 _COARSE_CUTS = np.array([0.6, 0.3, 0.1, 0.03])  # shares of a change to take back
 _FINE_CUTS = np.append(0.8 * 0.65 ** np.arange(14), 0)  # no cut is less than one step
 _FINE_ROUNDS = 3
+_COUNT_BREADTH = 2.0  # with retrained models, a round takes a call to each of them
 _APPROACHES = 3  # scans, each from the nearest miss of the one before
 
 
 def search(state: SearchState, positions: np.ndarray) -> np.ndarray:
     """Run the general search. It needs only scores, so it serves every model, rule and cost."""
-    Rounds(state, positions).run()
+    Rounds(state, positions, _COUNT_BREADTH if state.problem.counting.has_other_models else 1).run()
     return positions[~state.proved[positions]]
 
 

@@ -76,8 +76,12 @@ def single_changes(
     owners = []
     comes_later = []
     for j, feature in enumerate(problem.features):
-        values_to_try = _numbers_to_try if feature.is_number else _levels_to_try
-        block = values_to_try(problem, positions, j, room)
+        if not feature.is_number:
+            block = _levels_to_try(problem, positions, j, room)
+        elif problem.limits.free[positions, j].any():
+            block = _numbers_to_try(problem, positions, j, room)
+        else:  # its slots stay, so that the order does not depend on the other rows
+            block = np.full((len(positions), 2 * len(_SHARES)), np.nan)
         blocks.append(np.where(problem.limits.free[positions, j, None], block, np.nan))
         owners += [j] * block.shape[1]
         comes_later.append(_comes_later(problem, positions, j, block.shape[1]))
