@@ -106,7 +106,7 @@ def objectives(row, rules, costs, slope):
     cost = sum(cell_costs(name, costs.get(name), before, cells[name]) for name in own)
     n_changes = sum(moved(before, own, name).astype(int) for name in SPACE)
     verdicts = [obeys(rule, SPACE, before, SPACE, own) for rule in rules]
-    allowed = np.all([n_changes > 0, *verdicts], axis=0)
+    allowed = np.all([n_changes > 0, own["n0"].between(0, 5), *verdicts], axis=0)
     return np.where(allowed, cost + 0.1 * n_changes, np.inf)
 
 

@@ -45,7 +45,7 @@ CUTOFFS = {
 MEANWHILE = {
     "d + 2": lambda after, amounts: after["d"] + 2,
     "20 if first >= 3 else d - 1": lambda after, amounts: (after["d"] - 1).mask(
-        (amounts[0] >= 3) & after["d"].notna(), 20
+        amounts[0] >= 3, 20
     ),
 }
 AMOUNTS = [[1, 2, 3, 4, 5], [1, 3, 6], [1]]

@@ -2,12 +2,14 @@
 
 The search starts from the box of all that the row may do, and goes depth first. At each box:
 
-1. Drop it if its cheapest point costs as much as the best answer, if it must break a condition
-   (`following.py`), or if its leaves cannot reach the goal within what is left (`gains.py`).
-2. Take its cheapest point that keeps the sums (`sums.py`). If that obeys the conditions and the
+1. Drop it (`bounding.py`) if its cheapest point costs as much as the best answer, if it must break
+   a condition, or if its leaves cannot reach the goal within what is left.
+2. Take its cheapest point that keeps the sums (`testing.py`). If that obeys the conditions and the
    model accepts it, it is the new best answer.
-3. Otherwise split the box in two: where a broken condition can be mended, or else in the choice
-   that the best leaves need most. Look first at the half that has what is wanted.
+3. Otherwise split the box in two (`splitting.py`): where a broken condition can be mended, or else
+   in the choice that the best leaves need most. Look first at the half that has what is wanted.
+
+A count of futures is bounded in step 1 too, and tested in step 2 (`futures.py`).
 
 If the cut-off moves with the choices, a box is bounded at its lowest cut-off. A point that fails
 only by its own, higher one has the box split in the choices that the cut-off reads.
@@ -25,22 +27,24 @@ import numpy as np
 
 from ..._core.compiled import compiled, helper, merged
 from ..._core.program import start_row
+from .bounding import bound_box
 from .following import (
     RowProgram,
     follow_box,
 )
+from .futures import Futures
 from .leaves import Lists, Trees, bit_of, list_leaves
 from .records import DEEPEST, Aim, Scratch
 from .sets import (
     NOTHING,
-    STAY,
     Space,
     narrow,
     split,
     write_allowed,
 )
+from .splitting import choose_split
 from .sums import Sums, mark_dimensions
-from .visiting import bound_box, try_point
+from .testing import try_point
 
 _FIRST_CAP = 0.5
 
@@ -63,6 +67,7 @@ def solve_lines(
     all_sums: Sums,
     all_rules: RowProgram,
     aims: Aim,
+    futures: Futures,
     scratch: Scratch,
     lines: np.ndarray,
     kept: np.ndarray,
@@ -82,7 +87,7 @@ def solve_lines(
             aims.reading, aims.goals, aims.weights[line], aims.needs[line], aims.differing[row]
         )
         state.lower_bound = _solve_line(
-            state, space, trees, lists, sums, rules, aim, scratch, kept[place]
+            state, space, trees, lists, sums, rules, aim, futures, scratch, kept[place]
         )
 
 
@@ -95,59 +100,83 @@ def _solve_line(
     sums: Sums,
     rules: RowProgram,
     aim: Aim,
+    futures: Futures,
     scratch: Scratch,
     kept: np.ndarray,
 ) -> float:
     """Search under ever higher caps, and fill `kept`. Returns the lower bound."""
-    n_dimensions = len(space.dimensions)
     start_row(rules.program, state.row, rules.values)
     mark_dimensions(space, sums)
     dearest = 0.0
-    for j in range(n_dimensions):
+    for j in range(len(space.dimensions)):
         dearest += write_allowed(space, j)
         narrow(space, j, state.version)
-    defined_bits = np.uint64(0)
-    for j in rules.defined:
-        defined_bits |= bit_of(j)
-    lower_bound = 0.0
-    cap = _FIRST_CAP if state.known == np.inf else state.known
-    path = scratch.path
+
+    lower_bound = float(state.lower_bound)  # from an earlier search
+    cap = max(_FIRST_CAP, 2 * lower_bound) if state.known == np.inf else state.known
     while True:
         state.best = cap = min(cap, 2 * dearest + 1)
         state.unsettled = np.inf
-        state.version += 1
-        follow_box(space, rules, cap, rules.program.max_changes[state.row], state.version)
-        n_sets = halves_at(n_dimensions, DEEPEST)
-        n_leaves = list_leaves(trees, aim.weights, space, lists, scratch.pending, n_sets, cap)
-        state.work_left -= n_leaves
-        path[0].first = depth = 0
-        path[0].stop = n_leaves
-        changed = ~np.uint64(0)
-        while True:
-            is_full = depth + 1 == DEEPEST or path[depth].stop + path[0].stop >= len(lists.entries)
-            if path[0].stop < 0 or is_full or state.work_left < 0 or scratch.stop[0]:
-                return lower_bound
-            wanted, move = NOTHING, STAY
-            floor = bound_box(state, space, trees, lists, sums, rules, aim, path, depth, changed)
-            if floor < np.inf:
-                wanted, move = try_point(
-                    state, space, trees, lists, sums, rules, aim, scratch, kept, depth + 1, floor
-                )
-            if wanted != NOTHING:
-                depth += 1
-                split(space, wanted, move, halves_at(n_dimensions, depth))
-                path[depth].whole = space.dimensions[space.sets[wanted].dimension].set
-                path[depth].halves_done = 0
-            depth = _next_half(state, space, path, depth)
-            if not depth:
-                break
-            changed = bit_of(space.sets[path[depth].whole].dimension) | defined_bits
+        if not _search(state, space, trees, lists, sums, rules, aim, futures, scratch, kept):
+            return lower_bound
         lower_bound = min(state.best, state.unsettled)
         if lower_bound < cap or cap >= state.known:
             return lower_bound
         if cap > dearest:
             return np.inf
         cap *= 2
+
+
+@merged
+def _search(
+    state: Any,
+    space: Space,
+    trees: Trees,
+    lists: Lists,
+    sums: Sums,
+    rules: RowProgram,
+    aim: Aim,
+    futures: Futures,
+    scratch: Scratch,
+    kept: np.ndarray,
+) -> bool:
+    """Visit every box that may hold a point under `state.best`. False if work or space runs out."""
+    n_dimensions = len(space.dimensions)
+    path = scratch.path
+    state.version += 1
+    follow_box(space, rules, state.best, rules.program.max_changes[state.row], state.version)
+    n_sets = halves_at(n_dimensions, DEEPEST)
+    n_leaves = list_leaves(trees, aim.weights, space, lists, scratch.pending, n_sets, state.best)
+    state.work_left -= n_leaves
+    path[0].first = 0
+    path[0].stop = n_leaves
+
+    defined_bits = np.uint64(0)
+    for j in rules.defined:
+        defined_bits |= bit_of(j)
+    changed = ~np.uint64(0)
+    depth = 0  # of the box that was split last; the present box is one deeper
+    while True:
+        is_full = depth + 3 >= DEEPEST or path[depth].stop + n_leaves >= len(lists.entries)
+        if n_leaves < 0 or is_full or state.work_left < 0 or scratch.stop[0]:
+            return False
+        box = depth + 1
+        if bound_box(state, space, trees, lists, sums, rules, aim, futures, scratch, box, changed):
+            fault = try_point(
+                state, space, trees, lists, sums, rules, aim, futures, scratch, kept, box
+            )
+            wanted, move = choose_split(
+                state, space, trees, lists, rules, aim, futures, path[box], fault
+            )
+            if wanted != NOTHING:
+                depth = box
+                split(space, wanted, move, halves_at(n_dimensions, depth))
+                path[depth].whole = space.dimensions[space.sets[wanted].dimension].set
+                path[depth].halves_done = 0
+        depth = _next_half(state, space, path, depth)
+        if not depth:
+            return True
+        changed = bit_of(space.sets[path[depth].whole].dimension) | defined_bits
 
 
 @helper

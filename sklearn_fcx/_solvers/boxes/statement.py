@@ -14,8 +14,9 @@ import numpy as np
 from scipy.special import logit
 
 from ..._core.features import changed_cells
-from ..._core.linear import WeightedChange, in_choices
+from ..._core.linear import Linear, LinearStory, WeightedChange, in_choices
 from ..._core.margins import TIE
+from ..._core.program import NO_CONDITION
 from ..._core.reading import RawGoals, Reading, knots_of, terms_of
 from ..._core.scoring import ModelStructure
 from ..options import DiffersFrom
@@ -36,8 +37,8 @@ class Statement:
         self._problem = problem
         self._model = model
         self.dimensions = Dimensions(problem, model)
-        self.rows, weights, needs = _goal_lines(model.goals, model.slack)
-        needs -= weights @ model.reading.bias
+        self.rows, weights, needs = _goal_lines(model.goals)
+        needs = needs - model.slack[self.rows, None] - weights @ model.reading.bias
         n_goals = weights.shape[1] * model.has_trees  # an additive model's are among the sums
         self.goal_weights = np.array(weights[:, :n_goals], order="C")
         self.goal_needs = np.array(needs[:, :n_goals], order="C")
@@ -45,16 +46,19 @@ class Statement:
         # By sum: the weight of each form and its limit, both by line, and the condition behind it.
         self._sums: list[tuple[dict[Form, Any], np.ndarray, int]] = []
         self._add_conditions()
-        n_conditions = len(self._sums)
+        self._n_conditions = len(self._sums)
+        lowered = problem.rules.lowered
         for goal in range(n_goals, weights.shape[1]):
-            self._add_goal(weights[:, goal], needs[:, goal])
+            mix, need = weights[:, goal], needs[:, goal]
+            self._sums.append((*self._goal(mix, need, lowered.definitions), NOTHING))
+            for story in filter(self._has_straight_goal, lowered.other_stories):
+                self._add_goal_in(story, mix, need)
         self._tabulate()
-        self._records["is_goal"][:, n_conditions:] = True
 
     def sums(self, applies: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """By line: the sums, their weights, and how many come first as they apply to that line."""
         sums = self._records.copy()
-        for s, (_, _, c) in enumerate(self._sums):
+        for s, (_, _, c) in enumerate(self._sums[: self._n_conditions]):
             if c != NOTHING:
                 sums["limit"][~applies[self.rows, c], s] = np.inf
         is_void = ~(sums["limit"] < np.inf)
@@ -102,14 +106,33 @@ class Statement:
             self._functions |= dict.fromkeys(counts, np.ones_like)
             self._sums.append((counts, self._by_line(lowered.program.max_changes), NOTHING))
 
-    def _add_goal(self, mix: np.ndarray, need: np.ndarray) -> None:
-        """Add the goal of an additive model: `mix @ raw >= need`, each by line.
+    def _has_straight_goal(self, story: LinearStory) -> bool:
+        """Whether each line's goal is the same in this story, and is a sum of the choices there."""
+        has_one_goal = len(np.unique(self.rows)) == len(self.rows)
+        has_one_goal &= self._problem.rules.lowered.cutoff == NO_CONDITION
+        return has_one_goal and all(
+            definition is not None and len(knots_of(self._model.reading, j)) == 2
+            for j, definition in story.definitions.items()
+        )
+
+    def _add_goal_in(self, story: LinearStory, mix: np.ndarray, need: np.ndarray) -> None:
+        """Intervals bound a story too, but too loosely to prove an answer on a fine grid."""
+        weights, limit = self._goal(mix, need, story.definitions)
+        defined = list(story.definitions)
+        low, high = story.extent[:, self.rows][..., defined]
+        lowest, highest = self._model.domain[defined].T
+        is_unread = ((low < lowest) | (high > highest)).any(1)
+        self._sums.append((weights, np.where(is_unread, np.inf, limit), story.condition))
+
+    def _goal(
+        self, mix: np.ndarray, need: np.ndarray, definitions: Linear
+    ) -> tuple[dict[Form, Any], np.ndarray]:
+        """The weights and the limit of an additive model's goal: `mix @ raw >= need`, by line.
 
         A straight term of a linear definition goes to the choices. Other defined terms stay with
         their cells, where the search can take any value of the cell's interval for nothing.
         """
         reading = self._model.reading
-        definitions = self._problem.rules.lowered.definitions
         weights: dict[Form, Any] = {}
         limit = -need
         for j in range(self.dimensions.n_cells):
@@ -126,7 +149,7 @@ class Statement:
             for output in range(mix.shape[1]):
                 self._functions[j, output] = partial(_term, reading, j, output)
                 weights[j, output] = -mix[:, output]
-        self._sums.append((weights, limit, NOTHING))
+        return weights, limit
 
     def _forms_of(self, change: WeightedChange) -> dict[Form, np.ndarray]:
         """The weights of a change of choices, by line."""
@@ -172,7 +195,10 @@ class Statement:
                 np.abs(self._weights[:, s]) * (sizes + np.nan_to_num(np.abs(self.own[self.rows])))
             ).sum(1)
             self._records["limit"][:, s] = limit + _ROUNDING * size
-            self._records["condition"][:, s] = np.where(limit < 0, c, NOTHING)
+            is_goal = s >= self._n_conditions
+            self._records["condition"][:, s] = np.where(is_goal | (limit < 0), c, NOTHING)
+            self._records["is_goal"][:, s] = is_goal
+            self._records["is_of_story"][:, s] = is_goal and c != NOTHING
 
     def _knots(self, d: int) -> tuple[np.ndarray, np.ndarray]:
         """Two or more moves, between which a dimension's forms are linear; and their values."""
@@ -202,50 +228,33 @@ def _term(reading: Reading, j: int, output: int, cells: np.ndarray) -> np.ndarra
     return terms_of(reading, j, cells)[:, output]
 
 
-def _goal_lines(goals: RawGoals, slack: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The row of each line, and its goals: `weights @ raw >= needs`, which every answer meets.
-
-    With retrained models, each goal has a twin for their mean. That must pass by the least
-    deviation that counts; whether it passes by their real deviation is seen only at a point.
-    """
-    rows, weights, needs = _goals_by_model(goals)
-    own_needs = needs[..., 0] - slack[rows, None]
-    n_others = needs.shape[2] - 1
-    if not n_others:
-        return rows, weights, own_needs
-    own_weights = np.pad(weights, ((0, 0), (0, 0), (0, n_others * weights.shape[2])))
-    mean_weights = np.concatenate([0 * weights, *[weights / n_others] * n_others], axis=2)
-    mean_needs = needs[..., 1:].mean(2) + (goals.n_std * goals.least_deviation)[rows, None]
-    return rows, np.hstack([own_weights, mean_weights]), np.hstack([own_needs, mean_needs])
-
-
-def _goals_by_model(goals: RawGoals) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """By line: the row, the weights on one model's outputs, and (n_goals, n_models) needs."""
+def _goal_lines(goals: RawGoals) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The row of each line, and its goals: `weights @ raw >= needs`, which every answer meets."""
     n_rows, n_outputs = goals.wanted.shape
     has_threshold = not np.isnan(goals.threshold).all()
     rows = np.arange(n_rows)
     if n_outputs == 1:
-        needs = np.stack([goals.low, -goals.high], axis=1)
+        needs = np.hstack([goals.low, -goals.high])
         weights = np.tile([[1.0], [-1.0]], (n_rows, 1, 1))
         # A classifier's rows each have one end, which then is their only goal.
-        if np.isneginf(needs[..., 0]).any(1).all():
-            end = needs[..., 0].argmax(1)
+        if np.isneginf(needs).any(1).all():
+            end = needs.argmax(1)
             weights, needs = weights[rows, end][:, None], needs[rows, end][:, None]
         return rows, weights, needs
     if has_threshold and not goals.is_softmax:
         weights = goals.wanted[:, None].astype(float)
-        needs = goals.threshold[:, None] - TIE
+        needs = goals.threshold - TIE
     else:
         # The class must lead each rival. Under a threshold, no less is needed of the best one.
         rows, own = np.nonzero(goals.wanted)
         rivals = np.nonzero(~goals.wanted[rows])[1].reshape(len(rows), -1 if n_rows else 1)
         weights = np.eye(n_outputs)[own, None] - np.eye(n_outputs)[rivals]
         # Of equal scores the first class wins, and just meeting a headroom is enough.
-        loses_tie = (rivals < own[:, None]) & (not goals.lead)
-        lead = np.where(loses_tie, TIE, -TIE) + (0.0 if goals.is_softmax else goals.lead)
+        loses_tie = (rivals < own[:, None]) & (not goals.lead[0])
+        lead = np.where(loses_tie, TIE, -TIE) + (0.0 if goals.is_softmax else goals.lead[0])
         if has_threshold:
-            lead = logit(np.minimum(goals.threshold[rows, None], 1 - 1e-12)) - np.log(
+            lead = logit(np.minimum(goals.threshold[rows], 1 - 1e-12)) - np.log(
                 n_outputs - rivals.shape[1]
             )
         needs = np.zeros(rivals.shape) + lead
-    return rows, weights, np.repeat(needs[..., None], goals.low.shape[1], axis=2)
+    return rows, weights, needs

@@ -14,6 +14,7 @@ from ..problem import Problem
 from ..state import SearchState
 from .branching import halves_at, solve_lines
 from .following import RowProgram
+from .future_space import futures_of
 from .gains import N_SHARES
 from .leaves import BY_TREE, ENTRY, PENDING, Lists
 from .records import DEEPEST, N_KEPT, OPEN_BOX, STATE, Aim, Scratch
@@ -26,6 +27,8 @@ _QUICK_WORK = 60_000
 _USUAL_WORK = 200_000
 _PATIENT_WORK = 5_000_000  # for a row that no other step can answer well
 EXACT_WORK = 1_000_000_000
+_COUNT_SLOWDOWN = 4  # retrained models get this many times the work
+_FEW_CHOICES = 5  # with more, the climb finds as good an answer under a count, and much sooner
 _PROVABLE_GAP = 2.0  # work grows so fast with the cap that a wider gap to the bound is not closed
 _MOST_LEAVES = 200_000  # within reach of one row; with more, it gets no proof
 _MOST_ENTRIES = 4_000_000
@@ -34,23 +37,43 @@ _MOST_ENTRIES = 4_000_000
 def branch_quickly(state: SearchState, positions: np.ndarray) -> np.ndarray:
     """Make a short try, which settles the easy rows.
 
-    For a first answer it leaves the invariants out. That gives the lower bound that is reported,
-    and settles the rows for which they make no difference.
+    It leaves out the retrained models and, for a first answer, the invariants. That gives the lower
+    bound that is reported, and settles the rows for which they make no difference.
     """
-    return branch(state, positions, _QUICK_WORK, heeds_invariants=state.admit is not None)
+    heeds_counts = not state.problem.counting.has_other_models
+    return branch(state, positions, _QUICK_WORK, state.admit is not None, heeds_counts)
 
 
 def branch_where_it_pays(state: SearchState, positions: np.ndarray) -> np.ndarray:
     """Give each row as much work as is likely to give it an answer or a proof."""
-    model = state.problem.scorer.structure()
+    problem = state.problem
+    model = problem.scorer.structure()
     assert model is not None
-    if state.problem.rules.lowered.misleads_climb:
-        return branch(state, positions, _PATIENT_WORK)
-    if state.admit is not None or model.is_joint:
+    has_other_models = problem.counting.has_other_models
+    if problem.rules.lowered.misleads_climb:
+        is_nearly_settled = state.has_answer & _has_loose_bounds(problem)
+        work = np.where(is_nearly_settled, 2 * _USUAL_WORK, _PATIENT_WORK)
+        return branch(state, positions, work * (_COUNT_SLOWDOWN if has_other_models else 1))
+    if has_other_models:
+        has_few_choices = problem.limits.free.sum(1) <= _FEW_CHOICES
+        return branch(state, positions, has_few_choices * _USUAL_WORK * _COUNT_SLOWDOWN)
+    if state.admit is not None:
         return positions  # no proof of such an answer is reported, so the quick try will do
     is_far = model.has_trees & (state.cheapest.objective > _PROVABLE_GAP * state.lower_bound)
     work = np.where(state.has_answer, np.where(is_far, 0, _USUAL_WORK), _PATIENT_WORK)
     return branch(state, positions, work)
+
+
+def _has_loose_bounds(problem: Problem) -> np.ndarray:
+    """By row: whether a freely chosen number has effects that only intervals can bound.
+
+    The last digits of such an answer take most of the work, and hardly change its cost.
+    """
+    lowered = problem.rules.lowered
+    if not lowered.has_loose_effects:
+        return np.zeros(len(problem.origin), bool)
+    is_free = problem.limits.free & problem.limits.is_number
+    return np.asarray(is_free[:, : len(lowered.program.cells)].any(1))
 
 
 def branch(
@@ -58,6 +81,7 @@ def branch(
     positions: np.ndarray,
     work: float | np.ndarray,
     heeds_invariants: bool = True,
+    heeds_counts: bool = True,
 ) -> np.ndarray:
     """Run the branch and bound on the unproved rows. `state` gets the answers and lower bounds.
 
@@ -80,7 +104,9 @@ def branch(
     states["row"] = rows
     states["slack"] = model.slack[rows] + 2 * TIE  # the goals see to ties
     states["known"] = state.cheapest.objective[rows]
+    states["lower_bound"] = np.nan_to_num(state.lower_bound[rows])
     states["work_left"] = work[rows]
+    states["has_counts"] = heeds_counts and bool(problem.counting.counts)
     states["cutoff"] = lowered.cutoff
     states["offset"], states["scale"], states["is_logit"] = model.raw_scale
     states["base"] = model.base[rows]
@@ -119,9 +145,15 @@ def run(
     for line, j in zip(feeds, dimensions.defined, strict=True):
         line[dimensions.of_choice[problem.rules.lowered.feeds[j]]] = True
     read = np.union1d(dimensions.of_choice[program.reads], np.flatnonzero(feeds.any(0)))
+    has_counts = bool(states["has_counts"].any())
+    if has_counts:
+        read = np.sort(dimensions.of_choice)
     sums, weights, states["n_sums"] = statement.sums(applies)
     aims = Aim(model.reading, model.goals, statement.goal_weights, statement.goal_needs, differing)
     stop = np.zeros(1, bool)
+    spare_futures = problem.memo.setdefault(
+        "futures", []
+    )  # their scratch space is slow to take anew
 
     def solve(lines: np.ndarray) -> np.ndarray:
         # Memory is only taken as it is written to. Some trees reach a leaf by several paths.
@@ -157,6 +189,7 @@ def run(
             feeds,
             model.domain,
             cells,
+            has_counts,
         )
         scratch = Scratch(
             path=np.empty(DEEPEST, OPEN_BOX),
@@ -166,7 +199,14 @@ def run(
             stop=stop,
         )
         kept = np.full((len(lines), N_KEPT, n_dimensions), STAY)
-        solve_lines(states, spaces, trees, lists, all_sums, rules, aims, scratch, lines, kept)
+        try:
+            futures = spare_futures.pop()
+        except IndexError:
+            futures = futures_of(problem, model)
+        solve_lines(
+            states, spaces, trees, lists, all_sums, rules, aims, futures, scratch, lines, kept
+        )
+        spare_futures.append(futures)
         return kept
 
     may_take_long = (states["work_left"][lines] > _USUAL_WORK).any()
