@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import copy
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._core.budget import Budget
 from .._core.cost import Cost
+from .._core.counting import STRONGER, WEAKER
 from .._core.density import USUAL_QUANTILE, Plausibility
 from .._core.features import same_cells
 from .._models.ask.scoring import ask, price_of_asking
@@ -20,6 +24,25 @@ from .._tables.table import Table, read_matrix
 from .request import FittedState, Request
 
 _LARGEST_SHORTFALL = 20.0
+_STORIES = (WEAKER, STRONGER)
+
+
+class Misread(Exception):
+    """The model disagrees with the reading that has stood in for it."""
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """What the rules and the models say of some plans."""
+
+    outcomes: np.ndarray
+    is_feasible: np.ndarray
+    verdict: Verdict
+    aims: np.ndarray
+    survival: np.ndarray  # NaN where it makes no difference
+
+    def works(self, least_survival: Any) -> np.ndarray:
+        return np.asarray(self.is_feasible & self.verdict.valid & ~(self.survival < least_survival))
 
 
 class Chunk:
@@ -27,7 +50,7 @@ class Chunk:
 
     A call to a Pipeline takes longer than solving a row. So with `defer_model_check`, the reading
     stands in for the model until the first `verify`, which asks about the rows and their answers
-    together. If the model then disagrees, `was_misread` is set, and the chunk must be solved again.
+    together. If the model then disagrees, that raises `Misread`, and the engine starts again.
     """
 
     def __init__(
@@ -37,11 +60,11 @@ class Chunk:
         self._request = request
         self.table = table
         self.goal = goal = request.goal
-        self.was_misread = False
         price = price_of_asking(goal)
         # A number given by the user is a row's total, so further options add nothing to it.
         further = 0 if request.max_evaluations else request.first_budget
-        self.budget = Budget(len(table), request.first_budget, further, price)
+        reserve = price * (len(_STORIES) + 1 if self.has_tolerance else 1)
+        self.budget = Budget(len(table), request.first_budget, further, reserve)
         self.budget.charge(np.arange(len(table)), price)
 
         is_covered, read_scores = self._read_rows()
@@ -109,7 +132,7 @@ class Chunk:
             self.table.origin,
             request.cell_costs(self.table),
             request.weights,
-            request.rules.facts.counts,
+            request.rules.facts.each("count"),
             request.change_cost,
         )
 
@@ -147,12 +170,31 @@ class Chunk:
         return self._request.min_survival or 0.0
 
     @property
-    def n_std(self) -> float | None:
-        """By how many standard deviations the guides must accept; None without `robustness`."""
+    def has_tolerance(self) -> bool:
+        return self._request.rules.tolerance > 0
+
+    def without_tolerance(self) -> Chunk:
+        """The same rows, with the same budget."""
+        if not self.has_tolerance:
+            return self
+        plain = copy.copy(self)
+        plain._request = replace(self._request, rules=self._request.rules.with_tolerance_up_to(0))
+        del plain.rules
+        return plain
+
+    def is_tolerant(self, plans: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """Whether the decision still turns with the effects weaker, and with them stronger."""
+        if not self.has_tolerance:
+            return np.ones(len(sources), bool)
+        played = [self.rules.outcomes_in(plans, sources, story) for story in _STORIES]
+        outcomes, passes = map(np.concatenate, zip(*played, strict=True))
+        each = np.tile(sources, len(_STORIES))
+        passes &= self.verify(self.table.build(outcomes, each), each).valid
+        return np.asarray(passes.reshape(len(_STORIES), -1).all(0))
+
+    def fewest_accepting(self, share: float | None) -> int:
         retrained = self._fitted.retrained
-        if self.robustness is None or retrained is None:
-            return None
-        return retrained.n_std_for(self.robustness)
+        return 0 if retrained is None else retrained.fewest_accepting(share)
 
     def thresholds(self, position: int, j: int) -> np.ndarray:
         """The values of the number `j` at which the scores of the models that are read jump."""
@@ -169,18 +211,27 @@ class Chunk:
         outcomes = read_matrix(self.table.schema, frame)
         return self.goal.aims_at(self.aims, self.table, outcomes, sources)
 
-    def survival(
-        self, frame: pd.DataFrame, sources: np.ndarray, were_guided: bool = False
-    ) -> np.ndarray:
+    def survival(self, frame: pd.DataFrame, sources: np.ndarray) -> np.ndarray:
         """The share of retrained models that accept finished rows; NaN if there are none."""
         retrained = self._fitted.retrained
         if retrained is None:
             return np.full(len(frame), np.nan)
-        were_guided |= self.robustness is not None
-        return retrained.survival(self.goal, frame, self.aims_of(frame, sources), were_guided)
+        return retrained.survival(self.goal, frame, self.aims_of(frame, sources))
 
-    def survival_of_outcomes(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        return self.survival(self.table.build(outcomes, sources), sources)
+    def judge(self, plans: np.ndarray, sources: np.ndarray) -> Judgement:
+        """Put plans to the rules, the user's own model and, if they count, the retrained ones."""
+        rules = self.rules
+        outcomes = rules.rows.storable(rules.play(rules.amounts(plans), sources).final)
+        is_feasible = rules.complete(plans, sources)[1]
+        frame = self.table.build(outcomes, sources)
+        verdict = self.verify(frame, sources)
+        at = np.flatnonzero(is_feasible & verdict.valid)
+        is_feasible[at] = self.is_tolerant(plans[at], sources[at])
+        survival = np.full(len(sources), np.nan)
+        if self.min_survival or self.robustness is not None:
+            at = np.flatnonzero(is_feasible & verdict.valid)
+            survival[at] = self.survival(frame.iloc[at], sources[at])
+        return Judgement(outcomes, is_feasible, verdict, self.aims_of(frame, sources), survival)
 
     def verify(self, frame: pd.DataFrame, sources: np.ndarray) -> Verdict:
         """Ask the user's own model about finished rows. A reading never stands in here."""
@@ -206,5 +257,6 @@ class Chunk:
         holds &= (
             same_cells(self.aims, presumed_aims).all() & (self.needs_change == presumed_needs).all()
         )
-        self.was_misread = not holds
+        if not holds:
+            raise Misread
         return scores[n_rows:], labels[n_rows:]

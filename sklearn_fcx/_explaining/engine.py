@@ -9,7 +9,7 @@ from functools import partial
 from tqdm.auto import tqdm
 
 from .._tables.table import Table
-from .chunk import Chunk
+from .chunk import Chunk, Misread
 from .outcome import Outcome, joined
 from .problems import rows_at_once
 from .request import NO_DRAWS, FittedState, Request
@@ -49,8 +49,9 @@ def _chunk_size(fitted: FittedState, request: Request) -> int:
 def _explain_chunk(fitted: FittedState, request: Request, table: Table) -> Outcome:
     chunk = Chunk(fitted, request, table, defer_model_check=True)
     chunk.rules.refuse_positions()
-    outcome = solve_chunk(fitted, request, chunk)
-    if chunk.was_misread:
+    try:
+        outcome = solve_chunk(fitted, request, chunk)
+    except Misread:
         chunk = Chunk(fitted, request, table)
         outcome = solve_chunk(fitted, request, chunk)
     unbound = None

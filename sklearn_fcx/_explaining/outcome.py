@@ -57,6 +57,14 @@ class Outcome:
             cell_costs=self.cell_costs[at],
         )
 
+    def unproved(self, where: np.ndarray | bool = True) -> Outcome:
+        """A copy in which some answers, or all, claim no proof and no bound."""
+        claims = {
+            "optimal": self.measures["optimal"] & ~np.asarray(where),
+            "lower_bound": np.where(where, np.nan, self.measures["lower_bound"]),
+        }
+        return replace(self, measures=self.measures | claims)
+
     def without(self, is_withdrawn: np.ndarray) -> Outcome:
         """A copy without some answers. A row left with none keeps its best as a near miss."""
         sources = self.cells.sources

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,23 +11,18 @@ import numpy as np
 from .._core.arrays import Candidates
 from .._core.budget import Budget
 from .._core.density import USUAL_QUANTILE
-from .._core.margins import TIE
 from .._core.scoring import Scorer
-from .._models.ask.scoring import AskingScorer
-from .._models.floor_scoring import FloorScorer
-from .._models.read.read import ReadModel
-from .._models.read.scoring import ReadingScorer
-from .._models.robust_scoring import RobustScorer
-from .._problem.bound_rules import BoundRules
 from .._solvers.boxes.step import EXACT_WORK, branch, branch_quickly, branch_where_it_pays
 from .._solvers.climb.solver import climb, search_rest
-from .._solvers.problem import Problem, Rules, less_shortfall
+from .._solvers.problem import Problem, less_shortfall
 from .._solvers.proofs import try_cheapest_first
 from .._solvers.search.rounds import search
 from .._solvers.sifting import Sifter
 from .._solvers.solver import Step, try_draws
 from .chunk import Chunk
 from .request import MOST_PLANS, FittedState, Request, n_plans
+from .scorers import Scorers
+from .wishes import Wish
 
 SOLVERS: dict[str, Sequence[Step]] = {
     "search": (try_draws, search),
@@ -48,92 +44,75 @@ def rows_at_once(fitted: FittedState, request: Request, n_candidates: int) -> in
     return max(_CELLS_AT_ONCE // (len(fitted.schema.features) * n_candidates), 1)
 
 
-def make_scorer(
-    fitted: FittedState,
-    chunk: Chunk,
-    reads: bool,
-    n_std: float | None,
-    asks_predict: bool = False,
-) -> Scorer:
-    """Make the scorer of candidates: by the reading if `reads`, or else by asking the model.
-
-    If `n_std` is set, a candidate must also pass the retrained models that guide the search, by
-    that many standard deviations.
-    """
-    model = fitted.model
-    asks_predict |= reads or model.profile.ask_predict
-    asking = AskingScorer(model, chunk.goal, chunk.table, chunk.aims, asks_predict)
-    scorer: Scorer = asking
-    aims = chunk.aims.copy()
-    if chunk.goal.moving_cutoff:
-        aims[:, -1] = np.fmax(np.fmin(chunk.rules.lowered.lowest_cutoff, aims[:, -1]), TIE)
-    if reads and isinstance(fitted.read, ReadModel):
-        scorer = ReadingScorer(fitted.read, chunk.goal, aims, chunk.rules.lowered.extent, asking)
-    if n_std is None or fitted.retrained is None:
-        return scorer
-    return RobustScorer(scorer, fitted.retrained, chunk.goal, chunk.table, aims, n_std)
-
-
-def n_candidates(request: Request, scorer: Scorer, rules: BoundRules) -> int:
+def n_candidates(request: Request, problem: Problem) -> int:
     """The most candidates for a row's first option. Few enough plans can all be tried."""
-    if scorer.takes_model_rows:
+    if problem.scorer.takes_model_rows:
         return request.first_budget
-    if _lacks_boxes(scorer, rules):
+    if _lacks_boxes(problem):
         return max(request.first_budget, request.effort)
-    if isinstance(scorer, RobustScorer):
+    if problem.counting.has_other_models:
         return request.effort // 2  # each takes many models, and more would only overfit them
     return request.effort + n_plans(request.rules) * (n_plans(request.rules) <= MOST_PLANS)
 
 
-def _lacks_boxes(scorer: Scorer, rules: Rules) -> bool:
-    return scorer.structure() is None or bool(rules.lowered.calls)
+def _is_read(problem: Problem) -> bool:
+    counting = problem.counting
+    return problem.scorer.structure() is not None and (not counting.counts or bool(counting.joint))
+
+
+def _lacks_boxes(problem: Problem) -> bool:
+    return not _is_read(problem) or bool(problem.rules.lowered.calls)
 
 
 def make_problem(
-    fitted: FittedState, request: Request, chunk: Chunk, scorer: Scorer, rules: BoundRules
+    fitted: FittedState,
+    request: Request,
+    chunk: Chunk,
+    scorers: Scorers,
+    wishes: Sequence[Wish] = (),
 ) -> Problem:
-    """`rules` are the chunk's own, or a copy that keeps the invariants."""
-    budget = chunk.budget
-    effort = n_candidates(request, scorer, rules)
-    if not scorer.takes_model_rows:
-        budget = Budget(len(chunk.table), effort, effort, reserve=0)
-        effort = min(effort, request.effort)
-    # A number given as `max_evaluations` must also pay for an answer that breaks an invariant.
-    may_need_more = request.max_evaluations and scorer.takes_model_rows and rules is not chunk.rules
-    return Problem(
+    """The problem under the rules, and under as much of each wish as its rows still hold to."""
+    rules = chunk.rules
+    problem = Problem(
         features=rules.features,
         rules=rules,
         cost=rules.cost,
-        scorer=scorer,
-        budget=budget,
-        effort=effort,
-        held_back=budget.first_option // 3 if may_need_more else 0,
-        plausibility=None if request.plausibility is None else chunk.inliers,
-        margin=_margin_of_no_change(chunk, scorer, rules, budget),
+        scorer=scorers.own,
+        counting=scorers.counting(),
+        budget=chunk.budget,
+        effort=request.first_budget,
+        margin=_margin_of_no_change(chunk, scorers.own),
         accepted=_accepted_rows(fitted, chunk),
         draws=partial(_draws, fitted, request, chunk),
         seed=fitted.seed,
         finds_closest=request.finds_closest,
-        may_do_nothing=bool(rules.facts.meanwhile),
+        may_do_nothing=rules.facts.may_do_nothing,
     )
+    for wish in wishes:
+        problem = wish.imposed(problem, scorers)
+    if problem.counting.counts:  # a row that misses them is solved again, and gets its nearest miss
+        problem = replace(
+            problem, margin=problem.margin - problem.counting.gap, finds_closest=False
+        )
+
+    if not scorers.own.takes_model_rows:
+        effort = n_candidates(request, problem)
+        budget = Budget(len(chunk.table), effort, effort, reserve=0)
+        return replace(problem, budget=budget, effort=min(effort, request.effort))
+    # A number given as `max_evaluations` must also pay for the attempts that give up a wish.
+    if request.max_evaluations and (problem.counting.counts or problem.rules is not rules):
+        return replace(problem, held_back=chunk.budget.first_option // 3)
+    return problem
 
 
-def _margin_of_no_change(
-    chunk: Chunk, scorer: Scorer, rules: BoundRules, budget: Budget
-) -> np.ndarray:
+def _margin_of_no_change(chunk: Chunk, scorer: Scorer) -> np.ndarray:
     """By row, the margin that a search starts from."""
+    rules = chunk.rules
     each = np.arange(len(chunk.table))
     margin = chunk.margin
-    start = rules.outcomes(rules.limits.origin, each) if rules.facts.meanwhile else rules.origin
-    if rules.facts.meanwhile and len(each):
-        margin = (
-            (scorer.own if isinstance(scorer, FloorScorer) else scorer).score(start, each).margin
-        )
-        budget.charge(each, scorer.price)
-    if isinstance(scorer, FloorScorer):
-        margin = scorer.margin_without_support(margin)
-    if isinstance(scorer, RobustScorer) and len(margin):
-        margin = np.minimum(margin, scorer.cautious_margin(start, each))
+    if rules.facts.may_do_nothing and len(each):
+        margin = scorer.score(rules.outcomes(rules.limits.origin, each), each).margin
+        chunk.budget.charge(each, scorer.price * scorer.takes_model_rows)
     if chunk.is_knocked_out.any():
         margin = less_shortfall(margin, rules.finish(rules.limits.origin, each)[2])
     return margin
@@ -144,9 +123,9 @@ def choose_steps(
 ) -> Sequence[Step]:
     if not request.refine:
         return [Sifter(problem, problem.draws(positions), fitted.proposer.n_draws)]
-    if request.rules.has_actions and _lacks_boxes(problem.scorer, problem.rules):
+    if request.rules.actions and _lacks_boxes(problem):
         return _FOR_ACTIONS
-    return SOLVERS["search" if problem.scorer.structure() is None else request.solver]
+    return SOLVERS[request.solver if _is_read(problem) else "search"]
 
 
 def _draws(

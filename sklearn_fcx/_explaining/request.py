@@ -22,14 +22,16 @@ from .._models.goals import Goal, make_goal
 from .._models.read.read import ReadModel
 from .._models.retrained.models import Retrained
 from .._models.retrained.retraining import require_enough
+from .._problem.equations import Equation
 from .._problem.facts import RuleFacts
 from .._problem.invariant import Invariant
 from .._problem.rule import Rule
 from .._problem.ruleset import RuleSet
 from .._tables.schema import Schema
 from .._tables.table import Table
-from ..constraints import Derived, Follows
+from ..constraints import Follows
 from ..costs import _Cost
+from .graph import rules_of_graph
 from .pricing import read_weights, resolve_costs
 
 USUAL_BUDGET = 1500  # model rows for each option
@@ -54,12 +56,17 @@ class FittedState:
     reference_scores: np.ndarray  # the model's, for the first rows of `density`
     combinations: np.ndarray  # of levels, as they occur in training
     shares: tuple[Shares, ...]  # by feature
-    slopes: dict[tuple[Any, ...], dict[Any, Any]]  # learned for Follows, by (effect, *causes)
+    # By feature, the values that several training rows share. None if no others are left.
+    common: tuple[np.ndarray, ...] | None
+    equations: dict[tuple[Any, ...], Equation]  # of `Follows` rules, by their `_key`
+    edges: np.ndarray  # by cause and effect: those that the user has given as `causal_graph`
     seed: int
     fingerprint: str | None  # of the model
     identity: str = field(default_factory=lambda: uuid.uuid4().hex)  # of this one fit
     retrained: Retrained | None = None
     invariants: list[Rule] | None = None  # None if `fit` was not asked to learn them
+    is_trained_briefly: bool = False  # as the solver was to do most of the work
+    limits_whole_change: bool = False  # of an effect, as a file of format 4 or earlier expects
 
     @property
     def has_rows(self) -> bool:
@@ -75,7 +82,7 @@ class FittedState:
 
     @cached_property
     def invariant_set(self) -> RuleSet:
-        return RuleSet(self.invariants or [], RuleFacts(self.schema, self.combinations))
+        return RuleSet(self.invariants or [], RuleFacts.of(self.schema, self.combinations))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,7 +99,7 @@ class CallOptions:
     annotate: bool = False
     min_survival: float | None = None
     reports_survival: bool = True  # it takes a call to each retrained model
-    finds_closest: bool = True  # for a row that is proved to have no answer, that takes a search
+    finds_closest: bool = True  # and why there is no answer; both take a further search
     n_jobs: int | None
     verbose: int
 
@@ -110,6 +117,10 @@ class ExplainSettings(CallOptions):
     feature_weights: Any
     invariants: list[Rule] | None  # None stands for those that were learned
     solver: str
+    tolerance: float = 1.0  # no effect's counts for more; `why_not` lowers it
+    # What this call added to the fitted parameters. `rules` and `costs` have it too.
+    rules_of_call: list[Rule] = field(default_factory=list)
+    costs_of_call: dict[Any, _Cost] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,21 +137,38 @@ class Request(CallOptions):
     effort: int  # the same for a model that is read, in candidates for the general search
 
 
-def make_rules(fitted: FittedState, settings: ExplainSettings) -> RuleSet:
-    """The rules, with any slopes that were left to be learned filled in."""
-    facts = RuleFacts(
-        fitted.schema, fitted.combinations, settings.feature_ranges, settings.fill_missing
+def make_rules(
+    fitted: FittedState, settings: ExplainSettings, training: np.ndarray | None = None
+) -> RuleSet:
+    """The rules, and those of any graph, with their equations.
+
+    One that is not yet known is learned from `training`.
+    """
+    facts = RuleFacts.of(
+        fitted.schema,
+        fitted.combinations,
+        settings.feature_ranges,
+        settings.fill_missing,
+        fitted.limits_whole_change,
     )
-    rules = list(settings.rules)
-    for place, rule in enumerate(rules):
-        if isinstance(rule, Follows) and rule._is_learned:
+
+    def with_equation(rule: Rule) -> Rule:
+        if not isinstance(rule, Follows) or isinstance(rule.causes, dict):
+            return rule
+        equation = fitted.equations.get(rule._key)
+        if equation is None and rule._is_learned:
             # One that `fit` did not see learns from the rows that were kept.
-            slopes = fitted.slopes.get((rule.effect, *rule.causes))
-            if not slopes:
-                fitted.require_rows(repr(rule), ", or give the slopes in a dict")
-            rules[place] = rule._with(causes=slopes or rule._learn(facts, fitted.density.values))
+            fitted.require_rows(rule._label, ", or give the slopes in a dict")
+            equation = rule._learn(facts, fitted.density.values if training is None else training)
+        return rule._with(_equation=equation)
+
+    rules = list(map(with_equation, settings.rules))
     ruleset = RuleSet(rules, facts)
-    ruleset.whole_rules = settings.rules
+    if not fitted.edges.any():
+        return ruleset
+    of_graph, unused = rules_of_graph(fitted.edges, ruleset.facts)
+    ruleset = RuleSet([*rules, *map(with_equation, of_graph)], facts)
+    ruleset.unused_edges = list(unused)
     return ruleset
 
 
@@ -149,19 +177,22 @@ def make_request(
 ) -> Request:
     goal = make_goal(fitted.model, settings.target, settings.threshold, settings.headroom, per_row)
     solver = solver_name(fitted, settings.solver)
-    if solver == "exact" and not rules.has_actions:
+    if solver == "exact" and not rules.actions:
         _require_exact_rules(rules)
-    if solver == "exact" and settings.robustness is not None:
-        raise ValueError("solver='exact' does not support robustness. Use solver='direct'.")
     require_enough(len(fitted.retrained.estimators) if fitted.retrained else 0, settings.robustness)
     if settings.min_survival is not None and fitted.retrained is None:
         raise ValueError(
             "min_survival needs retrained models. Fit with robustness=0.9, or with retrained=40."
         )
+    if fitted.is_trained_briefly and not settings.refine:
+        warn(
+            "The generator was trained only briefly, as the solver was to refine its draws. With "
+            "refine=False, a new fit would give better answers."
+        )
     return Request(
         **{name: getattr(settings, name) for name in CallOptions.__dataclass_fields__},
         goal=goal,
-        rules=rules.resolved(per_row, goal.moving_cutoff),
+        rules=rules.resolved(per_row, goal.moving_cutoff).with_tolerance_up_to(settings.tolerance),
         invariants=invariants_of(fitted, settings).with_features,
         cell_costs=resolve_costs(settings.costs, rules.facts, fitted.shares, per_row),
         weights=read_weights(settings.feature_weights, fitted.schema),
@@ -173,7 +204,7 @@ def make_request(
 
 def invariants_of(fitted: FittedState, settings: ExplainSettings) -> RuleSet:
     if settings.invariants is not None:
-        return RuleSet(settings.invariants, RuleFacts(fitted.schema, fitted.combinations))
+        return RuleSet(settings.invariants, RuleFacts.of(fitted.schema, fitted.combinations))
     if fitted.invariants is None:
         warn("invariants changed after fit, and that needs a refit to take effect. Call fit again.")
     return fitted.invariant_set
@@ -208,19 +239,17 @@ def solver_name(fitted: FittedState, given: Any) -> str:
 
 
 def _require_exact_rules(rules: RuleSet) -> None:
-    for rule in rules.rules:
-        if isinstance(rule, Derived) and not rule._is_text:
+    for definition in rules.definitions:
+        if definition.formula.reads is None:
             raise ValueError(
-                f"solver='exact' cannot state {rule!r} for a proof. Write it as text, or "
-                "use solver='direct'."
+                f"solver='exact' cannot state {definition.rule!r} for a proof. Write it as text, "
+                "or use solver='direct'."
             )
 
 
 def n_plans(rules: RuleSet) -> int:
     """How many plans a row can have, if there are only actions; otherwise 0."""
-    has_only_actions = rules.has_actions and len(rules.facts.unlisted) == len(
-        rules.facts.schema.columns
-    )
+    has_only_actions = rules.actions and not rules.facts.each("is_open").any()
     return math.prod(len(action._choices) for action in rules.actions) if has_only_actions else 0
 
 
@@ -234,18 +263,15 @@ def _usual_budget(rules: RuleSet) -> int:
 def _usual_effort(rules: RuleSet) -> int:
     """Enough, on a wide table, to try each number both ways and each level, and to go on."""
     facts = rules.facts
-    frozen = set(facts.without_action())
-    features = [feature for j, feature in enumerate(facts.schema.features) if j not in frozen]
+    features = [own.feature for own in facts.features if own.can_be_moved]
     n_single_changes = sum(len(feature.levels) + 2 * feature.is_number for feature in features)
     return max(USUAL_BUDGET, 3 * n_single_changes // 2)
 
 
-def effects_of(fitted: FittedState, rules: list[Rule]) -> dict[Any, dict[Any, Any]]:
-    """The slopes of the `Follows` rules that `fit` saw, by effect and cause."""
+def effects_of(rules: RuleSet) -> dict[Any, dict[Any, Any]]:
+    """The slopes of the `Follows` rules, by effect and cause."""
     effects: dict[Any, dict[Any, Any]] = {}
-    for rule in rules:
+    for rule in rules.rules:
         if isinstance(rule, Follows):
-            learned = fitted.slopes.get((rule.effect, *rule.causes), {})
-            slopes = learned if rule._is_learned else rule.causes
-            effects.setdefault(rule.effect, {}).update(copy.deepcopy(slopes))
+            effects.setdefault(rule.effect, {}).update(copy.deepcopy(rule._slopes))
     return effects

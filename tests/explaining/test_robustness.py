@@ -10,6 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from sklearn_fcx import FCXCounterfactualExplainer
 from sklearn_fcx.constraints import Immutable, MaxStep
+from sklearn_fcx.inspection import PHRASES, notices, why_not
 from sklearn_fcx.metrics import scorer
 from sklearn_fcx.plot import SurvivalDisplay
 from tests.helpers import at_least, changed, fit, grid
@@ -56,18 +57,35 @@ def test_models_that_it_has_not_seen_accept_the_share_asked_for(linear, solver):
     assert robust.status.eq("found").all()
     assert fragile < 0.7 < 0.85 < held
     assert robust.details["survival"].mean() == pytest.approx(held, abs=0.08)
-    assert not robust.details["optimal"].any()
+    own = np.mean([other.predict(robust.counterfactuals) for other in explainer.retrained_], axis=0)
+    assert robust.details["survival"].tolist() == own.tolist()
+    assert own.min() >= 0.9
+    assert explainer.check(rows, robust.counterfactuals)["survival"].tolist() == own.tolist()
 
 
-def test_a_place_where_only_the_guides_agree_is_not_taken_for_a_safe_one():
-    X = grid(a=range(100), b=[0, 1])
+def test_a_floor_gives_the_same_answers_whatever_robustness_is_under_it(listed):
+    answers = [
+        changed(listed, robustness=share).explain(LINE[:50], min_survival=0.8).details
+        for share in (None, 0.5, 0.8)
+    ]
+    assert answers[0]["optimal"].all()
+    assert answers[0].equals(answers[1])
+    assert answers[0].equals(answers[2])
 
-    def model(limit, is_guide):
-        return at_least(lambda X: (X["a"] - np.where(is_guide & (X["b"] == 1), 50, limit)) / 10, 0)
 
-    models = [model(limit, is_guide) for limit in range(41, 61, 2) for is_guide in (True, False)]
-    explainer = fit(X, model(50, True), robustness=0.9, retrained=models, feature_weights={"b": 0})
-    assert explainer.explain({"a": 30, "b": 0}).details["survival"].item() >= 0.9
+def test_refits_see_only_what_the_model_accepts_and_only_until_the_count_is_settled():
+    shown = [[] for _ in range(10)]
+
+    def watched(k):
+        return lambda X: shown[k].extend(X["a"]) or at_least(lambda X: X["a"], 60)(X)
+
+    explainer = fit(LINE, FIFTY, retrained=list(map(watched, range(10))), max_epochs=0)
+    for own in shown:
+        own.clear()
+    changed(explainer, robustness=0.8).transform(LINE[45:46])
+    assert min(set(shown[0]) - {45}) >= 50
+    assert min(shown[3]) >= 60  # three refusals settle it
+    assert not shown[8]  # and so do eight acceptances
 
 
 def test_the_generator_also_learns_the_rows_that_have_no_robust_answer():
@@ -84,7 +102,7 @@ def test_the_generator_also_learns_the_rows_that_have_no_robust_answer():
 
 def test_refits_differ_and_leave_the_model_alone(linear):
     X, y, model, explainer = linear
-    assert len({other.coef_.tobytes() for other in explainer.retrained_}) == 40
+    assert len({other.coef_.tobytes() for other in explainer.retrained_}) == 49
     np.testing.assert_array_equal(model.coef_, LogisticRegression().fit(X, y).coef_)
 
 
@@ -95,15 +113,31 @@ def test_a_regressor_clears_its_limit_under_retraining():
     explainer = fit(X, model, y, target=(1, None), robustness=0.8, retrained=150)
     explanation = explainer.explain(X[model.predict(X) < 1][:30], n_counterfactuals=2)
     held = [other.predict(explanation.counterfactuals) >= 1 for other in refits(model, X, y, 200)]
-    assert np.mean(held) == pytest.approx(0.83, abs=0.07)
+    assert np.mean(held) == pytest.approx(0.8, abs=0.07)
     assert len(explanation.details) > 30
 
 
 def test_a_row_that_cannot_get_there_keeps_an_answer_that_says_so(listed):
     explanation = listed.explain(LINE[45:46], constraints=[MaxStep("a", up=7)])
-    assert explanation.counterfactuals["a"].item() >= 50
-    assert explanation.details["survival"].item() < 0.9
+    assert explanation.counterfactuals["a"].item() == 52
+    assert explanation.details[["survival", "optimal"]].values.tolist() == [[0.65, False]]
+    assert PHRASES["letter_fragile"] in notices(listed, explanation)["options"].item()[0]
+    assert (
+        PHRASES["letter_fragile"] not in notices(listed, listed.explain(LINE[45:46]))["text"].item()
+    )
     assert "short of the 90% asked for" in explanation.describe(position=0)
+
+
+def test_a_row_that_only_the_floor_blocks_is_told_so(listed):
+    options = {"constraints": [MaxStep("a", up=7)], "min_survival": 0.9}
+    explanation = listed.explain(LINE.loc[[45, 20]], **options)
+    assert explanation.status.tolist() == ["not_found", "impossible"]
+    assert notices(listed, explanation)["obstacle"][0] == PHRASES["obstacle_floor"] + "."
+    lines = why_not(listed, LINE.loc[[45]], **options)
+    assert lines[["rule", "needed"]].values.tolist() == [
+        ["min_survival", 0.65],
+        ["MaxStep('a', up=7)", 12],
+    ]
 
 
 def test_robustness_changes_no_status(listed):
@@ -170,7 +204,6 @@ TREE = DecisionTreeClassifier().fit(LINE, Y)
         (TREE, Y, {"retrained": TREE}, "a list of fitted models"),
         (TREE, Y, {"retrained": [clone(TREE).fit(LINE, Y + 1)] * 10}, "has the classes"),
         (TREE, Y, {"retrained": [clone(TREE).fit(LINE.add_prefix("x"), Y)] * 10}, "the columns"),
-        (TREE, Y, {"solver": "exact"}, "does not support robustness"),
     ],
 )
 def test_bad_input_names_its_remedy(model, y, params, message):

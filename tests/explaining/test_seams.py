@@ -8,7 +8,8 @@ import pytest
 from sklearn_fcx._core.arrays import Candidates
 from sklearn_fcx._core.cost import CellCost
 from sklearn_fcx._core.scoring import Scorer, Scores
-from sklearn_fcx._explaining import problems, solving
+from sklearn_fcx._explaining import problems
+from sklearn_fcx._explaining.scorers import Scorers
 from sklearn_fcx._problem.rule import Rule
 from tests.helpers import at_least, changed, fit, grid
 
@@ -51,7 +52,7 @@ def test_a_scorer_guides_the_search_but_the_model_has_the_last_word(
         def score(self, outcomes, sources):
             return Scores(valid=outcomes[:, 0] >= least, margin=outcomes[:, 0] - least)
 
-    monkeypatch.setattr(solving, "make_scorer", lambda *_: FirstColumn())
+    monkeypatch.setattr(Scorers, "_scorer", lambda *_: FirstColumn())
     assert answer_with(explainer) == expected
 
 
