@@ -11,8 +11,13 @@ import pandas as pd
 
 from .._core.arrays import Candidates, first_within, rank_within
 from .._core.features import changed_cells
+from .._problem.definitions import Way
+from .._problem.story import Story
 from .chunk import Chunk
 from .ranges import working_ranges
+
+# The values of a choice that work, under None; and under a column's position, its values at those.
+Working = dict[int | None, tuple[float, ...]]
 
 
 def annotate(chunk: Chunk, answers: Candidates, unbound: Candidates | None) -> pd.DataFrame:
@@ -20,26 +25,31 @@ def annotate(chunk: Chunk, answers: Candidates, unbound: Candidates | None) -> p
 
     `unbound` are the rows' best plans if no invariant is kept.
     """
-    outcomes = chunk.rules.as_shown(answers.values, answers.sources)
-    origin = chunk.rules.limits.origin[answers.sources]
-    at, features = np.nonzero(changed_cells(outcomes, origin))
-    is_action = changed_cells(answers.values, origin)[at, features]
-    role, probability = _without_each(chunk, answers[at], outcomes[at], features, is_action)
-
+    rules = chunk.rules
+    story = rules.play(rules.amounts(answers.values), answers.sources)
+    outcomes = np.hstack([story.final, story.amounts])
+    origin = rules.limits.origin[answers.sources]
+    is_chosen = changed_cells(answers.values, origin)
+    at, features = np.nonzero(changed_cells(outcomes, origin) | is_chosen)
+    is_choice = is_chosen[at, features]
+    role, probability = _without_each(chunk, answers[at], story.final[at], features, is_choice)
     if unbound is not None:
-        role[is_action & _redirected(chunk, answers, unbound)[at, features]] = "invariant"
+        role[is_choice & _redirected(chunk, answers, unbound)[at, features]] = "invariant"
 
     # With the rest fixed, a consequence can be nothing but what it is.
-    is_number = chunk.rules.limits.is_number[features]
-    low = np.where(is_number, outcomes[at, features], np.nan)
-    high = low.copy()
-    # What happens meanwhile need not move the two ends of a range alike.
-    is_meanwhile = np.isin(features, np.flatnonzero(chunk.rules.facts.is_meanwhile))
-    ranged = np.flatnonzero(is_number & is_action & ~is_meanwhile)
-    low[ranged], high[ranged] = working_ranges(chunk, answers, at[ranged], features[ranged])
-    working: list[dict[int | None, tuple[float, ...]]] = [{}] * len(at)
-    for i in ranged[features[ranged] >= chunk.table.origin.shape[1]]:
-        working[i] = _working_values(chunk, answers[[at[i]]], features[i], low[i], high[i])
+    is_number = rules.limits.is_number[features]
+    ends = np.tile(np.where(is_number, outcomes[at, features], np.nan), (2, 1))
+    working: list[Working] = [{}] * len(at)
+    ranged = np.flatnonzero(is_number & is_choice)
+    ranges, is_risky = working_ranges(chunk, answers, at[ranged], features[ranged])
+    rises = (answers.values > origin)[at[ranged], features[ranged]]
+    may_overshoot = np.zeros(len(at), bool)
+    may_overshoot[ranged] = np.where(rises, is_risky[1], is_risky[0])
+    for i, own_ends in zip(ranged.tolist(), ranges.T, strict=True):
+        is_action = features[i] >= story.origin.shape[1]
+        find = _range_of_action if is_action else _range_of_column
+        ends[:, i], working[i] = find(chunk, answers[[at[i]]], features[i], own_ends)
+    low, high = ends
     columns = {
         "position": chunk.table.positions[answers.sources[at]],
         "rank": rank_within(answers.sources)[at],
@@ -49,6 +59,7 @@ def annotate(chunk: Chunk, answers: Candidates, unbound: Candidates | None) -> p
         "low": low,
         "high": high,
         "working": pd.Series(working, dtype=object),
+        "may_overshoot": may_overshoot,
     }
     return pd.DataFrame(columns)
 
@@ -68,29 +79,38 @@ def _redirected(chunk: Chunk, answers: Candidates, unbound: Candidates) -> np.nd
     return is_unneeded & (is_dearer & first_within(answers.sources))[:, None]
 
 
-def _working_values(
-    chunk: Chunk, answer: Candidates, choice: int, low: float, high: float
-) -> dict[int | None, tuple[float, ...]]:
-    """The amounts of an action from `low` to `high`, and what they make of each column it shifts.
+def _story_with(chunk: Chunk, answer: Candidates, choice: int, values: np.ndarray) -> Story:
+    plans = np.repeat(answer.values, len(values), axis=0)
+    plans[:, choice] = values
+    return chunk.rules.play(chunk.rules.amounts(plans), answer.sources.repeat(len(plans)))
 
-    A column that something else moves too is left out, as the ranges would not hold together.
+
+def _range_of_column(
+    chunk: Chunk, answer: Candidates, j: int, ends: np.ndarray
+) -> tuple[np.ndarray, Working]:
+    """The final values at the `ends` of the person's own change, and those ends themselves."""
+    # What replaces a value need not move the two ends of a range alike.
+    tried = answer.values[[0, 0], j] if chunk.rules.facts[j].is_replaced else ends
+    return _story_with(chunk, answer, j, tried).final[:, j], {None: tuple(ends.tolist())}
+
+
+def _range_of_action(
+    chunk: Chunk, answer: Candidates, choice: int, ends: np.ndarray
+) -> tuple[np.ndarray, Working]:
+    """The amounts between two places, and what they make of each column that the action shifts.
+
+    A column that an earlier step moves too is left out, as the ranges would not hold together.
     """
-    rules, schema = chunk.rules, chunk.table.schema
-    action = rules.actions.actions[choice - len(schema.features)]
-    places = np.flatnonzero((action._choices >= low) & (action._choices <= high))
-    places = places[places > 0]
-    origin = rules.limits.origin[answer.sources]
-    rest, alone = answer.values.copy(), np.repeat(origin, len(places), axis=0)
-    rest[:, choice], alone[:, choice] = 0, places
-    cells = rules.cells(alone, answer.sources.repeat(len(alone)))
-    is_shared = changed_cells(rules.cells(rest, answer.sources), rules.origin[answer.sources])[0]
-    is_shared |= rules.facts.is_meanwhile
-
-    values: dict[int | None, tuple[float, ...]] = {None: tuple(action._choices[places].tolist())}
-    for j in action._per_row.slopes:
-        if not is_shared[j] and j not in rules.facts.links:
-            values[schema.features[j].columns[0]] = tuple(np.unique(cells[:, j]).tolist())
-    return values
+    story = _story_with(chunk, answer, choice, np.arange(max(ends[0], 1), ends[1] + 1))
+    working: Working = {None: tuple(story.plans[:, choice].tolist())}
+    before, after = story.around_step(choice)
+    for definition in chunk.rules.definitions:
+        j = definition.feature
+        is_shifted = definition.action == choice and definition.way is Way.ADD
+        if is_shifted and not changed_cells(before[:, j], story.origin[:, j]).any():
+            working[chunk.rules.features[j].columns[0]] = tuple(np.unique(after[:, j]).tolist())
+    lowest = story.plans[0, choice] if ends[0] else 0.0
+    return np.array([lowest, story.plans[-1, choice]]), working
 
 
 def _without_each(
@@ -98,7 +118,7 @@ def _without_each(
     answers: Candidates,
     outcomes: np.ndarray,
     features: np.ndarray,
-    is_action: np.ndarray,
+    is_choice: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Undo `features[i]` in answer `i`. Returns the change's role, and the probability then."""
     sources = answers.sources
@@ -107,12 +127,11 @@ def _without_each(
     actions = answers.values.copy()
     actions[each, features] = was
     without, feasible = chunk.rules.complete(actions, sources)
-    without[each[~is_action], features[~is_action]] = was[~is_action]
+    without[each[~is_choice], features[~is_choice]] = was[~is_choice]
 
     verdict = chunk.verify(chunk.table.build(without, sources), sources)
-    outcomes = outcomes[:, : without.shape[1]]
     reasons = {
-        "follows": ~is_action,
+        "follows": ~is_choice,
         "decision": ~verdict.valid,
         "rule": ~feasible,
         "invariant": (chunk.unusual(without, sources) > chunk.unusual(outcomes, sources)).any(1),

@@ -14,7 +14,9 @@ from .._messages import listing, unknown, warn
 from .._models.ask.asking import Model
 from .._models.ask.scoring import ask
 from .._problem.breaches import breaches
-from .._problem.recognising import plans_behind
+from .._problem.definitions import Stage
+from .._problem.recognising import plans_behind, without_consequences
+from .._problem.story import Story
 from .._tables.dtypes import conform
 from .._tables.forms import read_query
 from .._tables.table import Table, warn_of_unseen
@@ -42,9 +44,7 @@ class Trial:
         self.after = Table(table.schema, frame)
         if self.after.storage != table.storage:
             # A fraction in a column of integers may give one in what is derived from it.
-            features = [
-                table.schema.features[j] for j in np.flatnonzero(self.chunk.rules.facts.derived)
-            ]
+            features = [own.feature for own in self.chunk.rules.facts.features if own.is_recomputed]
             widened = {f.name: float for f in features if f.is_number and f.decimal_places is None}
             self.after = Table(table.schema, frame.astype(widened))
         # The matrix cannot hold all that a user may write, so functions get these very cells.
@@ -58,7 +58,7 @@ class Trial:
         index = _match(frame, len(task.table))
         is_answer = frame.notna().any(axis=1).to_numpy()
         trial = cls(task, conform(schema, frame[is_answer]), index[is_answer])
-        trial._plans = trial._plans_behind(trial.own_cells, is_later=True)
+        trial._plans = trial._plans_behind(trial.own_cells, Stage.MEANWHILE)
         trial._warn_of_stale_derived()
         return trial
 
@@ -94,18 +94,19 @@ class Trial:
         """
         given = self.after.origin
         rules = self.chunk.rules
-        own = np.where(rules.facts.derived, rules.origin, given)
+        own = np.where(rules.facts.each("is_recomputed"), rules.origin, given)
         if amounts is not None:
             self._plans = np.hstack([own, amounts])
         else:
-            self._plans = self._plans_behind(own, is_later=False) if rules.actions.amounts else own
-        outcomes = rules.outcomes_of_amounts(self._plans, self._each)
+            self._plans = self._plans_behind(own, Stage.STEP) if rules.actions.amounts else own
+        outcomes = rules.rows.storable(self._story().final)
+        rules.refuse_fractions(outcomes)
         outcomes = np.where(changed_cells(outcomes, own), outcomes, given)
         self._set_after(self.after.build(outcomes, self._each))
 
     @property
     def own_cells(self) -> np.ndarray:
-        return self.chunk.rules.own_cells(self.after.origin, self._each)
+        return without_consequences(self.after.origin, self.chunk.rules)
 
     @property
     def differs(self) -> np.ndarray:
@@ -122,7 +123,7 @@ class Trial:
 
         plans = self._plans
         cost, n_changes = chunk.rules.measure(plans, self._each)
-        broken = breaches(self._ruleset, chunk.rules, self.after.origin, plans)
+        broken = breaches(self._ruleset, chunk.rules, self.after.origin, self._story())
         amounts = plans[:, self.after.origin.shape[1] :]
         faults = chunk.rules.actions.faults(amounts, self._each)
         faults += [(name, "it is no longer on offer", who) for name, who in self.withdrawn.items()]
@@ -150,11 +151,14 @@ class Trial:
         columns["unusual"] = pd.Series(unusual, dtype=object).array
         return as_far_as_known(pd.DataFrame(columns, self.index), self._fitted.has_rows)
 
-    def _plans_behind(self, cells: np.ndarray, is_later: bool) -> np.ndarray:
+    def _story(self) -> Story:
+        return self.chunk.rules.play(self._plans, self._each)
+
+    def _plans_behind(self, cells: np.ndarray, stage: Stage) -> np.ndarray:
         rules = self.chunk.rules
-        if not rules.actions.amounts and not rules.facts.meanwhile:
+        if not any(definition.stage <= stage for definition in rules.definitions):
             return cells
-        return rules.amounts(plans_behind(cells, rules, self.chunk.cost.change_cost, is_later))
+        return rules.amounts(plans_behind(cells, rules, self.chunk.cost.change_cost, stage))
 
     def _passive_changes(self) -> dict[str, np.ndarray]:
         """Which rows change a date or an identifier. The candidate matrix cannot show it."""
@@ -170,11 +174,10 @@ class Trial:
 
     def _warn_of_stale_derived(self) -> None:
         rules = self.chunk.rules
-        if not rules.facts.derived.any():
+        is_recomputed = rules.facts.each("is_recomputed")
+        if not is_recomputed.any():
             return
-        expected = rules.outcomes_of_amounts(self._plans, self._each)
-        is_fresh = np.isclose(self.after.origin, expected, 1e-6, 0, equal_nan=True)
-        stale = ~is_fresh & rules.facts.derived
+        stale = ~rules.is_as_told(self.after.origin, self._story()) & is_recomputed
         if stale.any():
             names = [self.after.schema.features[j].name for j in np.flatnonzero(stale.any(0))]
             warn(

@@ -56,10 +56,13 @@ def resolve_costs(
         j = column.index
         where = f"costs[{name!r}]"
         priced = _Priced(
-            feature=column.feature, ends=facts.ranges[j], shares=shares[j], where=where
+            feature=column.feature,
+            ends=np.array([facts[j].low, facts[j].high]),
+            shares=shares[j],
+            where=where,
         )
         given[j] = cost._resolved(priced, per_row), priced
-    return CellCosts(facts.counts, given)
+    return CellCosts(facts.each("count"), given)
 
 
 def read_weights(given: Mapping[Any, Any] | None, schema: Schema) -> np.ndarray:

@@ -32,7 +32,7 @@ def _row_scores(task: Task, outcome: Outcome) -> np.ndarray:
     table = task.table
     features = table.schema.features
     rules = task.request.rules
-    counts = rules.facts.counts
+    counts = rules.facts.each("count")
     sources = outcome.cells.sources
     outcomes = outcome.values
     unweighted = np.ones(len(features))

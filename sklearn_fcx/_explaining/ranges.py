@@ -15,6 +15,7 @@ from __future__ import annotations
 import numpy as np
 
 from .._core.arrays import Candidates, rank_within
+from .._core.counting import AS_EXPECTED
 from .chunk import Chunk
 
 _FIRST_TRIES = 200  # of one number, each way
@@ -28,15 +29,23 @@ _ANSWERS_AT_ONCE = 40
 
 def working_ranges(
     chunk: Chunk, answers: Candidates, at: np.ndarray, features: np.ndarray
-) -> np.ndarray:
-    """(2, n): the lowest and highest final value of `features[i]` in the answer `at[i]`."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """(2, n): the lowest and highest value of the choice `features[i]` in the answer `at[i]`.
+
+    Also, in the same shape, whether the person may be declined beyond that end.
+    """
     boxes = [_Box(chunk, answers[[i]], features[at == i]) for i in np.unique(at)]
+    is_risky = [np.zeros((2, 0), bool)]
     for start in range(0, len(boxes), _ANSWERS_AT_ONCE):
         some = boxes[start : start + _ANSWERS_AT_ONCE]
         judge = _Judge(chunk, some)
-        _stretch(judge, some)
+        is_declined = judge.declines(_stretch(judge, some))
+        stretched = [box.ends.copy() for box in some]
         _shrink(judge, some)
-    return np.hstack([np.zeros((2, 0)), *(box.final_values() for box in boxes)])
+        for box, ends, declined in zip(some, stretched, is_declined, strict=True):
+            is_risky.append(declined | (box.ends != ends))
+    ends = np.hstack([np.zeros((2, 0)), *(box.values_at_ends() for box in boxes)])
+    return ends, np.hstack(is_risky)
 
 
 class _Box:
@@ -45,7 +54,6 @@ class _Box:
     def __init__(self, chunk: Chunk, answer: Candidates, features: np.ndarray) -> None:
         self.answer = answer
         self.ends = np.zeros((2, len(features)))
-        self._rules = chunk.rules
         self._features = features
         limits = chunk.rules.limits
         self._grid = grid = limits.grid
@@ -63,14 +71,8 @@ class _Box:
         candidates.values[:, self._features] = cells
         return candidates
 
-    def final_values(self) -> np.ndarray:
-        """(2, n_numbers): the ends as values of the finished row, each number moved alone."""
-        finals = []
-        for end in self.ends:
-            moved = self.candidates(np.diag(end))
-            outcomes = self._rules.as_shown(moved.values, moved.sources)
-            finals.append(outcomes[:, self._features].diagonal())
-        return np.array(finals)
+    def values_at_ends(self) -> np.ndarray:
+        return self._grid.value(self._start + self.ends, self._features)
 
     def trial(self, rng: np.random.Generator) -> np.ndarray:
         """The points to try: (n_points, n_numbers)."""
@@ -136,8 +138,7 @@ class _Judge:
         self._least_survival = np.full(len(boxes), chunk.min_survival)
         if chunk.robustness is not None:
             answers = Candidates.join([box.answer for box in boxes])
-            outcomes = chunk.rules.outcomes(answers.values, answers.sources)
-            own = chunk.survival_of_outcomes(outcomes, answers.sources)
+            own = chunk.judge(answers.values, answers.sources).survival
             # An answer that falls short of the share must at least get no worse.
             self._least_survival = np.minimum(own, chunk.robustness).clip(min=chunk.min_survival)
 
@@ -146,18 +147,30 @@ class _Judge:
         chunk = self._chunk
         sizes = list(map(len, points))
         tried = Candidates.join(list(map(_Box.candidates, self._boxes, points)))
-        outcomes, works = chunk.rules.complete(tried.values, tried.sources)
-        sources = tried.sources[works]
-        frame = chunk.table.build(outcomes[works], sources)
-        passes = chunk.verify(frame, sources).valid
-        if self._least_survival.any():
-            passes &= chunk.survival(frame, sources) >= self._least_survival.repeat(sizes)[works]
-        works[works] = passes
+        # The model is shown no row that breaks a rule, as it may refuse such a row.
+        works = chunk.rules.complete(tried.values, tried.sources)[1]
+        judgement = chunk.judge(tried.values[works], tried.sources[works])
+        works[works] = judgement.works(self._least_survival.repeat(sizes)[works])
         return np.split(works, np.cumsum(sizes)[:-1])
 
+    def declines(self, failing: list[np.ndarray]) -> list[np.ndarray]:
+        """For each box, which of its `failing` ends the decision refuses, and not just a limit."""
+        rules = self._chunk.rules
+        verdicts = []
+        for box, fails in zip(self._boxes, failing, strict=True):
+            is_declined = (box.widest[0] <= fails) & (fails <= box.widest[1])
+            if is_declined.any():
+                points = np.vstack([np.diag(fails[0]), np.diag(fails[1])])
+                tried = box.candidates(points[is_declined.ravel()])
+                is_allowed = rules.complete(tried.values, tried.sources)[1]
+                passes_knock_outs = rules.outcomes_in(tried.values, tried.sources, AS_EXPECTED)[1]
+                is_declined[is_declined] = is_allowed | ~passes_knock_outs
+            verdicts.append(is_declined)
+        return verdicts
 
-def _stretch(judge: _Judge, boxes: list[_Box]) -> None:
-    """Move each end of each box outwards, up to the first value that fails."""
+
+def _stretch(judge: _Judge, boxes: list[_Box]) -> list[np.ndarray]:
+    """Move each end of each box outwards, up to the first value that fails. Returns those."""
     # For each end, the nearest position that fails or is beyond the limits.
     failing = [box.widest + np.array([[-1], [1]]) for box in boxes]
     for n_tries in (_FIRST_TRIES, *[_FINER_TRIES] * _FINER_ROUNDS):
@@ -166,7 +179,7 @@ def _stretch(judge: _Judge, boxes: list[_Box]) -> None:
             for box, fails in zip(boxes, failing, strict=True)
         ]
         if not any(map(len, tries)):
-            return
+            break
         for box, fails, points, works in zip(
             boxes, failing, tries, judge.works(tries), strict=True
         ):
@@ -176,6 +189,7 @@ def _stretch(judge: _Judge, boxes: list[_Box]) -> None:
             is_before_failure = (points > fails[0]) & (points < fails[1])
             passed = np.vstack([box.ends, points * is_before_failure])
             box.ends = np.array([passed.min(0), passed.max(0)])
+    return failing
 
 
 def _points_between(ends: np.ndarray, fails: np.ndarray, n_tries: int) -> np.ndarray:

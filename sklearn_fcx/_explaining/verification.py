@@ -8,6 +8,7 @@ import numpy as np
 
 from .._core.arrays import Candidates, first_within
 from .._core.features import changed_cells
+from .._problem.definitions import Stage
 from .._solvers.problem import Answers, Solution
 from .._tables.table import read_matrix
 from .annotation import annotate
@@ -26,7 +27,9 @@ def verify(fitted: FittedState, request: Request, chunk: Chunk, solution: Soluti
     frame = table.build(rules.outcomes(plans, sources), sources)
     outcomes = read_matrix(table.schema, frame)
     verdict = chunk.verify(frame, sources)
-    kept = verdict.valid & rules.confirms(outcomes, plans, sources)
+    story = rules.play(rules.amounts(plans), sources)
+    kept = verdict.valid & rules.confirms(outcomes, plans, story, sources)
+    kept &= chunk.is_tolerant(plans, sources)
     kept &= changed_cells(outcomes, table.origin[sources]).any(1)
     # Options are chosen around the best answer, so they fall with it.
     kept &= ~np.isin(sources, sources[~kept & first_within(sources)])
@@ -36,7 +39,10 @@ def verify(fitted: FittedState, request: Request, chunk: Chunk, solution: Soluti
     was_heeded = request.plausibility is not None
     is_inlier = found.plausible if was_heeded else chunk.inliers(outcomes, sources)
     is_coherent = ~chunk.unusual(outcomes, sources).any(1)
-    can_prove = fitted.model.profile.repeatable
+    models = [fitted.model]
+    if fitted.retrained is not None and (request.robustness or request.min_survival):
+        models += fitted.retrained.models
+    can_prove = all(model.profile.repeatable for model in models)
     measures = {
         "cost": cost,
         "n_changes": n_changes,
@@ -61,7 +67,7 @@ def verify(fitted: FittedState, request: Request, chunk: Chunk, solution: Soluti
         model_rows=chunk.budget.total,
         answers=frame,
         values=outcomes,
-        cells=Candidates(sources, rules.cells(plans, sources)),
+        cells=Candidates(sources, story.after(Stage.STEP)),
         plans=plans,
         measures=measures,
         cell_costs=chunk.rules.cost.by_cell(plans, sources),
@@ -88,9 +94,13 @@ def finished(
     request: Request, chunk: Chunk, outcome: Outcome, unbound: Candidates | None = None
 ) -> Outcome:
     """Add survival and annotations. They take more model calls, so they are measured last."""
-    if request.reports_survival and not request.min_survival:  # a floor has measured it already
+    if request.reports_survival or request.min_survival:
         survival = chunk.survival(outcome.answers, outcome.cells.sources)
         outcome = replace(outcome, measures=outcome.measures | {"survival": survival})
+        # The search may have used their readings, so the retrained models have the last word too.
+        outcome = outcome.unproved(survival < (request.robustness or 0))
+        if (is_under := survival < chunk.min_survival).any():
+            outcome = outcome.without(is_under)
     if request.annotate:
         outcome = replace(outcome, annotations=annotate(chunk, outcome.planned, unbound))
     return outcome
