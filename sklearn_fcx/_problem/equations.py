@@ -1,117 +1,226 @@
-"""Take the `Follows` rules off a finished row, which leaves the person's own changes.
+"""Learn the equation of a `Follows` rule: how its effect depends on its causes.
 
-An effect's final value is its own change plus a followed part, which depends on the final values of
-its causes. `check` needs this for rows from anywhere, and so does the last check of an answer.
+The equation starts as a straight line in each cause. Two kinds of terms may be added in turn:
+
+1. For one cause, five bends at its quantiles, with a straight stretch between each two.
+2. For one pair of causes, their product.
+
+Cross-validation gives the likelihood of each held-out row, and an addition stays only if it raises
+that by more than a standard error. This is done for the effect and, if that is always positive, for
+its logarithm, where a person's residual is a factor and not a sum. The logarithm must win by the
+same test. The result is written as an expression.
 """
 
 from __future__ import annotations
 
-from dataclasses import replace
-from fractions import Fraction
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.features import changed_cells
-from .._core.grid import Grid
-from .._core.limits import Limits
-from .rows import RuleRows
+from .._expressions.parsing import LONGEST_TEXT
+from .._expressions.writing import written_name, written_value
+from .columns import RuleColumn
 
-_ROUNDING = 1e-6  # of a step; a sum that misses the grid by less was meant to be on it
+LEARNED_TOLERANCE = 0.2
+_N_FOLDS = 5
+_BENDS = np.arange(1, 6) / 6
+_ROWS_A_TERM = 10  # a form with fewer is not tried, and a level with fewer gets no term
+_MOST_ROWS = 20_000  # to choose a form and to fit a curve; more would add nothing but time
+_DIGITS = 4  # of a coefficient
 
 
-class Equations:
-    def __init__(self, rows: RuleRows) -> None:
-        self._rows = rows
-        self._facts = rows.facts
-        self._origin = rows.origin
-        self.effects = rows.facts.effects_in_order()
+@dataclass(frozen=True, kw_only=True)
+class Equation:
+    """With no `text` it is straight, and `slopes` say all of it.
 
-    def own_part(self, outcomes: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        actions = outcomes.copy()
-        for j in self.effects:
-            origin = self._origin[sources, j]
-            followed = self._followed(outcomes, sources, j)
-            missed_by = np.abs(outcomes[:, j] - self._added(origin, followed, j))
-            only_followed = missed_by <= _ROUNDING * self._precision(j)
-            own = self._added(outcomes[:, j], -followed, j)
-            actions[:, j] = np.where(only_followed, origin, own)
-        return actions
+    Otherwise they are its mean slopes.
+    """
 
-    def own_limits(self) -> Limits:
-        """The limits on own changes. An effect's are wide enough to reach each final value."""
-        final = self._rows.limits
-        may_act = self._rows.bounds.may_act
-        if not self.effects:
-            return final
-        features = self._facts.schema.features
-        steps = [self._facts.exact_step(j) for j in range(len(features))]
-        storage = list(self._rows.table.storage)
-        for j in self.effects:
-            steps[j] = Fraction(1, 10 ** features[j].decimals)  # a Step concerns the final value
-            storage[j] = np.dtype(float)
-        listed = [self._facts.listed(j) for j in range(len(features))]
-        grid = Grid(steps, listed, [feature.decimals for feature in features], storage)
+    slopes: dict[Any, Any]
+    text: str | None = None
+    is_factor: bool = False  # the text gives the logarithm of the effect
+    explained: float = math.nan  # the share of the effect's variance, on held-out rows
+    tolerance: float = LEARNED_TOLERANCE
 
-        low = final.low.copy()
-        high = final.high.copy()
-        for j in self.effects:
-            least, most = self._followed_range(j)
-            is_missing = self._facts.is_unknown(self._origin, j)
-            lowest, highest = self._final_range(j)
-            lowest = grid.inwards(lowest - most, np.array(j), -1)
-            highest = grid.inwards(highest - least, np.array(j), 1)
-            low[:, j] = np.where(may_act[:, j], np.where(is_missing, low[:, j], lowest), 1)
-            high[:, j] = np.where(may_act[:, j], np.where(is_missing, high[:, j], highest), 0)
-        # With a derived cause, no bound on an effect's own change is sure.
-        exact = final.exact & (not self._facts.derived_causes)
-        for j in self.effects:  # nor is it with a cause that moves meanwhile
-            if any(self._facts.is_meanwhile[cause.feature] for cause in self._facts.links[j]):
-                exact = exact & ~may_act[:, j]
-        return replace(final, low=low, high=high, grid=grid, exact=exact)
 
-    def _final_range(self, j: int) -> tuple[np.ndarray, np.ndarray]:
-        """The lowest and highest final value of a number, staying put included."""
-        origin = self._origin[:, j]
-        low, high = self._rows.bounds.low[:, j], self._rows.bounds.high[:, j]
-        # A derived cause has no bounds of its own, so its training range has to serve.
-        low = np.where(np.isneginf(low), self._facts.ranges[j, 0], low)
-        high = np.where(np.isposinf(high), self._facts.ranges[j, 1], high)
-        can_move = low <= high
-        lowest = np.where(can_move, np.fmin(low, origin), origin)
-        return lowest, np.where(can_move, np.fmax(high, origin), origin)
+class _Term(NamedTuple):
+    text: str | None  # None if no expression can say it
+    values: np.ndarray
 
-    def _followed_range(self, j: int) -> tuple[np.ndarray, np.ndarray]:
-        least = np.zeros(len(self._origin))
-        most = np.zeros(len(self._origin))
-        for cause, slope in self._facts.links[j].items():
-            before = slope * cause.of(self._origin[:, cause.feature])
-            if cause.readings is None:
-                afters = slope * np.array(self._final_range(cause.feature))
-            else:
-                afters = cause.readings.of_levels[:, None]
-            least += np.fmin(afters.min(0) - before, 0)
-            most += np.fmax(afters.max(0) - before, 0)
-        return self._rounded(least, j), self._rounded(most, j)
 
-    def _followed(self, outcomes: np.ndarray, sources: np.ndarray, j: int) -> np.ndarray:
-        """Nothing follows from a cell that was missing, nor reaches one or a code."""
-        total = np.zeros(len(sources))
-        for cause, slope in self._facts.links[j].items():
-            before = self._origin[sources, cause.feature]
-            after = outcomes[:, cause.feature]
-            change = slope * cause.of(after) - slope * cause.of(before)
-            total += np.where(changed_cells(after, before), np.nan_to_num(change), 0)
-        stays = self._facts.is_unknown(self._origin, j)[sources]
-        return np.where(stays, 0, self._rounded(total, j))
+@dataclass(frozen=True)
+class _Form:
+    """Some terms, and how well they do on each training row when it is held out."""
 
-    def _added(self, cells: np.ndarray, amount: np.ndarray, j: int) -> np.ndarray:
-        total = cells + amount
-        rounded = self._rounded(total, j)
-        total = np.where(np.abs(rounded - total) <= _ROUNDING * self._precision(j), rounded, total)
-        return np.where(amount == 0, cells, self._rows.limits.grid.stored(total, np.array(j)))
+    terms: list[_Term]
+    is_factor: bool
+    likelihood: np.ndarray
+    predicted: np.ndarray
 
-    def _rounded(self, numbers: np.ndarray, j: int) -> np.ndarray:
-        return np.round(numbers, self._facts.schema.features[j].decimals) + 0.0
+    def beats(self, simpler: _Form) -> bool:
+        gain = self.likelihood - simpler.likelihood
+        return bool(gain.mean() > gain.std() / math.sqrt(len(gain)))
 
-    def _precision(self, j: int) -> float:
-        return 10.0 ** -self._facts.schema.features[j].decimals
+
+def learn_equation(
+    effect: RuleColumn, causes: list[RuleColumn], values: np.ndarray, where: str
+) -> Equation:
+    """`values` is a candidate matrix of training rows, with NaN for a code."""
+    values = values[~np.isnan(values[:, [c.index for c in (effect, *causes)]]).any(1)]
+    straight = [_regressors(cause, values) for cause in causes]
+    if len(values) <= sum(block.shape[1] for block in straight):
+        raise ValueError(
+            f"{where} has only {len(values)} complete rows to learn from. Give the slopes, as in "
+            f"Follows({effect.name!r}, {{{causes[0].name!r}: 0.5}})."
+        )
+    slopes = _by_cause(causes, straight, _least_squares(np.hstack(straight), effect.read(values)))
+
+    values = values[np.random.default_rng(0).permutation(len(values))[:_MOST_ROWS]]
+    y = effect.read(values)
+    plain = [_Term(None, column) for cause in causes for column in _regressors(cause, values).T]
+    form = simplest = _cross_validated(plain, y, is_factor=False)
+    for curved in _curved_forms(causes, values, y):
+        if curved.beats(form):
+            form = curved
+    explained = 1 - np.mean((y - form.predicted) ** 2) / y.var() if y.var() else math.nan
+    text = None if form is simplest else _fitted_text(form, y)
+    return Equation(slopes=slopes, text=text, is_factor=form.is_factor, explained=float(explained))
+
+
+def _regressors(cause: RuleColumn, values: np.ndarray) -> np.ndarray:
+    if cause.feature.kind != "category":
+        return cause.read(values)[:, None]
+    # Offsets count from the first level.
+    return (values[:, cause.index, None] == np.arange(1, len(cause.feature.levels))).astype(float)
+
+
+def _by_cause(
+    causes: list[RuleColumn], blocks: list[np.ndarray], coefficients: np.ndarray
+) -> dict[Any, Any]:
+    """In the form that `Follows` takes: a slope, or an offset for each level."""
+    parts = np.split(coefficients, np.cumsum([block.shape[1] for block in blocks])[:-1])
+    slopes: dict[Any, Any] = {}
+    for cause, part in zip(causes, parts, strict=True):
+        if cause.feature.kind == "category":
+            slopes[cause.name] = dict(zip(cause.feature.levels, [0.0, *part.tolist()], strict=True))
+        else:
+            slopes[cause.name] = part.item()
+    return slopes
+
+
+def _curved_forms(causes: list[RuleColumn], values: np.ndarray, y: np.ndarray) -> Iterator[_Form]:
+    """The best form for the effect if it is not straight, and the best for its logarithm."""
+    lines = [list(_line(cause, values)) for cause in causes]
+    straight = [term for line in lines for term in line]
+    if not _is_usable(straight, y):
+        return
+    for is_factor in (False, True) if y.min() > 0 else (False,):
+        form = first = _cross_validated(straight, y, is_factor)
+        for replaced, added in _additions(causes, lines):
+            terms = [term for term in form.terms if term is not replaced] + added
+            if _is_usable(terms, y) and (richer := _cross_validated(terms, y, is_factor)).beats(
+                form
+            ):
+                form = richer
+        if is_factor or form is not first:
+            yield form
+
+
+def _additions(
+    causes: list[RuleColumn], lines: list[list[_Term]]
+) -> Iterator[tuple[_Term | None, list[_Term]]]:
+    """Each addition's terms, after the term that they take the place of."""
+    for cause, line in zip(causes, lines, strict=True):
+        if cause.feature.is_number:
+            yield line[0], _bent(line[0])
+    single = [_centred(line[0]) for line in lines if len(line) == 1]
+    for a, b in combinations(single, 2):
+        yield None, [_Term(f"{a.text} * {b.text}", a.values * b.values)]
+
+
+def _is_usable(terms: list[_Term], y: np.ndarray) -> bool:
+    """Whether the rows suffice for these terms, and an expression can hold them."""
+    if not terms or any(term.text is None for term in terms):
+        return False
+    length = sum(len(f" + -1.234e-05 * {term.text}") for term in terms)
+    return length <= LONGEST_TEXT and _ROWS_A_TERM * (len(terms) + 1) <= len(y)
+
+
+def _line(cause: RuleColumn, values: np.ndarray) -> Iterator[_Term]:
+    """A number as it is, or a flag for each level but the commonest."""
+    name = written_name(cause.name)
+    if cause.feature.kind != "category":
+        yield _Term(None if "`" in str(cause.name) else name, cause.read(values))
+        return
+    codes, counts = np.unique(values[:, cause.index].astype(int), return_counts=True)
+    for code in codes[(counts >= _ROWS_A_TERM) & (codes != codes[counts.argmax()])]:
+        level = cause.feature.levels[code]
+        is_writable = isinstance(level, str | int | float) and "`" not in str(cause.name)
+        text = f"({name} == {written_value(level)})" if is_writable else None
+        yield _Term(text, 1.0 * (values[:, cause.index] == code))
+
+
+def _bent(line: _Term) -> list[_Term]:
+    """A number's stretches between its bends. The coefficient of each is the slope there."""
+    name, x = line
+    bends = np.unique([_round(bend, x) for bend in np.quantile(x, _BENDS)])
+    terms = []
+    for low, high in pairwise([-np.inf, *bends[(x.min() < bends) & (bends < x.max())], np.inf]):
+        text = name if low == -np.inf else f"max({name}, {written_value(low)})"
+        text = text if high == np.inf else f"min({text}, {written_value(high)})"
+        terms.append(_Term(text, x.clip(low, high)))
+    return terms
+
+
+def _centred(term: _Term) -> _Term:
+    """So that a product stays small beside the terms of its two causes."""
+    middle = _round(np.median(term.values), term.values)
+    text = f"({term.text} {'-' if middle > 0 else '+'} {written_value(abs(middle))})"
+    return _Term(text, term.values - middle) if middle else term
+
+
+def _round(number: float, among: np.ndarray) -> float:
+    """To two digits of the spread. That reads well, and is no one person's value."""
+    spread = np.ptp(np.quantile(among, [0.25, 0.75])) or among.std() or 1.0
+    return round(float(number), 1 - math.floor(math.log10(spread)))
+
+
+def _least_squares(design: np.ndarray, y: np.ndarray) -> np.ndarray:
+    spread = np.where(design.std(0) > 0, design.std(0), 1)
+    standardised = (design - design.mean(0)) / spread
+    return np.linalg.lstsq(standardised, y - y.mean(), rcond=None)[0] / spread
+
+
+def _cross_validated(terms: list[_Term], y: np.ndarray, is_factor: bool) -> _Form:
+    target = np.log(y) if is_factor else y
+    design = np.array([np.ones(len(y)), *(term.values for term in terms)]).T
+    design[:, 1:] -= design[:, 1:].mean(0)
+    design[:, 1:] /= np.where(design[:, 1:].std(0) > 0, design[:, 1:].std(0), 1)
+    # A fit to all rows but a fold needs only the sums of all rows, less those of that fold.
+    gram, moments = design.T @ design, design.T @ target
+    predicted = np.zeros(len(y))
+    for first, stop in pairwise(np.linspace(0, len(y), _N_FOLDS + 1, dtype=int)):
+        fold = slice(first, stop)
+        own = design[fold]
+        rest = gram - own.T @ own, moments - own.T @ target[fold]
+        predicted[fold] = own @ np.linalg.lstsq(*rest, rcond=1e-10)[0]
+
+    squares = (target - predicted) ** 2
+    variance = max(squares.mean(), 1e-18 * (target.var() or 1))  # an exact fit has no residual
+    likelihood = -(squares / variance + np.log(variance)) / 2
+    if is_factor:
+        return _Form(terms, True, likelihood - target, np.exp(predicted.clip(max=target.max())))
+    return _Form(terms, False, likelihood, predicted)
+
+
+def _fitted_text(form: _Form, y: np.ndarray) -> str:
+    design = np.column_stack([term.values for term in form.terms])
+    coefficients = _least_squares(design, np.log(y) if form.is_factor else y)
+    text = ""
+    for coefficient, term in zip(coefficients.tolist(), form.terms, strict=True):
+        text += f" {'-' if coefficient < 0 else '+'} {abs(coefficient):.{_DIGITS}g} * {term.text}"
+    return text.removeprefix(" + ").lstrip()

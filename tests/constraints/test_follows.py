@@ -31,7 +31,7 @@ def test_a_chain_propagates_and_only_the_action_is_charged(explainer):
 
 
 def test_an_effect_can_have_an_action_of_its_own_on_top(explainer):
-    rules = [*CHAIN, c.Mutable("school", "pay"), c.MaxStep("age", up=5)]
+    rules = [*CHAIN, c.Mutable("school", "pay"), c.Range("age", high=27)]
     explanation = explainer.explain(
         ROW, constraints=rules, costs={"pay": lambda a, b: (b - a) ** 2}
     )
@@ -41,10 +41,23 @@ def test_an_effect_can_have_an_action_of_its_own_on_top(explainer):
     assert explanation.describe(position=0).endswith("As a result, pay rises from 2.1 to 3.5")
 
 
-@pytest.mark.parametrize("rule", [c.Range("age", high=27), c.Step("age", 5)], ids=str)
-def test_other_rules_concern_the_final_value(explainer, rule):
-    explanation = explainer.explain(ROW, constraints=[*CHAIN, c.Mutable("school"), rule])
-    assert explanation.status.item() == "impossible"
+def test_a_range_concerns_the_final_value(explainer):
+    rules = [*CHAIN, c.Mutable("school"), c.Range("age", high=27)]
+    assert explainer.explain(ROW, constraints=rules).status.item() == "impossible"
+
+
+@pytest.mark.parametrize(
+    "rule", [c.MaxStep("age", up=1), c.Step("age", 5), c.NonIncreasing("age")], ids=str
+)
+@pytest.mark.parametrize("by_action", [False, True])
+def test_a_limit_on_a_step_or_a_direction_binds_only_the_own_move(explainer, rule, by_action):
+    wait = [c.Action("wait", shifts={"age": 1}, amounts=[2, 4])] * by_action
+    rules = [*CHAIN, *wait, c.Mutable("school", *["age"] * (not by_action)), rule]
+    found = explainer.explain(ROW, constraints=rules).counterfactuals
+    assert found.iloc[0].tolist() == ["master", 28, 3.7]
+    assert explainer.check(ROW, found, constraints=rules)["feasible"].item()
+    own = {"wait": 2} if by_action else {"age": 24}
+    assert explainer.check(ROW, own, constraints=rules)["broken"].item() == (repr(rule),)
 
 
 def test_a_limit_on_an_effect_scales_its_cause_back():
@@ -63,7 +76,7 @@ def test_slopes_and_offsets_are_learned_and_saved(tmp_path):
     X = grid(hours=range(40), job=["clerk", "pilot"])
     X["pay"] = 5 + 2 * X["hours"] + 30 * (X["job"] == "pilot")
     model = at_least(lambda X: X["pay"], 60)
-    rules = [c.Follows("pay", ["hours", "job"]), c.Mutable("hours", "job")]
+    rules = [c.Follows("pay", ["hours", "job"], tolerance=0), c.Mutable("hours", "job")]
     fit(X, model, constraints=rules).save(tmp_path / "explainer")
     loaded = FCXCounterfactualExplainer.load(tmp_path / "explainer", model)
     assert loaded.effects_["pay"]["hours"] == pytest.approx(2)
