@@ -13,6 +13,7 @@ from .._messages import brief_error, listing
 from .._models.second import SecondModel
 from .._problem.rule import Rule, is_selector
 from .._tables.forms import Form
+from .._tables.selecting import as_entries, is_flag, without_mask
 from .._tables.table import Table
 from .request import ExplainSettings
 
@@ -24,6 +25,7 @@ class Prepared:
     The rows come as a function, as most calls need none.
     """
 
+    columns: tuple[Any, ...]
     chosen: list[tuple[Any, list[Any]]] = field(default_factory=list)
     models: list[SecondModel] = field(default_factory=list)
 
@@ -31,7 +33,7 @@ class Prepared:
         self, settings: ExplainSettings, form: Form, sample: Callable[[], Table]
     ) -> ExplainSettings:
         """The settings with their rules prepared. Nothing that is new here is remembered."""
-        own = Prepared(list(self.chosen), list(self.models))
+        own = Prepared(self.columns, list(self.chosen), list(self.models))
         sample = cache(sample)
         return own.with_models(own.with_names(settings, lambda: sample().frame), form, sample)
 
@@ -39,7 +41,12 @@ class Prepared:
         self, settings: ExplainSettings, rows: Callable[[], pd.DataFrame]
     ) -> ExplainSettings:
         invariants = settings.invariants and self.named(settings.invariants, rows)
-        return replace(settings, rules=self.named(settings.rules, rows), invariants=invariants)
+        return replace(
+            settings,
+            rules=self.named(settings.rules, rows),
+            rules_of_call=self.named(settings.rules_of_call, rows),
+            invariants=invariants,
+        )
 
     def with_models(
         self, settings: ExplainSettings, form: Form, sample: Callable[[], Table]
@@ -48,7 +55,7 @@ class Prepared:
 
     def named(self, rules: list[Rule], rows: Callable[[], pd.DataFrame]) -> list[Rule]:
         names = partial(self._names, rows)
-        return [rule._mapped(lambda each: each._with_names(names)) for rule in rules]
+        return [rule._mapped(lambda each: each._with_names(names, self.columns)) for rule in rules]
 
     def set_up(self, rules: list[Rule], form: Form, sample: Callable[[], Table]) -> list[Rule]:
         set_up = partial(self._model, form, sample)
@@ -65,6 +72,9 @@ class Prepared:
         return self.models[-1]
 
     def _names(self, rows: Callable[[], pd.DataFrame], entries: Iterable[Any]) -> list[Any]:
+        entries = list(entries)
+        if any(map(is_flag, entries)):
+            return without_mask(entries, rows().columns.tolist(), "A rule")
         names = []
         for entry in entries:
             names += self._chosen_by(entry, rows) if is_selector(entry) else [entry]
@@ -76,11 +86,12 @@ class Prepared:
                 return names
         frame = rows()
         try:
-            names = list(getattr(selector, "expand", selector)(frame))
+            chosen = as_entries(getattr(selector, "expand", selector)(frame))
         except Exception as error:
             raise ValueError(
                 f"The selector {_shown(selector)} raised {brief_error(error)}"
             ) from error
+        names = without_mask(chosen, frame.columns.tolist(), f"The selector {_shown(selector)}")
         if not names:
             raise ValueError(
                 f"The selector {_shown(selector)} matches no column. The columns are "

@@ -18,7 +18,7 @@ _NOTABLE_SHARE = 0.5  # of the rows in which the rules alone would let the colum
 def warn_if_tied(fitted: FittedState, request: Request, sample: Table) -> None:
     """Move each such column to its limits, and see whether repair can keep any of the move."""
     facts = request.rules.facts
-    frozen = {j for j in facts.without_action() if not facts.can_follow(j)}
+    frozen = set(np.flatnonzero(facts.each("is_still")).tolist())
     lists = [rule for rule in request.rules.rules if isinstance(rule, Mutable)]
     opened = {facts.column(name).index for rule in lists for name in rule.features} - frozen
     suspects = {j for _, named in request.invariants if frozen & {*named} for j in named} & opened

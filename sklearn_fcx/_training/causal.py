@@ -35,8 +35,8 @@ def named_graph(graph: Any, schema: Schema) -> np.ndarray:
     edges = np.zeros((len(schema.features),) * 2, bool)
     if graph is not None and not _is_auto(graph):
         for cause, effect in _named_pairs(graph):
-            i = schema.locate(cause, "causal_graph")
-            j = schema.locate(effect, "causal_graph")
+            where = f"the edge {(cause, effect)!r} of causal_graph"
+            i, j = schema.locate(cause, where), schema.locate(effect, where)
             edges[i, j] = i != j
     return edges
 

@@ -77,7 +77,7 @@ class RulePenalty:
             now = self._gap(each.condition, partial(self._read, before, after))
             if (cause := each.condition.rise) is not None:
                 share = self._share_risen(cause, before, after)
-                step = float(self._facts.exact_step(each.features[0]))
+                step = float(self._facts[each.features[0]].step)
                 # The effect must rise by a step at least, and counts as far as its cause has risen.
                 excess = (now - was + was.clamp(min=step) * share) * (share > 0)
             elif each.condition.is_equality:
@@ -158,7 +158,7 @@ class RulePenalty:
         """How much of one step a cause has risen, from 0 to 1."""
         table = None if cause.readings is None else cause.readings.of_levels.tolist()
         was, now = (self._read(before, after, cause.feature, table, old) for old in (True, False))
-        return ((now - was) / float(self._facts.exact_step(cause.feature))).clamp(0, 1)
+        return ((now - was) / float(self._facts[cause.feature].step)).clamp(0, 1)
 
 
 class EncodedFollows:
@@ -167,9 +167,10 @@ class EncodedFollows:
     def __init__(self, facts: RuleFacts, encoding: Encoding) -> None:
         # For each effect, its encoded change for a unit change of each encoded column.
         self._responses: list[tuple[int, np.ndarray]] = []
-        for j in facts.effects_in_order():
+        for definition in (each for each in facts.definitions if each.is_effect):
+            j = definition.feature
             response = np.zeros(encoding.width)
-            for cause, slope in facts.links[j].items():
+            for cause, slope in definition.formula.typical_slopes().items():
                 span = encoding.features[cause.feature].span
                 if cause.feature in encoding.slices:
                     gain = slope * span if cause.readings is None else cause.readings.of_levels
