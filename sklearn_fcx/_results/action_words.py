@@ -17,10 +17,10 @@ from .._expressions.action_text import (
     quantity_field,
 )
 from .._messages import brief_error
-from .._tables.format_strings import Piece, pieces_of, units_around
+from .._tables.format_strings import Piece, pieces_of, shown, units_around
 from .digits import number_of
 from .record import Taken
-from .values import distance, is_short, shown
+from .values import distance, is_short
 from .wording import Field, Wording
 
 _MOST_LISTED = 6  # values that are not evenly spaced

@@ -19,8 +19,9 @@ from .._tables.schema import Schema
 from .._version import __version__
 from .explanation import Explanation
 from .privacy import pared
-from .record import Answer, Change, Context
-from .taken import taken_by_answer
+from .record import Answer, Context, Stops, Taken
+from .stored_call import stored_call
+from .telling import Telling
 
 
 def assemble(task: Task, outcome: Outcome) -> Explanation:
@@ -35,7 +36,8 @@ def assemble(task: Task, outcome: Outcome) -> Explanation:
     changes = cells.as_frame(query, answers)
     names = query.columns.tolist()
     facts = task.request.rules.facts
-    stepped = [(j, schema.features[j]) for j in facts.steps]
+    stepped = [(j, own.feature) for j, own in enumerate(facts.features) if own.steps]
+    stops, taken = _told(task, outcome)
     context = Context(
         condition=task.request.goal.for_aims(outcome.aims),
         asked_for=str(task.request.goal),
@@ -43,21 +45,25 @@ def assemble(task: Task, outcome: Outcome) -> Explanation:
         features=_features_by_name(schema, names, cells, changes),
         follows=~cells.acted[cells.answer, cells.feature],
         change_costs=cells.costs(outcome.cell_costs),
-        steps={names[f.columns[0]]: float(facts.exact_step(j)) for j, f in stepped},
+        steps={names[f.columns[0]]: float(facts[j].step) for j, f in stepped},
         listed={
             names[f.columns[0]]: _listed_in_ranges(facts, j, outcome)
             for j, f in enumerate(schema.features)
         },
         terms=terms_of(task),
-        own_values=cells.own_values(names),
-        assumed=cells.assumed(task, names),
+        call=stored_call(task),
+        stops=stops,
+        unsure=[
+            names[schema.features[d.feature].columns[0]] for d in facts.definitions if d.tolerance
+        ],
         columns=names,
         actions={action.name: action._only_words() for action in task.request.rules.actions},
         rule_names=[rule._label for rule in (*task.settings.rules, *task.request.rules.as_given)],
         own_columns=[
-            n for n, own in zip(names, schema.columns, strict=True) if own not in facts.unlisted
+            n for n, own in zip(names, schema.columns, strict=True) if own not in facts.closed
         ],
-        taken=taken_by_answer(task, outcome),
+        taken=taken,
+        overshooting=_overshooting(task, outcome),
         plans=outcome.plans,
         identity=task.fitted.identity,
         settings=task.settings,
@@ -76,6 +82,27 @@ def assemble(task: Task, outcome: Outcome) -> Explanation:
     )
 
 
+def _told(
+    task: Task, outcome: Outcome
+) -> tuple[dict[Answer, dict[Any, Stops]], dict[Answer, list[Taken]]]:
+    if not task.request.rules.definitions or not len(outcome.cells):
+        return {}, {}
+    rules = BoundRules(task.request.rules, task.table)
+    story = rules.play(rules.amounts(outcome.plans), outcome.cells.sources)
+    answers, sources = outcome.index.tolist(), outcome.cells.sources
+    telling = Telling(task, answers, sources, outcome.answers, outcome.annotations)
+    return telling.stops(story), telling.actions(story, outcome.cell_costs)
+
+
+def _overshooting(task: Task, outcome: Outcome) -> set[tuple[Answer, Any]]:
+    if (notes := outcome.annotations) is None:
+        return set()
+    names = [task.query.columns[feature.columns[0]] for feature in task.table.schema.features]
+    names += task.request.rules.facts.action_names
+    lines = notes.loc[notes["may_overshoot"].astype(bool), ["position", "rank", "feature"]]
+    return {((position, rank), names[k]) for position, rank, k in lines.to_numpy().tolist()}
+
+
 def _features_by_name(
     schema: Schema, names: list[Any], cells: _ChangedCells, changes: pd.DataFrame
 ) -> dict[Any, Feature]:
@@ -90,10 +117,10 @@ def _features_by_name(
 
 def _listed_in_ranges(facts: RuleFacts, j: int, outcome: Outcome) -> tuple[float, ...]:
     """Of the only values of a number that has few, those that some annotation offers."""
-    if outcome.annotations is None or not facts.listed(j):
+    if outcome.annotations is None or not facts[j].listed:
         return ()
     own = outcome.annotations[outcome.annotations["feature"] == j]
-    return tuple(v for v in facts.listed(j) if ((own["low"] <= v) & (v <= own["high"])).any())
+    return tuple(v for v in facts[j].listed if ((own["low"] <= v) & (v <= own["high"])).any())
 
 
 def terms_of(task: Task) -> dict[str, Any]:
@@ -121,11 +148,6 @@ class _ChangedCells:
 
     def __init__(self, task: Task, outcome: Outcome) -> None:
         self._schema = schema = task.table.schema
-        facts = task.request.rules.facts
-        numbers_acted = [j for j, f in enumerate(schema.features) if f.is_number and facts.acted[j]]
-        self._meanwhile = np.flatnonzero(facts.is_meanwhile).tolist()
-        self._effects = sorted({*facts.links, *numbers_acted, *self._meanwhile})
-        self._cells = outcome.cells.values
         self._positions = outcome.cells.sources
         self._ranks = rank_within(self._positions)
         self._actions = outcome.plans[:, : len(schema.features)]
@@ -164,38 +186,6 @@ class _ChangedCells:
         np.add.at(n_cells, (self.answer, self.feature), 1)
         return by_feature[self.answer, self.feature] / n_cells[self.answer, self.feature]
 
-    def own_values(self, names: list[Any]) -> dict[Answer, dict[Any, Any]]:
-        own: dict[Answer, dict[Any, Any]] = {}
-        for j in self._effects:
-            name = names[self._schema.features[j].columns[0]]
-            goes_on = (self._actions[:, j] != self._after[:, j]) | (j in self._meanwhile)
-            for at in np.flatnonzero(self.acted[:, j] & goes_on).tolist():
-                own.setdefault(self._answer(at), {})[name] = self._value(j, self._actions[at, j])
-        return own
-
-    def assumed(self, task: Task, names: list[Any]) -> dict[Answer, list[Change]]:
-        """What happens meanwhile: from the cells after the actions, to those before the effects."""
-        assumed: dict[Answer, list[Change]] = {}
-        if not self._meanwhile:
-            return assumed
-        later = BoundRules(task.request.rules, task.table).own_cells(self._after, self._positions)
-        for j in self._meanwhile:
-            name = names[self._schema.features[j].columns[0]]
-            for at in np.flatnonzero(changed_cells(later[:, j], self._cells[:, j])).tolist():
-                before, after = self._value(j, self._cells[at, j]), self._value(j, later[at, j])
-                change = Change(feature=name, before=before, after=after, follows=True)
-                assumed.setdefault(self._answer(at), []).append(change)
-        return assumed
-
-    def _answer(self, at: int) -> Answer:
-        return int(self._positions[at]), int(self._ranks[at])
-
-    def _value(self, j: int, cell: float) -> Any:
-        feature = self._schema.features[j]
-        if feature.is_number:
-            return float(cell)
-        return feature.levels[int(cell)] if cell >= 0 else None
-
 
 def _annotated(
     changes: pd.DataFrame,
@@ -214,7 +204,7 @@ def _annotated(
         features = np.r_[features, n_features + actions["feature"].map(list(context.actions).index)]
     keys = pd.MultiIndex.from_arrays([changes["position"], changes["rank"], features])
     notes = by_feature.set_index(["position", "rank", "feature"]).reindex(keys)
-    notes = notes.drop(columns="working")
+    notes = notes.drop(columns=["working", "may_overshoot"])
     return pd.concat([changes, notes.reset_index(drop=True)], axis=1)
 
 

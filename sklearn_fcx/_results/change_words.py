@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._messages import brief_error
-from .._tables.format_strings import pieces_of, units_around
+from .._tables.format_strings import pieces_of, shown, units_around
 from .record import Change
-from .values import amount, distance, is_flag, is_short, rise, shown, shown_ends
+from .values import amount, distance, is_flag, is_short, rise, shown_ends
 from .wording import DIRECTIONS, Wording
 
 _OWN = {1: "raise", -1: "lower", 0: "change"}
@@ -19,7 +19,9 @@ _FOLLOWING = {1: "rises", -1: "falls", 0: "changes"}
 
 
 class ChangeWords:
-    def __init__(self, change: Change, wording: Wording) -> None:
+    """`own` are the person's own steps in the same answer."""
+
+    def __init__(self, change: Change, wording: Wording, own: Sequence[Any] = ()) -> None:
         self._change = change
         self._wording = wording
         self._feature = feature = wording.features[change.feature]
@@ -33,7 +35,18 @@ class ChangeWords:
 
         directed = (change.feature, DIRECTIONS.get(self._direction))
         self._key: Any = directed if directed in wording.templates else change.feature
-        self._template = None if change.is_assumed else wording.templates.get(self._key)
+        self._template = wording.templates.get(self._key)
+        if change.is_assumed and self._is_template_an_order(own):
+            self._template = None
+
+    def _is_template_an_order(self, own: Sequence[Any]) -> bool:
+        """Whether the template is what the person is told for a change of their own."""
+        name, context = self._change.feature, self._wording.context
+        steps = [step for step in own if isinstance(step, Change) and step.feature == name]
+        if self._key != name:
+            return any(np.sign(rise(step, self._feature)) == self._direction for step in steps)
+        is_named_as_open = name in context.own_columns and context.own_columns != context.columns
+        return bool(steps) or is_named_as_open
 
     def ends(self) -> tuple[str, str]:
         change, formatted = self._change, self._wording.formatted

@@ -8,7 +8,7 @@ import numpy as np
 
 from .lines import Line, lines_of
 from .record import Record, options_of, row_label
-from .text import headline, outcome_text, title
+from .text import headline, hint, outcome_text, title
 from .wording import Wording
 
 _HTML_ROWS = 10
@@ -31,7 +31,8 @@ def as_html(explanation: Record) -> str:
         f'<table style="border-collapse:collapse"><thead><tr>{head}</tr></thead>'
         f"<tbody>{''.join(lines)}</tbody></table>"
     )
-    return in_notebook(headline(explanation), table + more)
+    note = f"<p>{escape(text)}</p>" if (text := hint(explanation)) else ""
+    return in_notebook(headline(explanation), note + table + more)
 
 
 def in_notebook(text: str, html: str) -> str:

@@ -20,6 +20,7 @@ class Line:
     name: str
     text: str
     noted: str  # the text, with whatever the annotations say
+    bounded: str  # the text, with the range that works only if to go further may fail
     ends: tuple[str, str] | None  # before and after, unless only the text says it right
 
     @property
@@ -36,6 +37,10 @@ class Line:
         return isinstance(self.step, Change) and self.step.is_assumed
 
     @property
+    def is_expected(self) -> bool:
+        return isinstance(self.step, Change) and self.step.is_expected
+
+    @property
     def marked_name(self) -> str:
         """For a table or a plot, where no sentence says that it is not the person's doing."""
         mark = "" if self.is_own else " (meanwhile)" if self.is_assumed else " (follows)"
@@ -44,26 +49,43 @@ class Line:
 
 def lines_of(explanation: Record, answer: Answer, wording: Wording) -> list[Line]:
     steps = steps_of(explanation, answer)
+    own = [step for step in steps if isinstance(step, Taken) or not step.follows]
+    n_own = len(
+        {wording.features[s.feature].name if isinstance(s, Change) else s.name for s in own}
+    )
     lines = []
     for step in steps:
+        words: ActionWords | ChangeWords
         if isinstance(step, Taken):
-            action = ActionWords(step.name, step.amount, wording, step)
-            text = action.sentence()
-            noted = wording.noted(text, step.role, action.working_range())
-            lines.append(Line(step, wording.name(step.name), text, noted, None))
-            continue
-        words = ChangeWords(step, wording)
-        own_text = words.from_template()
-        if (feature := wording.features[step.feature]).kind == "group":
-            changes = [each for each in steps if isinstance(each, Change)]
-            members = [each for each in changes if wording.features[each.feature] is feature]
-            if step is not max(members, key=lambda member: bool(member.after)):
-                continue
-            own_text = own_text or switch_sentence(members, wording)
-        text = own_text or words.sentence()
-        noted = wording.noted(text, step.role, words.working_range())
-        lines.append(Line(step, words.name, text, noted, None if own_text else words.ends()))
+            words = ActionWords(step.name, step.amount, wording, step)
+            subject, text, ends = step.name, words.sentence(), None
+        else:
+            words = ChangeWords(step, wording, own)
+            own_text = words.from_template()
+            if (feature := wording.features[step.feature]).kind == "group":
+                changes = [each for each in steps if isinstance(each, Change)]
+                members = [each for each in changes if wording.features[each.feature] is feature]
+                if step is not max(members, key=lambda member: bool(member.after)):
+                    continue
+                own_text = own_text or switch_sentence(members, wording)
+            subject, text = step.feature, own_text or words.sentence()
+            ends = None if own_text else words.ends()
+
+        # Of an only step, this note would read as if the step were needless.
+        role = None if step.role == "invariant" and n_own == 1 else step.role
+        works = words.working_range()
+        may_overshoot = (answer, subject) in wording.context.overshooting
+        bounded = _with_warning(text, works, wording) if may_overshoot else text
+        noted = wording.noted(text, role, works)
+        lines.append(Line(step, wording.name(subject), text, noted, bounded, ends))
     return lines
+
+
+def _with_warning(text: str, working_range: str | None, wording: Wording) -> str:
+    """A step, with the range that works and the warning that going further may not."""
+    notes = [working_range] if working_range else []
+    notes.append(wording.say("no_further"))
+    return wording.noted(text.rstrip().removesuffix("."), None, wording.joined("notes", notes))
 
 
 def goal_text(goal: GoalTerms, wording: Wording) -> str:

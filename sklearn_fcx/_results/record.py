@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
-from numbers import Integral, Number
-from typing import Any
+from numbers import Integral
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,7 +29,8 @@ class Taken:
     amount: float
     cost: float
     action: Any  # the `Action` itself
-    rows: tuple[Any, Any]  # the cells of the row before and after
+    rows: tuple[Any, Any]  # the cells of the row just before this step, and just after
+    uses: list[Any]  # the columns that it moves or reads
     role: str | None = None  # this and the next are known only from annotations
     # The amounts that work, under None; and under a column's position, its values at those.
     working: dict[int | None, tuple[float, ...]] = field(default_factory=dict)
@@ -45,9 +45,20 @@ class Change:
     after: Any
     follows: bool
     is_assumed: bool = False  # it happens meanwhile, and then counts as following
+    is_expected: bool = False  # it is an effect whose size is not sure
     role: str | None = None  # this and the range are known only from annotations
     low: float = np.nan
     high: float = np.nan
+
+
+class Stops(NamedTuple):
+    """A cell's value after each stage of an answer; None where that stage leaves it alone."""
+
+    own: Any
+    steps: Any
+    meanwhile: Any
+    consequences: Any
+    own_range: tuple[float, ...]  # the ends of the person's own change that work, if known
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,14 +84,15 @@ class Context:
     steps: dict[Any, float]  # of the numbers that a `Step` rule spaces out
     listed: dict[Any, tuple[float, ...]]  # the only values of the numbers that have few
     terms: dict[str, Any]  # what the answers were found under, as plain values
-    # Where something else moves a column too: its value after the person's own change alone.
-    own_values: dict[Answer, dict[Any, Any]]
-    assumed: dict[Answer, list[Change]]
+    call: dict[str, str]  # the Python text of each argument that `check` needs again
+    stops: dict[Answer, dict[Any, Stops]]  # by column, for the cells that a definition moves
+    unsure: list[Any]  # the columns that are effects with a tolerance
     columns: list[Any]
     actions: dict[str, Any]  # each `Action` by its name, with nothing but its words
     rule_names: list[str]
     own_columns: list[Any]  # those that `Mutable` leaves to the person, beside any actions
     taken: dict[Answer, list[Taken]]
+    overshooting: set[tuple[Answer, Any]]  # the columns and actions in which to go further may fail
     plans: np.ndarray  # for each line of `details`, in the solvers' terms
     identity: str  # of the fit that found the answers
     settings: Any  # the call's `ExplainSettings`; None in a pickled copy
@@ -143,58 +155,37 @@ def annotated_changes(explanation: Record) -> pd.DataFrame:
 
 
 def steps_of(explanation: Record, answer: Answer) -> list[Change | Taken]:
-    """An answer in the order in which it is told: what the person does, and then what follows.
+    """An answer in the order of its story: what the person does, what is assumed, and what follows.
 
     A person's own change of a column comes before the actions if they go on from it.
     """
-    actions = explanation._context.taken.get(answer, [])
-    moved = {name for taken in actions for name in taken.action._moved_columns}
-    changes = _changes_of(explanation, answer)
-    first = [change for change in changes if not change.follows and change.feature in moved]
-    rest = [change for change in changes if change.follows or change.feature not in moved]
-    return [*first, *actions, *sorted(rest, key=lambda change: (change.follows, change.is_assumed))]
-
-
-def _changes_of(explanation: Record, answer: Answer) -> list[Change]:
-    """A cell that several things move is split: the person's part, the assumed, and the rest."""
     context = explanation._context
+    actions = context.taken.get(answer, [])
+    stops = context.stops.get(answer, {})
     whole = {change.feature: change for change in explanation._changes.get(answer, [])}
-    own_values = context.own_values.get(answer, {})
-    assumed = {change.feature: change for change in context.assumed.get(answer, [])}
-    changes = []
-    for name in whole | own_values | assumed:
-        if name not in own_values and name not in assumed:
-            changes.append(whole[name])
-            continue
+    own = [change for name, change in whole.items() if name not in stops and not change.follows]
+    of_steps = [change for name, change in whole.items() if name not in stops and change.follows]
+    assumed: list[Change] = []
+    following: list[Change] = []
+    for name, (chosen, stepped, later, final, own_range) in stops.items():
         # Moves that cancel each other leave no line in `changes`.
         now = explanation.original[name].iloc[answer[0]]
-        total = whole.get(name) or Change(feature=name, before=now, after=now, follows=False)
-        if name in own_values:
-            changes.append(_own_part(total, own_values[name], context.features[name]))
-            now = own_values[name]
-        stops = [assumed[name].before, assumed[name].after] if name in assumed else []
-        for leg, (old, new) in enumerate(pairwise([now, *stops, total.after])):
-            is_assumed = leg == 1
-            if not _is_same(old, new):
-                changes.append(
-                    Change(feature=name, before=old, after=new, follows=True, is_assumed=is_assumed)
-                )
-    return changes
+        total = whole.get(name) or Change(feature=name, before=now, after=now, follows=True)
+        legs = [(own, chosen), (of_steps, stepped), (assumed, later), (following, final)]
+        legs = [(told, value) for told, value in legs if value is not None]
+        before = total.before
+        for told, value in legs:
+            after = total.after if told is legs[-1][0] else value
+            change = Change(feature=name, before=before, after=after, follows=told is not own)
+            if told is own:
+                change = replace(change, role=total.role, low=own_range[0], high=own_range[1])
+            is_expected = told is following and name in context.unsure
+            told.append(replace(change, is_assumed=told is assumed, is_expected=is_expected))
+            before = after
 
-
-def _is_same(a: Any, b: Any) -> bool:
-    """One of two numbers may be a float32 or a Decimal, which equals the other only as text."""
-    return float(str(a)) == float(str(b)) if _is_number(a) and _is_number(b) else bool(a == b)
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, Number) and not isinstance(value, bool)
-
-
-def _own_part(total: Change, own: Any, feature: Feature) -> Change:
-    shift = own - float(total.after) if feature.is_number else np.nan
-    low, high = np.round(np.array([total.low, total.high]) + shift, feature.decimals)
-    return replace(total, after=own, follows=False, low=low, high=high)
+    first = [change for change in own if any(change.feature in each.uses for each in actions)]
+    rest = [change for change in own if change not in first]
+    return [*first, *actions, *rest, *of_steps, *assumed, *following]
 
 
 def actions_of(explanation: Record) -> pd.DataFrame:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._messages import brief, check_number
+from .._tables.format_strings import percent
 from .lines import goal_text, lines_of
 from .record import STATUSES, Record, options_of, row_label
 from .wording import Wording
@@ -18,6 +19,12 @@ def headline(explanation: Record) -> str:
     tally = ", ".join(f"{counts.get(status, 0)} {status}" for status in STATUSES)
     n_rows = len(explanation.status)
     return f"{explanation._context.condition}; {n_rows} row{'s' * (n_rows != 1)}: {tally}"
+
+
+def hint(explanation: Record) -> str | None:
+    if explanation._context.terms["rules"]:
+        return None
+    return 'With no rules, any column may move either way. Start from constraints="draft".'
 
 
 def title(explanation: Record, position: int, wording: Wording) -> str:
@@ -58,11 +65,16 @@ def describe(explanation: Record, position: int, rank: int | str, wording: Wordi
     return "\n".join(texts)
 
 
+def is_fragile(option: dict[str, Any], wording: Wording) -> bool:
+    """Whether fewer retrained models accept it than `robustness` asks for."""
+    return bool(option["survival"] < (wording.context.terms["robustness"] or 0))
+
+
 def caveats(option: dict[str, Any], wording: Wording) -> list[str]:
     notes = [wording.say("unusual")] if option["plausible"] is False else []
-    share = wording.context.terms["robustness"]
-    if share is not None and option["survival"] < share:
-        shares = {"survival": f"{option['survival']:.0%}", "robustness": f"{share:.0%}"}
+    if is_fragile(option, wording):
+        share = wording.context.terms["robustness"]
+        shares = {"survival": percent(option["survival"]), "robustness": percent(share)}
         notes.append(wording.say("fragile", **shares))
     return notes
 
