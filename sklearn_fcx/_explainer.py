@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -17,20 +17,23 @@ from ._explaining.compiling import compile_kernels
 from ._explaining.judging import Trial
 from ._explaining.pricing import as_cost_dict
 from ._explaining.quality import mean_score
-from ._explaining.request import ExplainSettings, effects_of, invariants_of, solver_name
+from ._explaining.request import ExplainSettings, effects_of, invariants_of, make_rules, solver_name
 from ._explaining.task import Task, make_task
 from ._fitting import fitting
+from ._fitting.draft.using import beside
 from ._messages import NoCounterfactualWarning, brief, check_flag, check_number, check_share, warn
-from ._models.ask.adapters import fit_if_unfitted
+from ._models.ask.adapters import is_unfitted
 from ._models.ask.profiling import profile_like
 from ._parameters import FittedWith, explain_settings, training_settings
+from ._problem.draft import split_draft
 from ._problem.ruleset import as_rule_list, with_rules_of_call
 from ._results.assembly import assemble
 from ._results.explanation import Explanation
-from ._results.from_json import is_reply, trial_of_reply
+from ._results.from_json import is_reply, read_reply, require_n_rows, trial_of_reply
 from ._results.rulebook import rulebook
+from ._results.stored_call import with_stored_arguments
 from ._storage import saving
-from ._tables.forms import record_columns
+from ._tables.forms import first_rows, is_record, record_columns
 from ._tables.table import Table
 
 
@@ -42,6 +45,11 @@ class _AsFitted:
 
 
 _FITTED: Any = _AsFitted()
+_UNFITTED_BY_GRID = (
+    "The blackbox that was set is not fitted, as a grid search un-fits the models in its grid. A "
+    "copy is fitted on X and y, and kept in blackbox_. To explain your own fitted models, wrap "
+    "each in sklearn.frozen.FrozenEstimator."
+)
 
 
 class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -57,15 +65,18 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
     ----------
     blackbox : estimator, torch module or callable, default=None
         The fitted model, or a function from rows to probabilities. It receives rows in the
-        form given to :meth:`fit`, which also takes it. ``clone`` keeps it fitted.
+        form given to :meth:`fit`, which also takes it. ``clone`` keeps it fitted. Of an estimator
+        that is not fitted, :meth:`fit` fits a clone on ``X`` and ``y``.
     target : label, set of labels or (low, high), default=None
         The class wanted, or any of a set; ``None`` flips each row to its runner-up class. For a
         regressor, an interval of numbers or per-row values, with ``None`` for an open end.
     threshold : float or str, default=None
         The probability that ``target`` must reach. With ``None``, ``predict`` decides. It may be an
         expression of the changed row, such as ``"0.8 if amount > 25000 else 0.72"``.
-    constraints : list of rules, default=None
-        From :mod:`sklearn_fcx.constraints`.
+    constraints : list of rules, "draft" or a draft, default=None
+        From :mod:`sklearn_fcx.constraints`. With ``"draft"``, ``fit`` uses
+        :func:`~sklearn_fcx.inspection.draft_rules`. A draft may stand in the list too, and then
+        covers the columns that the other rules do not name.
     ordinal_features : dict, default=None
         The levels of each ordered column, lowest first; an inner list ties levels. Ordered
         categoricals need no entry.
@@ -73,8 +84,8 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         Prefer answers that this share of retrained models would accept too, such as 0.9. Where
         there is none, the most robust valid answer is returned. See :doc:`/robustness`.
     max_epochs : int or "auto", default="auto"
-        How long the generator trains. ``"auto"`` aims at the same number of steps for every table.
-        0 trains nothing and needs no torch, which suits a model that is read; see :doc:`/solvers`.
+        How long the generator trains. ``"auto"`` is brief where a solver reads the model and
+        refines the draws, and longer otherwise; see :doc:`/solvers`. 0 needs no torch.
     random_state : int, RandomState or None, default=None
         One seed gives one answer.
 
@@ -85,7 +96,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         Answers clear the target by this much probability, or prediction units for a regressor.
     retrained : "auto", int or list of fitted models, default="auto"
         How many clones of the model ``fit`` refits on bootstrap samples of ``(X, y)``, or the
-        models themselves. ``"auto"`` is none without ``robustness``, and 40 or more with it.
+        models themselves. ``"auto"`` is none without ``robustness``, and 49 or more with it.
     categorical_features : list, default=None
         **The table.**
         Columns to treat as categorical, besides text, category and bool columns.
@@ -127,8 +138,9 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         1,500, or 700 if the model cannot be read, and fewer for a wide table or a short training.
         0 trains from the surrogate alone.
     causal_graph : "auto", None, list of (cause, effect) or DataFrame, default="auto"
-        Features that the generator should move together. ``"auto"`` learns links from partial
-        correlations, which show dependence and not proven cause.
+        What follows from what. Each effect gets a learned ``Follows`` rule; see :doc:`/causes`.
+        ``"auto"`` makes no rule. It only links the features that the generator should move
+        together, by their partial correlations.
     latent_dim : int, default=10
         Size of the latent code.
     mc_samples : int or "auto", default="auto"
@@ -167,7 +179,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
     causal_graph_ : DataFrame
         True where the column's feature follows the row's.
     effects_ : dict
-        For the effect of each ``Follows`` rule, a dict of its causes' slopes, given or learned.
+        For the effect of each ``Follows`` rule, a dict of its causes' mean slopes.
     invariants_ : list of rules
         Those that were learned, or given. Their reprs can be pasted into ``constraints``.
     retrained_ : list
@@ -301,8 +313,10 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         self
         """
         model = self.blackbox if blackbox is None else blackbox
-        if blackbox is None and getattr(self, "_may_fit_model", False):
-            model = fit_if_unfitted(model, X, y)
+        if y is not None and not hasattr(y, "predict") and is_unfitted(model, first_rows(X)):
+            if blackbox is None and getattr(self, "_was_in_grid", False):
+                warn(_UNFITTED_BY_GRID)
+            model = clone(model).fit(X, y)
         result = fitting.fit(X, y, model, training_settings(self), explain_settings(self))
         return self._adopt(result, model)
 
@@ -316,7 +330,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         self.history_ = result.history
         self.causal_graph_ = result.causal_graph
         settings = self._settings()
-        self.effects_ = effects_of(result.state, settings.rules)
+        self.effects_ = effects_of(make_rules(result.state, settings))
         self.invariants_ = list(invariants_of(result.state, settings).rules)
         retrained = result.state.retrained
         self.retrained_ = list(retrained.estimators) if retrained else []
@@ -443,11 +457,11 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
             followed; it may also be given parsed. ``Meanwhile``, ``Follows`` and ``Derived`` are
             then applied. Otherwise, finished rows, as in :func:`~sklearn_fcx.metrics.evaluate`.
         constraints, costs : default=None
-            As in :meth:`explain`.
+            As in :meth:`explain`. For a stored reply, the default is those of its own call.
         blackbox : estimator, torch module or callable, default=None
             Another model to ask, such as this month's about last month's advice.
         target, threshold : default=the fitted ones
-            As in :meth:`explain`.
+            As in :meth:`explain`. For a stored reply, the default is those that it was made for.
 
         Returns
         -------
@@ -458,11 +472,21 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
             models, ``survival``; and ``unusual``, a tuple that names each invariant that the change
             breaks.
         """
-        task = self._task(X, self._settings(constraints, costs, target, threshold), records=True)
         if isinstance(changes, os.PathLike):
             raise TypeError("changes is a path. Pass the file's text, as from path.read_text().")
-        if is_reply(changes):
-            trial = trial_of_reply(task, changes)
+        given = {"constraints": constraints, "costs": costs}
+        given = {name: value for name, value in given.items() if value is not None}
+        goal = {"target": target, "threshold": threshold}
+        given |= {name: value for name, value in goal.items() if value is not _FITTED}
+        reply = read_reply(changes) if is_reply(changes) else None
+        if reply is not None:
+            rules = self._settings().rules
+            given = with_stored_arguments(given, reply, self.classes_, rules)
+            require_n_rows(reply, 1 if is_record(X) else len(X))
+
+        task = self._task(X, self._settings(**given), records=True)
+        if reply is not None:
+            trial = trial_of_reply(task, reply)
         elif isinstance(changes, Mapping):
             trial = Trial.of_actions(task, changes)
         else:
@@ -521,7 +545,8 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
             and the loaded explainer cannot tell outliers; see :doc:`/formats`.
         """
         settings = self._settings()
-        params = self.get_params() | self._fitted_with.params | {"constraints": settings.rules}
+        params = self.get_params() | self._fitted_with.params | self._fit_result.features
+        params["constraints"] = settings.rules
         if settings.invariants:
             params["invariants"] = settings.invariants
         saving.save(path, params, self._fit_result, check_flag("rows", rows))
@@ -574,7 +599,12 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         """The parameters as they stand, with one call's own arguments applied."""
         check_is_fitted(self)
         self._fitted_with.check(self)
-        settings = explain_settings(self)
+        if self._fit_result.watch.has_changed:
+            self._fit_result = fitting.with_models_as_they_are(self._fit_result, self.blackbox_)
+        settings, result = explain_settings(self), self._fit_result
+        if result.draft is not None and split_draft(self.constraints)[1] is not None:
+            own = result.prepared.named(settings.rules, lambda: result.sample().frame)
+            settings = replace(settings, rules=beside(own, result.draft, result.state.schema))
         if target is _FITTED:
             target = self.target
         elif threshold is _FITTED and self.threshold is not None and target != self.target:
@@ -586,10 +616,11 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
             settings,
             rules=with_rules_of_call(settings.rules, as_rule_list(constraints)),
             costs=settings.costs | as_cost_dict(costs),
+            rules_of_call=as_rule_list(constraints),
+            costs_of_call=as_cost_dict(costs),
             target=target,
             threshold=self.threshold if threshold is _FITTED else threshold,
         )
-        result = self._fit_result
         return result.prepared.for_call(settings, result.state.model.profile.form, result.sample)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -625,7 +656,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
             )
         if "blackbox" in params:
             # A grid search un-fits the models in its grid before it sets them.
-            self._may_fit_model = True
+            self._was_in_grid = True
         return super().set_params(**params)
 
     def __sklearn_clone__(self) -> Self:

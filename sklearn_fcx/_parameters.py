@@ -15,6 +15,7 @@ from ._explaining.pricing import as_cost_dict
 from ._explaining.request import NO_DRAWS, ExplainSettings
 from ._expressions.per_row import refuse_column
 from ._messages import brief, check_flag, check_number, warn
+from ._problem.draft import split_draft
 from ._problem.invariant import as_invariant_list
 from ._problem.ruleset import as_rule_list
 from ._training.settings import DEFAULTS, TrainingSettings
@@ -49,7 +50,7 @@ def explain_settings(estimator: Any) -> ExplainSettings:
     budget = estimator.max_evaluations
     if not _is_auto(budget):
         budget = check_number("max_evaluations", budget, _FEWEST_EVALUATIONS, whole=True)
-    rules = as_rule_list(estimator.constraints)
+    rules = as_rule_list(split_draft(estimator.constraints)[0])
     costs = as_cost_dict(estimator.costs)
     for item in (*rules, *costs.values()):
         item._refuse_columns()
@@ -115,6 +116,7 @@ def training_settings(estimator: Any) -> TrainingSettings:
     return TrainingSettings(
         categorical_features=estimator.categorical_features,
         ordinal_features=estimator.ordinal_features,
+        draft=split_draft(estimator.constraints)[1],
         causal_graph=estimator.causal_graph,
         architecture=architecture,
         weights=weights,
@@ -179,11 +181,16 @@ class FittedWith:
 
     params: dict[str, Any]
     model: Any  # the one explained, which `fit` may have been given in place of `blackbox`
+    draft: Any  # as it stood in `constraints`
 
     @classmethod
     def of(cls, estimator: Any, model: Any) -> FittedWith:
         names = ("blackbox", *_DEFINING, *_TRAINING)
-        return cls({name: getattr(estimator, name) for name in names}, model)
+        return cls(
+            {name: getattr(estimator, name) for name in names},
+            model,
+            split_draft(estimator.constraints)[1],
+        )
 
     def check(self, estimator: Any) -> None:
         """Raise if answers would be wrong for the present parameters, and warn if only stale."""
@@ -191,6 +198,9 @@ class FittedWith:
         known_models = (self.params["blackbox"], self.model, None)
         if not any(_is_same_model(estimator.blackbox, model) for model in known_models):
             defining.insert(0, "blackbox")
+        draft = split_draft(estimator.constraints)[1]
+        if draft is not None and not _is_same(draft, self.draft):
+            defining.append("The draft")
         if defining:
             raise NotFittedError(
                 f"{', '.join(defining)} changed after fit, and that needs a refit. Call fit again."

@@ -109,7 +109,7 @@ def test_a_missing_or_unfitted_model_says_what_to_type(loans):
     with pytest.raises(ValueError, match=r"explainer\.fit\(X, y, model\)"):
         FCXCounterfactualExplainer().fit(X, y)
     with pytest.raises(NotFittedError, match=r"model\.fit\(X, y\)"):
-        FCXCounterfactualExplainer().fit(X, y, LogisticRegression())
+        FCXCounterfactualExplainer().fit(X, blackbox=LogisticRegression())
     with pytest.raises(TypeError, match="Pass a fitted estimator"):
         FCXCounterfactualExplainer().fit(X, y, LogisticRegression)
     with pytest.raises(ValueError, match=r"fit\(X, blackbox=model\)"):

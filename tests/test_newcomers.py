@@ -3,12 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
-from sklearn_fcx import FCXCounterfactualExplainer, metrics
+from sklearn_fcx import FCXCounterfactualExplainer, inspection, metrics
 from sklearn_fcx.constraints import Range
 from sklearn_fcx.plot import SurvivalDisplay
 from tests.helpers import fit, make_loans
@@ -63,11 +64,62 @@ class Served:
     [
         (with_label((1, 0)), 1, "['p1']"),
         (with_label(("good", "bad")), "good", "['p1']"),
+        (with_label(("good", "bad")), "bad", "['p0']"),
+        (lambda rows: with_label((1, 0))(rows)[["p1", "p0", "predict"]], 1, "['p1']"),
         (Served(), 1, "['p1']"),
+        (Served(), 0, "['p0']"),
         (MODEL.predict_proba, (0.8, 1), "[:, 1]"),
     ],
 )
-def test_a_hint_names_the_column_of_the_second_class(model, target, column):
+def test_a_hint_names_the_column_of_the_target(model, target, column):
     with pytest.raises(ValueError, match="a probability for each class") as error:
         fit(X, model, target=target, max_epochs=0)
     assert f"function(rows){column}" in str(error.value)
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_unfitted_estimator_is_fitted_inside_a_pipeline():
+    model = LogisticRegression()
+    explainer = FCXCounterfactualExplainer(model, target="good", max_epochs=0)
+    numbers = X[["age", "income"]]
+    pipeline = make_pipeline(StandardScaler(), explainer).fit(numbers, y)
+    assert (explainer.blackbox_.predict(pipeline.transform(numbers[:9])) == "good").all()
+    assert not hasattr(model, "coef_")
+
+
+class NoUnderscore(BaseEstimator):
+    def fit(self, X, y):
+        self.least = X["income"][y == "good"].median()
+        return self
+
+    def predict(self, X):
+        return np.where(X["income"] >= self.least, "good", "bad")
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_models_own_predict_says_whether_it_is_fitted():
+    def explained(model):
+        explainer = FCXCounterfactualExplainer(target="good", max_epochs=0)
+        return explainer.set_params(blackbox=model).fit(X, y).blackbox_
+
+    fitted = NoUnderscore().fit(X[:50], y[:50])
+    assert explained(fitted) is fitted
+    with pytest.warns(UserWarning, match="A copy is fitted"):
+        assert explained(NoUnderscore()).least == NoUnderscore().fit(X, y).least
+
+
+@pytest.mark.parametrize("make", [inspection.notices, inspection.Report])
+def test_letters_and_the_report_need_a_target(make):
+    explainer = fit(X, MODEL, target=None, max_epochs=0)
+    with pytest.raises(ValueError, match="needs a target"):
+        make(explainer, explainer.explain(X[:5]))
+
+
+@pytest.mark.parametrize("names", [[5, 7], pd.Index([np.int64(5), np.int64(7)], dtype=object)])
+def test_a_draft_for_integer_labels_runs(names):
+    table = X[["age", "income"]].set_axis(names, axis=1)
+    draft = inspection.draft_rules(table, (y == "good").astype(int), target=np.int64(1))
+    assert "np." not in str(draft)
+    ran = {}
+    exec(str(draft), ran)
+    assert ran["constraints"] == draft.constraints

@@ -8,8 +8,7 @@ from scipy.stats import mannwhitneyu, spearmanr
 from sklearn.metrics import roc_auc_score
 
 from .._core.encoding import Encoding
-from .._expressions.evaluating import CONDITION
-from .._expressions.parsing import failing_if_missing
+from .._expressions.tree import CONDITION
 from .._messages import listing, warn
 from .._models.ask.adapters import is_torch_wrapper
 from .._models.ask.asking import Model
@@ -116,8 +115,8 @@ def warn_if_missing_fails(rules: RuleSet, table: Table) -> None:
         if not isinstance(rule, Require) or not rule._is_text:
             continue
         evaluator = rules.facts.evaluator(rule.function, table)
-        n_failed = (applies & evaluator.may_hold() & ~evaluator.result(CONDITION)).sum()
-        if n_failed and (names := failing_if_missing(rule.function)):
+        n_failed = (applies & evaluator.may_be(True) & ~evaluator.result(CONDITION)).sum()
+        if n_failed and (names := [each.name for each in rule._failing_if_missing(rules.facts)]):
             warn(
                 f"{given!r} declines {n_failed} of the {len(table)} training rows only because a "
                 f"value of {listing(names)} is missing or a code. To let them pass, add "

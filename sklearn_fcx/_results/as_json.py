@@ -29,6 +29,7 @@ def as_json(explanation: Record) -> str:
         rows[position]["closest"] = plain(dict(zip(closest.columns, cells, strict=True)))
     document = {"version": JSON_VERSION, "condition": explanation._context.condition, "rows": rows}
     document |= plain(explanation._context.terms)
+    document["call"] = explanation._context.call
     return json.dumps(document, ensure_ascii=False, allow_nan=False)
 
 
@@ -52,21 +53,26 @@ def _changes_by_answer(explanation: Record) -> dict[tuple[int, int], list[dict[s
     context = explanation._context
     table = annotated_changes(explanation)
     names = table.columns.tolist()
+    # Where something else moves a column too: its value after the person's own change alone.
+    own_values = {
+        answer: {name: stops.own for name, stops in by_column.items() if stops.own is not None}
+        for answer, by_column in context.stops.items()
+    }
     changes = defaultdict(list)
     for line, follows in zip(table.to_numpy(object), context.follows.tolist(), strict=True):
         position, rank, feature, before, after, *notes = line
         entry = {"feature": feature, "before": before, "after": after, "derived": follows}
-        if feature in context.own_values.get((position, rank), {}):
-            entry["action"] = context.own_values[position, rank][feature]
+        if feature in own_values.get((position, rank), {}):
+            entry["action"] = own_values[position, rank][feature]
         entry.update(zip(names[len(line) - len(notes) :], notes, strict=True))
         changes[position, rank].append({name: plain(value) for name, value in entry.items()})
-    for answer, own_values in context.own_values.items():
+    for answer, own in own_values.items():
         # A person's own change that something else cancels must still be on record.
-        listed = {change.feature for change in explanation._changes[answer]}
-        for feature in (name for name in own_values if name not in listed):
+        listed = {change.feature for change in explanation._changes.get(answer, [])}
+        for feature in (name for name in own if name not in listed):
             cell = explanation.original[feature].iloc[answer[0]]
             entry = {"feature": feature, "before": cell, "after": cell, "derived": False}
-            changes[answer].append(plain(entry | {"action": own_values[feature]}))
+            changes[answer].append(plain(entry | {"action": own[feature]}))
     return changes
 
 

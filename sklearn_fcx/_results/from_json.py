@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -28,18 +30,36 @@ def is_reply(changes: Any) -> bool:
     return is_parsed or isinstance(changes, str | bytes)
 
 
-def trial_of_reply(task: Task, reply: str | bytes | dict[str, Any]) -> Trial:
-    """What the person was told to do is read from the reply. What follows is worked out anew."""
-    try:
+def read_reply(reply: str | bytes | dict[str, Any]) -> dict[str, Any]:
+    with reading_a_reply():
         document = reply if isinstance(reply, dict) else json.loads(reply)
         _require_known_release(document)
-        _require_same_labels(task.query.index, [row["label"] for row in document["rows"]])
-        return _trial(task, document["rows"])
+        return document | {"rows": list(document["rows"])}
+
+
+def trial_of_reply(task: Task, reply: dict[str, Any]) -> Trial:
+    """What the person was told to do is read from the reply. What follows is worked out anew."""
+    with reading_a_reply():
+        _require_same_labels(task.query.index, [row["label"] for row in reply["rows"]])
+        return _trial(task, reply["rows"])
+
+
+@contextmanager
+def reading_a_reply() -> Iterator[None]:
+    try:
+        yield
     except (json.JSONDecodeError, KeyError, TypeError, AttributeError) as error:
         raise ValueError(
             f"changes is not what to_json wrote ({brief_error(error)}). Pass that text "
             "itself, and not the name of a file."
         ) from None
+
+
+def require_n_rows(reply: dict[str, Any], n_rows: int) -> None:
+    if len(reply["rows"]) != n_rows:
+        raise ValueError(
+            f"The JSON is for {len(reply['rows'])} rows, and X has {n_rows}. {_OTHER_ROWS}"
+        )
 
 
 def _require_known_release(document: dict[str, Any]) -> None:
@@ -56,10 +76,6 @@ def _require_known_release(document: dict[str, Any]) -> None:
 
 def _require_same_labels(index: pd.Index, labels: list[Any]) -> None:
     """Labels that only count from 0 say nothing, as rows are often stored without their index."""
-    if len(labels) != len(index):
-        raise ValueError(
-            f"The JSON is for {len(labels)} rows, and X has {len(index)}. {_OTHER_ROWS}"
-        )
     own = list(map(plain, index))
     if own != labels and list(range(len(own))) not in (own, labels):
         ours, theirs = next(pair for pair in zip(own, labels, strict=True) if pair[0] != pair[1])
@@ -127,7 +143,7 @@ def _cell(feature: Feature, c: int, value: Any, so_far: float) -> float:
             return member
         all_off = len(feature.columns)  # another column may yet come on
         return all_off if so_far == member else so_far
-    levels = list(map(plain, feature.levels[: sum(feature.seen)]))
-    if value not in levels:
-        raise unknown("level", value, levels, "The JSON")
-    return levels.index(value)
+    seen = list(map(plain, feature.seen_levels))
+    if value not in seen:
+        raise unknown("level", value, seen, "The JSON")
+    return list(map(plain, feature.levels)).index(value)

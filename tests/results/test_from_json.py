@@ -8,7 +8,8 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from sklearn_fcx import FCXCounterfactualExplainer
-from sklearn_fcx.constraints import Action, Follows, Meanwhile, Mutable, Passes
+from sklearn_fcx.constraints import Action, Custom, Follows, MaxStep, Meanwhile, Mutable, Passes
+from sklearn_fcx.costs import Linear
 from tests.helpers import ROOT, changed, encoded, fit, make_loans
 
 X, y = make_loans()
@@ -132,3 +133,58 @@ def test_json_that_does_not_fit_is_refused(rows, edit, message):
 def test_a_path_in_place_of_its_text_is_refused(tmp_path):
     with pytest.raises(TypeError, match="read_text"):
         fitted([]).check(ROWS, tmp_path / "reply.json")
+
+
+def as_stored(explanation, is_old):
+    document = json.loads(explanation.to_json())
+    return {key: value for key, value in document.items() if not (is_old and key == "call")}
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+@pytest.mark.parametrize(
+    "threshold",
+    [0.9, "0.95 if age > 40 else 0.9", np.linspace(0.88, 0.99, 12), lambda X: X["age"] * 0 + 0.9],
+)
+def test_the_stored_cutoff_is_used_unless_another_is_given(threshold, is_old):
+    explainer = fitted([])
+    reply = as_stored(explainer.explain(ROWS, threshold=threshold), is_old)
+    assert not explainer.check(ROWS, reply, blackbox=NEXT_MODEL)["valid"].all()
+    assert explainer.check(ROWS, reply, blackbox=NEXT_MODEL, threshold=0.5)["valid"].all()
+    assert explainer.check(ROWS, reply)["valid"].mean() > 0.9
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+def test_the_stored_interval_of_a_regressor_is_used(is_old):
+    table = X[["age", "income"]]
+    explainer = fit(table, lambda X: 2.0 * X["income"], target=(60, None), max_epochs=0)
+    reply = as_stored(explainer.explain(table[:5], target=("prediction + 9", 130)), is_old)
+    lower = explainer.check(table[:5], reply, blackbox=lambda X: 2.0 * X["income"] - 1)
+    assert explainer.check(table[:5], reply)["valid"].all()
+    assert not lower["valid"].any()
+
+
+def test_the_rules_and_costs_of_the_call_are_used():
+    explainer = fitted([])
+    rules = [EARN, MaxStep("income", up=ROWS["income"]).named("Own"), Meanwhile("age", "age + 1")]
+    explanation = explainer.explain(ROWS, constraints=rules, costs={"income": Linear(up=3)})
+    checked = explainer.check(ROWS, explanation.to_json())
+    assert checked["feasible"].all()
+    columns = ["probability", "cost"]
+    pd.testing.assert_frame_equal(checked[columns], explanation.details[columns])
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+def test_a_rule_that_cannot_be_rebuilt_must_be_given_again(is_old):
+    explainer = fitted([])
+    rules = [Custom(lambda before, after: after["age"] == before["age"])]
+    reply = as_stored(explainer.explain(ROWS, constraints=rules), is_old)
+    with pytest.raises(ValueError, match=r"cannot be rebuilt.*constraints=\[\]"):
+        explainer.check(ROWS, reply)
+    assert explainer.check(ROWS, reply, constraints=rules)["feasible"].all()
+
+
+def test_a_reply_runs_no_code():
+    reply = as_stored(fitted([]).explain(ROWS), is_old=False)
+    reply["call"]["constraints"] = "[print('run')]"
+    with pytest.raises(ValueError, match="cannot be rebuilt"):
+        fitted([]).check(ROWS, reply)
