@@ -9,14 +9,16 @@ import numpy as np
 import pandas as pd
 
 from ..._core.arrays import rank_within
-from ..._core.features import changed_cells
 from ..._explainer import FCXCounterfactualExplainer
 from ..._explaining.chunk import Chunk
 from ..._explaining.outcome import answer_index
 from ..._explaining.task import Task
 from ..._messages import brief, check_number
+from ..._results.values import is_flag
+from ..._tables.selecting import column_names
 from .._checks import require_explainer
 from .gains import Gain, largest_gains, rows_at_once
+from .moves import Moves
 
 _MOST_GIVEN = 1000  # of a reference frame's rows, taken evenly
 _COLUMNS = {"reason": object, "value": object, "typical": object, "gain": float, "actionable": bool}
@@ -85,18 +87,23 @@ def principal_reasons(
     given: np.ndarray | None,
     n_reasons: int,
 ) -> pd.DataFrame:
-    """The table of `reasons` for these rows, and whether a reason can `move` at all."""
+    """The table of `reasons` for these rows, with two more columns for a letter.
+
+    `is_fixed` says that no step can move the reason. `faults` has, by feature, 1 if that is too
+    high and -1 if it is too low: for the reason's own features, and those that they are worked out
+    from.
+    """
     lines = []
+    names, features = list(by_reason), list(by_reason.values())
     size = rows_at_once(task, given)
     for part in np.split(positions, range(size, len(positions), size)):
         chunk = task.bind(part)
-        reachable = _single_moves(chunk)
-        for gain in largest_gains(task, chunk, list(by_reason.values()), given, n_reasons):
-            name = list(by_reason)[gain.reason]
-            lines.append(
-                (part[gain.row], name, *_evidence(chunk, gain, by_reason[name], reachable))
-            )
-    table = pd.DataFrame(lines, columns=["position", *_COLUMNS, "move"], dtype=object)
+        moves = Moves(chunk.rules)
+        gains = list(largest_gains(task, chunk, features, given, n_reasons))
+        for gain, faults in zip(gains, _faults(chunk, gains), strict=True):
+            evidence = _evidence(chunk, gain, features[gain.reason], moves)
+            lines.append((part[gain.row], names[gain.reason], *evidence, faults))
+    table = pd.DataFrame(lines, columns=["position", *_COLUMNS, "is_fixed", "faults"], dtype=object)
     table = table.astype({"position": int} | _COLUMNS)
     table = table.sort_values(["position", "gain"], ascending=[True, False], kind="stable")
     positions = table.pop("position").to_numpy()
@@ -109,8 +116,8 @@ def features_by_reason(task: Task, groups: Any) -> dict[Any, list[int]]:
     schema = task.table.schema
     by_reason = {}
     for reason, names in (groups or {}).items():
-        names = list(names) if np.iterable(names) and not isinstance(names, str) else [names]
-        located = [schema.locate(name, f"groups[{reason!r}]") for name in names]
+        where = f"groups[{reason!r}]"
+        located = [schema.locate(n, where) for n in column_names(names, schema.columns, where)]
         by_reason[reason] = list(dict.fromkeys(located))
     grouped = {j for features in by_reason.values() for j in features}
     alone = {f.name: [j] for j, f in enumerate(schema.features) if j not in grouped}
@@ -133,22 +140,57 @@ def _given_reference(explainer: Any, task: Task, reference: Any) -> np.ndarray |
 
 
 def _evidence(
-    chunk: Chunk, gain: Gain, among: list[int], reachable: list[np.ndarray]
+    chunk: Chunk, gain: Gain, among: list[int], moves: Moves
 ) -> tuple[Any, Any, float, bool, bool]:
-    """The row's value, the typical one, the gain, and whether it may move that way, or any way."""
+    """The row's value, the typical one, the gain, whether it may move that way, or not at all."""
     row = gain.row
     value = [_shown(chunk, j, chunk.table.origin[row, j], row) for j in among]
     typical = [_as_level(chunk, j, gain.typical[j]) for j in among]
     is_actionable = any(
-        _can_help(chunk, row, j, gain.typical[j], gain.helpful[:, place], reachable[j][row])
+        moves.can_help(row, j, gain.typical[j], gain.helpful[:, place])
         for place, j in enumerate(among)
     )
-    can_move = any(
-        changed_cells(reachable[j][row], chunk.table.origin[row, j]).any() for j in among
-    )
+    is_fixed = all(moves.is_fixed(row, j) for j in among)
     if len(among) == 1:
-        return value[0], typical[0], gain.size, is_actionable, can_move
-    return tuple(value), tuple(typical), gain.size, is_actionable, can_move
+        return value[0], typical[0], gain.size, is_actionable, is_fixed
+    return tuple(value), tuple(typical), gain.size, is_actionable, is_fixed
+
+
+def _faults(chunk: Chunk, gains: list[Gain]) -> list[dict[int, float]]:
+    """For each gain, by feature: 1 if it is too high, and -1 if it is too low.
+
+    A part of a ratio is too high if more of it would make the ratio worse.
+    """
+    facts, origin = chunk.rules.facts, chunk.table.origin
+    faults = [
+        {
+            j: float(np.sign(origin[gain.row, j] - gain.typical[j]))
+            for j in gain.hurting
+            if _is_quantity(chunk, gain.row, j)
+        }
+        for gain in gains
+    ]
+    lines = [
+        (at, gain.row, j, part)
+        for at, gain in enumerate(gains)
+        for j in faults[at]
+        for part in facts.parts.get(j, ())
+        if part not in faults[at] and _is_quantity(chunk, gain.row, part)
+    ]
+    if lines:
+        _, rows, wholes, parts = np.array(lines).T
+        each = np.arange(len(lines))
+        raised = origin[rows]
+        raised[each, parts] += [np.ceil(facts[part].feature.scale) for part in parts]
+        rises = chunk.rules.with_consequences(raised, rows)[each, wholes] - origin[rows, wholes]
+        for (at, _, j, part), rise in zip(lines, rises.tolist(), strict=True):
+            faults[at][part] = faults[at][j] * float(np.sign(rise))
+    return [{j: way for j, way in own.items() if abs(way) == 1} for own in faults]
+
+
+def _is_quantity(chunk: Chunk, row: int, j: int) -> bool:
+    feature, cell = chunk.table.schema.features[j], chunk.table.origin[row, j]
+    return feature.is_number and not (is_flag(feature) or np.isnan(cell) or cell in feature.codes)
 
 
 def _shown(chunk: Chunk, j: int, cell: float, row: int) -> Any:
@@ -163,36 +205,3 @@ def _as_level(chunk: Chunk, j: int, cell: float) -> Any:
     if np.isnan(cell) or feature.kind == "passive":
         return None
     return float(cell) if feature.is_number else feature.levels[int(cell)]
-
-
-def _single_moves(chunk: Chunk) -> list[np.ndarray]:
-    """By feature, (n_rows, n_moves): its cells after each furthest single change or action."""
-    rules = chunk.rules
-    limits = rules.limits
-    origin = chunk.table.origin
-    each = np.arange(len(origin))
-    reached = [[cells] for cells in origin.T]
-    unmoved = rules.outcomes(limits.origin, each)  # what happens meanwhile is nobody's doing
-    # An action may move a column that another rule freezes.
-    may_move = rules.cell_limits.free | ~rules.facts.acted
-    for k in np.flatnonzero(limits.free.any(0)).tolist():
-        ends = [limits.low[:, k], limits.high[:, k]]
-        for cell in ends if limits.is_number[k] else range(len(rules.features[k].levels)):
-            plans = limits.origin.copy()
-            plans[:, k] = cell
-            outcomes = rules.outcomes(limits.snap(plans, each), each)
-            outcomes = np.where(may_move & changed_cells(outcomes, unmoved), outcomes, origin)
-            for j in np.flatnonzero(changed_cells(outcomes, origin).any(0)):
-                reached[j].append(outcomes[:, j].copy())
-    return list(map(np.column_stack, reached))
-
-
-def _can_help(
-    chunk: Chunk, row: int, j: int, typical: float, helpful: np.ndarray, reachable: np.ndarray
-) -> bool:
-    """Whether a number can move towards the typical one, or a category to a `helpful` level."""
-    origin = chunk.table.origin[row, j]
-    reached = reachable[changed_cells(reachable, origin)]
-    if not chunk.table.schema.features[j].is_number:
-        return bool(np.isin(reached, helpful).any())
-    return bool((np.isnan(origin) | ((reached - origin) * (typical - origin) > 0)).any())
