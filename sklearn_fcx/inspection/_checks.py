@@ -21,6 +21,15 @@ def require_explainer(explainer: Any) -> None:
         )
 
 
+def require_target(task: Task, what: str) -> None:
+    if task.settings.target is None:
+        raise ValueError(
+            f"{what} needs a target, to tell who is declined. With target=None every row is "
+            "flipped, the accepted ones too. Call explain(X, target=...) with the class that "
+            "accepts, or give it to the explainer."
+        )
+
+
 def task_behind(explainer: Any, explanation: Any) -> Task:
     """The call that made an explanation, with the settings that it had then."""
     require_explainer(explainer)

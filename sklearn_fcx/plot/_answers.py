@@ -14,8 +14,8 @@ from .._results.lines import Line, lines_of
 from .._results.record import options_of
 from .._results.tables import best_details, change_shares
 from .._results.text import outcome_text, title
-from .._results.values import shown
 from .._results.wording import Wording
+from .._tables.format_strings import shown
 from ._display import BLUE, GREY, LITERAL, Display
 
 

@@ -28,7 +28,8 @@ class EffectsDisplay(Display):
     ----------
     stages : DataFrame
         By name, the row as it stands and then after each step: the ``score``, and the cut-offs
-        ``low`` and ``high``, which are NaN where there is none.
+        ``low`` and ``high``, which take in any headroom and are NaN where there is none; and
+        whether the step ``helps``.
     curves : dict of DataFrames
         By the step's name, the same columns by its size, with the other steps as advised; and
         whether that size ``works``, and is the one ``advised``.
@@ -85,12 +86,13 @@ class EffectsDisplay(Display):
                 f"rank is {brief(rank)}, and the row at position {position} has {n_options} "
                 f"options: its status is {explanation.status.iloc[position]!r}."
             )
-        [effects] = effects_of(task, explanation, [(position, rank)])
+        wording = Wording(explanation._context)
+        [effects] = effects_of(task, explanation, [(position, rank)], wording)
         curves = {
             curve.name: curve.points.assign(advised=np.arange(len(curve.points)) == curve.chosen)
             for curve in effects.curves
         }
-        heading = title(explanation, position, Wording(explanation._context))
+        heading = title(explanation, position, wording)
         return cls(effects.stages, curves, heading, score_name(task)).plot(ax)
 
     @property
@@ -121,7 +123,11 @@ class EffectsDisplay(Display):
         left = np.nanmin(every) - spare
         starts = np.r_[left, scores[:-2], left]
         gains = (scores - starts)[1:-1]
-        colors = [GREY, *np.where(gains < 0, ORANGE, BLUE), GREEN]
+        colors = [
+            GREY,
+            *np.where(self.stages.get("helps", np.r_[0, gains] >= 0), BLUE, ORANGE)[1:],
+            GREEN,
+        ]
         places = np.arange(len(stages))
         bars = ax.barh(places, scores - starts, 0.6, starts, color=colors)
         labels = [f"{scores[0]:.3g}", *(f"{gain:+.3g}" for gain in gains), f"{scores[-1]:.3g}"]

@@ -10,7 +10,7 @@ import pandas as pd
 
 from .._messages import unknown
 from .._results.explanation import Explanation
-from .._results.values import shown
+from .._tables.format_strings import shown
 from ..inspection import CommonActions, audit, feature_importance
 from ._display import BLUE, GREEN, GREY, LITERAL, ORANGE, Display
 

@@ -5,8 +5,7 @@ import pytest
 from sklearn_fcx import constraints as c
 from sklearn_fcx.costs import Linear
 from sklearn_fcx.inspection import common_actions
-from sklearn_fcx.inspection._common import assigning as _assigning
-from sklearn_fcx.inspection._common import choosing as _choosing
+from sklearn_fcx.inspection._common import assigning, choosing
 from sklearn_fcx.plot import CommonActionsDisplay
 from tests.helpers import SCRIPT, at_least, changed, fit, grid
 
@@ -68,13 +67,13 @@ def test_lenient_attempts_find_cheaper_actions_that_still_serve_everyone(monkeyp
     rows = grid(a=range(6), b=range(6), c=range(6))
     explainer = fit(rows, at_least(lambda X: 3 * X["a"] + 2 * X["b"] + 2 * X["c"], 17.5))
     result = common_actions(explainer, rows, 2)
-    monkeypatch.setattr(_choosing, "_LENIENT", np.zeros(0))
+    monkeypatch.setattr(choosing, "_LENIENT", np.zeros(0))
     assert result.coverage == 1
     assert result.cost < common_actions(explainer, rows, 2).cost - 0.1
 
 
 def test_per_row_rules_and_costs_bind_each_row(explainer, monkeypatch):
-    monkeypatch.setattr(_assigning, "_CHUNK_ROWS", 70)
+    monkeypatch.setattr(assigning, "_CHUNK_ROWS", 70)
     rows = X.set_axis(range(1000, 1400))
     rules = [c.MaxStep("a", up=rows["b"])]
     costs = {"a": Linear(up=rows["b"] + 1, per=1)}

@@ -9,8 +9,8 @@ import numpy as np
 from ..._core.arrays import Candidates
 from ..._core.features import Feature, LevelTable, changed_cells
 from ..._explaining.chunk import Chunk
-from ..._explaining.problems import make_scorer
 from ..._explaining.request import FittedState
+from ..._explaining.scorers import AnyRow
 
 BY = "by"
 UP_TO = "up to"
@@ -58,10 +58,7 @@ class Taker:
     def __init__(self, fitted: FittedState, chunk: Chunk) -> None:
         self.chunk = chunk
         self.rows = np.flatnonzero(chunk.needs_change)
-        self._is_read = chunk.is_read
-        self._scorers = {
-            reads: make_scorer(fitted, chunk, reads, chunk.n_std) for reads in (True, False)
-        }
+        self._scorer = AnyRow(fitted, chunk, chunk.robustness)
         self._columns: dict[Move, tuple[np.ndarray, np.ndarray]] = {}
 
     def taken(self, action: Action) -> tuple[np.ndarray, np.ndarray]:
@@ -72,9 +69,7 @@ class Taker:
         for move in action:
             values[:, move.feature], price = self._column(move)
             objective += price
-        does_anything = changed_cells(values, origin).any(1) | bool(
-            self.chunk.rules.facts.meanwhile
-        )
+        does_anything = changed_cells(values, origin).any(1) | self.chunk.rules.facts.may_do_nothing
         return values, np.where(does_anything, objective, np.inf)
 
     def objectives(self, actions: list[Action], to_beat: np.ndarray) -> np.ndarray:
@@ -95,11 +90,7 @@ class Taker:
         if not len(sources):
             return np.zeros(0, bool)
         outcomes, works = self.chunk.rules.complete(candidates.values, sources)
-        for reads, scorer in self._scorers.items():
-            at = np.flatnonzero(works & (self._is_read[sources] == reads))
-            if len(at):
-                works[at] = scorer.score(outcomes[at], sources[at]).valid
-        return works
+        return self._scorer.score(candidates.values, outcomes, sources, works).valid
 
     def _column(self, move: Move) -> tuple[np.ndarray, np.ndarray]:
         """The cells after a move, and their part of the objective."""

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from tqdm.auto import tqdm
@@ -14,8 +13,10 @@ from ..._explaining.outcome import Outcome
 from ..._explaining.request import make_request, make_rules
 from ..._explaining.task import Task
 from ..._problem.rule import Rule
+from ..._problem.story import Story
 
-_Item = TypeVar("_Item")
+# A wish changes nobody's status. So a trial that only asks who is served leaves the slow one out.
+WHO_IS_SERVED: dict[str, Any] = {"robustness": None}
 
 
 def trial(task: Task, positions: np.ndarray, **changes: Any) -> tuple[Task, Outcome]:
@@ -31,23 +32,21 @@ def trial(task: Task, positions: np.ndarray, **changes: Any) -> tuple[Task, Outc
 def relaxed(
     task: Task, positions: np.ndarray, instead: dict[int, list[Rule]], **changes: Any
 ) -> tuple[Task, Outcome]:
-    """A trial with the rules at some places replaced, and with no wish but any floor."""
+    """A trial with the rules at some places replaced, and all else as the call had it."""
     rules = [new for at, old in enumerate(task.settings.rules) for new in instead.get(at, [old])]
-    usual = {"plausibility": None, "robustness": None, "finds_closest": False}
-    return trial(task, positions, rules=rules, **usual | changes)
+    return trial(task, positions, rules=rules, finds_closest=False, **changes)
 
 
-def with_progress(task: Task, items: Sequence[_Item], what: str) -> Iterable[_Item]:
-    """The items, behind a progress bar if the explainer is `verbose`."""
-    return tqdm(items, what, disable=not task.settings.verbose or not len(items))
+def progress_bar(task: Task, total: int, what: str) -> tqdm:
+    """It shows only if the explainer is `verbose`."""
+    return tqdm(desc=what, total=total, disable=not task.settings.verbose or not total)
+
+
+def story_of(task: Task, outcome: Outcome) -> Story:
+    """What happens under each answer of a trial."""
+    rules = task.bind().rules
+    return rules.play(rules.amounts(outcome.plans), outcome.cells.sources)
 
 
 def has_no_answer(status: Any) -> np.ndarray:
     return np.isin(status, ["impossible", "not_found"])
-
-
-def blocked_by_floor(task: Task, stuck: np.ndarray) -> np.ndarray:
-    """Those of the rows with no answer that would have one without `min_survival`."""
-    if not task.settings.min_survival or not len(stuck):
-        return stuck[:0]
-    return stuck[relaxed(task, stuck, {}, min_survival=None)[1].status == "found"]

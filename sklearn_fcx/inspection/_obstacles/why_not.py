@@ -13,11 +13,12 @@ from ..._explainer import FCXCounterfactualExplainer
 from ..._explaining.outcome import Outcome, answer_index
 from ..._explaining.task import Task
 from ..._messages import check_share
+from ..._problem.relaxations import Dial
 from .._checks import require_explainer
-from .relaxing import Dial, Relaxation, all_relaxations
-from .trials import blocked_by_floor, has_no_answer, relaxed, trial, with_progress
+from .margins import largest_met, margins_of
+from .relaxing import Opened, all_openings, each_that_helps
+from .trials import WHO_IS_SERVED, has_no_answer, relaxed, story_of, trial
 
-FLOOR = "min_survival"  # in place of a rule's name
 _MOST_TRIES = 60  # every second one halves the gap
 
 
@@ -33,8 +34,8 @@ def why_not(
 
     One limit, direction, frozen feature or condition is lifted at a time, and the rows are
     explained again. An action's amounts go on in their last step, and its ``when`` is never lifted.
-    Each line rests on a verified answer that meets any ``min_survival``, with no regard to
-    plausibility or ``robustness``. Where answers are not proved, a relaxation may be missed.
+    Each line rests on a verified answer, with all other settings as in ``explain``. Where answers
+    are not proved, a relaxation may be missed.
 
     Parameters
     ----------
@@ -51,9 +52,9 @@ def why_not(
         By ``position`` and ``rank``, the cheapest first: ``best``, the best probability or
         prediction found within the rules; ``rule``, by its name or repr; ``feature``; ``needed``,
         the least limit found to do, where the rule has one; and the answer's ``cost`` under that
-        limit. A row that only the floor blocks has a line whose ``rule`` is ``"min_survival"``,
-        with the highest floor that it was found to meet. A row that no relaxation helps has one
-        line, with no ``rule``.
+        limit. A row that only a margin blocks has a line whose ``rule`` is ``"min_survival"``,
+        ``"headroom"`` or ``"tolerance"``, with the most that it was found to meet. A row that no
+        relaxation helps has one line, with no ``rule``.
 
     Examples
     --------
@@ -73,14 +74,14 @@ def why_not(
     settings = replace(explainer._settings(constraints, costs), min_survival=floor)
     task = explainer._task(X, settings, records=True)
     every = np.arange(len(task.table))
-    # Whether a floor is met depends on the wishes, so then the call is the user's own.
-    outcome = trial(task, every)[1] if floor else relaxed(task, every, {}, finds_closest=True)[1]
+    outcome = trial(task, every)[1]
     stuck = np.flatnonzero(has_no_answer(outcome.status))
-    lines = [(at, FLOOR, None, *rest) for at, *rest in _highest_floors(task, stuck)]
-    relaxations = all_relaxations(task) if len(stuck) else []
-    for place, rule, relaxation in with_progress(task, relaxations, "Relaxing rules"):
-        found = _opened_by(task, place, relaxation, stuck)
-        lines += [(at, rule._label, relaxation.feature, *rest) for at, *rest in found]
+    lines: list[tuple[Any, ...]] = []
+    for margin in margins_of(task):
+        lines += [(at, margin.name, None, *rest) for at, *rest in largest_met(task, margin, stuck)]
+    for opened in each_that_helps(task, all_openings(task), stuck):
+        names = opened.opening.rule._label, opened.opening.relaxation.feature
+        lines += [(at, *names, *rest) for at, *rest in least_needed(task, opened)]
     unhelped = np.setdiff1d(stuck, [line[0] for line in lines])
     lines += [(position, None, None, np.nan, np.nan) for position in unhelped]
 
@@ -101,49 +102,18 @@ def _best(task: Task, outcome: Outcome, stuck: np.ndarray) -> np.ndarray:
     return verdict.probability if chunk.goal.profile.classes else verdict.prediction.astype(float)
 
 
-def _highest_floors(task: Task, stuck: np.ndarray) -> list[tuple[int, float, float]]:
-    """For each row that only the floor blocks: its position, a floor that it meets, and the cost.
-
-    The floor is found by bisection among the shares that the retrained models can give.
-    """
-    positions = blocked_by_floor(task, stuck)
-    if not len(positions):
-        return []
-    retrained = task.fitted.retrained
-    assert retrained is not None
-    counts = len(retrained.judges), len(retrained.estimators)
-    floors = np.unique(np.concatenate([np.arange(n + 1) / n for n in counts]))
-    floors = floors[floors < (task.settings.min_survival or 0)]
-    cost = np.full(len(positions), np.nan)
-    met, missed = np.full(len(positions), -1), np.full(len(positions), len(floors))
-    while (missed - met > 1).any():
-        tried = np.where(missed - met > 1, (met + missed) // 2, -1)
-        for place in np.unique(tried[tried >= 0]):
-            at = np.flatnonzero(tried == place)
-            outcome = trial(task, positions[at], min_survival=float(floors[place]))[1]
-            is_found = outcome.status == "found"
-            met[at[is_found]], missed[at[~is_found]] = place, place
-            cost[at[is_found]] = outcome.measures["cost"]
-    at = np.flatnonzero(met >= 0)
-    return list(
-        zip(positions[at].tolist(), floors[met[at]].tolist(), cost[at].tolist(), strict=True)
-    )
-
-
-def _opened_by(
-    task: Task, place: int, relaxation: Relaxation, stuck: np.ndarray
-) -> list[tuple[int, float, float]]:
+def least_needed(task: Task, opened: Opened) -> list[tuple[int, float, float]]:
     """The position, the limit needed and the cost, for each row that gets an answer."""
-    _, outcome = relaxed(task, stuck, {place: relaxation.instead})
-    positions = stuck[outcome.cells.sources]
+    outcome = opened.outcome
+    positions = opened.tried[outcome.cells.sources]
     cost = outcome.measures["cost"].copy()
     needed = np.full(len(positions), np.nan)
-    if (dial := relaxation.dial) is not None:
-        used = dial.used_by(outcome, task.table.origin[positions])
-        needed = _least(task, place, dial, positions, used, cost)
+    if (dial := opened.opening.relaxation.dial) is not None:
+        used = dial.used_by(story_of(opened.task, outcome))
+        needed = _least(task, opened.opening.place, dial, positions, used, cost)
     lines = list(zip(positions.tolist(), needed.tolist(), cost.tolist(), strict=True))
     # Without a knock-out rule, a row may need no change at all.
-    return lines + [(at, np.nan, 0.0) for at in stuck[outcome.status == "already_target"]]
+    return lines + [(at, np.nan, 0.0) for at in opened.tried[outcome.status == "already_target"]]
 
 
 def _least(
@@ -163,10 +133,17 @@ def _least(
         tried = (fails + works)[at] / 2 if turn % 2 else works[at] - dial.nudge
         limit = dial.now.copy()
         limit[positions[at]] = dial.sign * tried
-        _, outcome = relaxed(task, positions[at], {place: [dial.rule_at(limit)]})
+        part, outcome = relaxed(
+            task, positions[at], {place: [dial.rule_at(limit)]}, **WHO_IS_SERVED
+        )
         has_answer = outcome.status == "found"
         fails[at[~has_answer]] = tried[~has_answer]
         at = at[has_answer]
-        works[at] = dial.sign * dial.used_by(outcome, task.table.origin[positions[at]])
+        works[at] = dial.sign * dial.used_by(story_of(part, outcome))
         cost[at] = outcome.measures["cost"]
+    if task.settings.robustness is not None and len(positions):
+        limit = dial.now.copy()
+        limit[positions] = dial.sign * works
+        outcome = relaxed(task, positions, {place: [dial.rule_at(limit)]})[1]
+        cost[outcome.cells.sources] = outcome.measures["cost"]
     return dial.sign * works
