@@ -12,7 +12,8 @@ from decimal import Decimal, InvalidOperation
 from numbers import Integral
 from typing import Any
 
-from .values import as_float, shown
+from .._tables.format_strings import shown
+from .values import as_float
 
 _NUMBER = re.compile(r"\d+(?:[.,' _\u00a0\u202f]\d+)*")
 _HUGE = 10**15

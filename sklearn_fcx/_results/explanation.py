@@ -66,6 +66,7 @@ class Explanation(Record):
     >>> explanation = explainer.explain(X)
     >>> explanation
     Explanation(prediction = 1; 5 rows: 3 found, 2 already_target, 0 impossible, 0 not_found)
+    With no rules, any column may move either way. Start from constraints="draft".
     >>> explanation.changes
        position  rank feature before after
     0         0     0   hours     10    35
@@ -183,7 +184,8 @@ class Explanation(Record):
         return state | {"_context": replace(self._context, settings=None)}
 
     def __repr__(self) -> str:
-        return f"Explanation({text.headline(self)})"
+        hint = text.hint(self)
+        return f"Explanation({text.headline(self)})" + (f"\n{hint}" if hint else "")
 
     def _repr_html_(self) -> str:
         return html.as_html(self)

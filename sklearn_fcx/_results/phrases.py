@@ -51,10 +51,10 @@ PHRASES: dict[str, str] = {
     "range_named": "{name} at {values}",
     "works": "{values} works",
     "works_in_steps": "{values} works, in steps of {step}",
+    "no_further": "going further may not work",
     "unusual": "Note: the result is unlike the training rows",
     "fragile": (
-        "Note: about {survival} of retrained models would accept this, short of the {robustness} "
-        "asked for"
+        "Note: {survival} of the retrained models accept this, short of the {robustness} asked for"
     ),
     # Values and lists.
     "missing": "missing",
@@ -80,6 +80,8 @@ PHRASES: dict[str, str] = {
     ),
     "letter_option": _DECLINED + "This would be enough, if nothing else changes:\n{options}",
     "letter_obstacle": _DECLINED + "{obstacle}",
+    "letter_expected": "We expect that {name} then goes from {before} to {after}",
+    "letter_fragile": "This option is less certain to last, as our assessment may change",
     "letter_line": "Option {number}: {option}.",
     "sentences": "{first}. {second}",
     "sentence": "{text}.",
@@ -88,6 +90,7 @@ PHRASES: dict[str, str] = {
     "reason_missing": "{reason} (not known to us)",
     "reason_rule": "You do not meet one of our fixed conditions",
     "reason_together": "{reasons}, taken together",
+    "reason_parts": "{reason}: {parts}",
     "reason_overall": "Your details, taken together",
     "obstacle_step": (
         "We have no option to offer you. This would be enough, but it goes beyond our limits: "
@@ -101,6 +104,10 @@ PHRASES: dict[str, str] = {
     "obstacle_floor": (
         "Some changes would only just be enough today. They might not be by the time that you had "
         "made them, so we do not advise any"
+    ),
+    "obstacle_tolerance": (
+        "Some changes would be enough only if all that follows from them went as we expect. We "
+        "cannot be sure of that, so we do not advise any"
     ),
     "obstacle_impossible": "The steps that we can suggest would not be enough, even together",
     "obstacle_not_found": "Among the steps that we can suggest, we found none that would be enough",

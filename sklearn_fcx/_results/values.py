@@ -10,26 +10,12 @@ import numpy as np
 import pandas as pd
 
 from .._core.features import Feature, LevelTable
+from .._tables.format_strings import EXACT_DIGITS, shown
 from .record import Change
 
-_EXACT_DIGITS = 15  # all that a float is sure to hold
 _READABLE_DIGITS = 3
 _TYPED_DECIMALS = 2  # as money has
 _TYPED_DIGITS = 6
-
-
-def shown(value: Any, decimals: int | None = None) -> str:
-    if pd.isna(value):
-        return "missing"
-    if not isinstance(value, float | np.floating):
-        return str(value)
-    if decimals is not None:
-        return np.format_float_positional(round(float(value), decimals) + 0.0, decimals, trim="-")
-    if isinstance(value, np.float32 | np.float16):
-        return np.format_float_positional(value, trim="-")
-    if value.is_integer():
-        return str(int(value))
-    return np.format_float_positional(value, _EXACT_DIGITS, fractional=False, trim="-")
 
 
 def is_short(value: Any) -> bool:
@@ -44,7 +30,7 @@ def shown_ends(change: Change, feature: Feature) -> tuple[str, str]:
         return shown(change.before), shown(change.after)
     least = _readable_decimals(change) if change.follows else max(feature.decimals, _TYPED_DECIMALS)
     way = np.sign(rise(change, feature))
-    for decimals in range(least, least + _EXACT_DIGITS):
+    for decimals in range(least, least + EXACT_DIGITS):
         before = shown(change.before, None if is_short(change.before) else decimals)
         is_exact = not change.follows or is_short(change.after)
         after = shown(change.after, None if is_exact else decimals)

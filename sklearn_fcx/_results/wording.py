@@ -12,11 +12,11 @@ import pandas as pd
 
 from .._expressions.action_text import check_fields
 from .._messages import brief, brief_error, unknown
-from .._tables.format_strings import formatted, pieces_of
+from .._tables.format_strings import formatted, pieces_of, shown
 from .digits import exactly
 from .phrases import PHRASES, check_phrase
 from .record import Context, Words
-from .values import as_float, shown
+from .values import as_float
 
 DIRECTIONS = {1: "up", -1: "down"}
 _FIELDS = ("name", "before", "after", "amount")
@@ -47,10 +47,14 @@ class Field:
 
 
 class Wording:
-    """Formats, templates and phrases are read as format strings. Names and levels never are."""
+    """Formats, templates and phrases are read as format strings. Names and levels never are.
 
-    def __init__(self, context: Context) -> None:
+    `is_for_public` is for letters and the report, whose readers do not know the table's columns.
+    """
+
+    def __init__(self, context: Context, is_for_public: bool = False) -> None:
         self.context = context
+        self._is_for_public = is_for_public
         self.features = context.features
         self.formats = context.words.formats
         self.templates = context.words.templates
@@ -65,7 +69,15 @@ class Wording:
 
     def name(self, name: Any) -> str:
         """The label of a column, an action or a rule."""
-        return str(self.context.words.labels.get(name, name))
+        labels = self.context.words.labels
+        is_in_code = name in self.features or name in self.context.actions
+        if self._is_for_public and is_in_code and name not in labels:
+            return str(name).replace("_", " ").strip() or str(name)
+        return str(labels.get(name, name))
+
+    def with_context(self, context: Context) -> Wording:
+        """The same words, for other answers."""
+        return Wording(replace(context, words=self.context.words), self._is_for_public)
 
     def field(self, value: Any, text: str, precision: float | None = None) -> Field:
         return Field(value, text, precision, self._phrases["exactly"])

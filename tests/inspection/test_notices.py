@@ -112,7 +112,7 @@ def test_a_notice_holds_only_what_a_customer_may_read(explainer):
     written = notices(explainer, explanation.with_words(LABELS | {"income": SCRIPT}))
     text = "\n".join(written["text"])
     assert not re.search(r"ratio|\bmonths|0\.\d|Require|As a result|works", text)
-    assert f"- Your debt and {SCRIPT}, taken together" in text
+    assert f"- Your debt (too high)\n- {SCRIPT} (too low)" in text
     assert "- Your marks (too high)" in text
     assert PHRASES["reason_rule"] in text
     assert "None of them would change the following: Your marks" in text
