@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -14,12 +14,12 @@ from .values import is_flag
 
 def pared(feature: Feature, values: Collection[Any]) -> Feature:
     """What the views need of a feature whose changes lead from and to these `values`."""
-    bare = Feature(feature.name, feature.columns, feature.kind, decimals=feature.decimals)
+    bare = partial(Feature, feature.name, feature.columns, feature.kind, decimals=feature.decimals)
     if feature.kind != "category":
-        return replace(bare, maximum=float(is_flag(feature)))
+        return bare(maximum=float(is_flag(feature)))
     codes = [code for code, level in enumerate(feature.levels) if level in values]
     tiers = feature.tiers and tuple(feature.tiers[code] for code in codes)
-    return replace(bare, levels=tuple(feature.levels[code] for code in codes), tiers=tiers)
+    return bare(levels=tuple(feature.levels[code] for code in codes), tiers=tiers)
 
 
 def without_unused_labels(table: Any) -> Any:

@@ -13,8 +13,9 @@ from sklearn.svm import LinearSVC
 
 from sklearn_fcx import FCXCounterfactualExplainer
 from sklearn_fcx import constraints as c
+from sklearn_fcx._tables.format_strings import figure, percent
 from sklearn_fcx.costs import Linear
-from sklearn_fcx.inspection import Report, why_not
+from sklearn_fcx.inspection import Report
 from sklearn_fcx.plot import EffectsDisplay
 from tests.helpers import changed, fit
 from tests.inspection.test_notices import MODEL, X, policy, y
@@ -49,14 +50,85 @@ def test_the_totals_cover_all_rows_though_few_are_listed(explainer):
     assert not re.search(r"(src|href)=\"(?!#)|url\(|@import", html)
 
 
-def test_what_blocks_the_rest_is_what_why_not_finds(explainer):
-    html = Report(explainer, explainer.explain(ROWS), max_people=0).html()
-    lines = re.findall(
-        r'"row">([^<:]+)[^<]*</th>.*?"figure">(\d+)<', html.split('id="blocks"')[1], re.S
-    )
-    expected = why_not(explainer, ROWS)["rule"].value_counts().to_dict()
-    assert {name: int(n) for name, n in lines if int(n)} == expected
-    assert len(expected) == 3
+def blocks_in(html):
+    """By rule and change, how many more are served."""
+    pattern = r'"muted">([^<]+)</div><div>([^<]+)</div>.*?"figure">([\d,]+)<'
+    lines = re.findall(pattern, html.split('id="blocks"')[1], re.S)
+    return {(name, change): int(n.replace(",", "")) for name, change, n in lines}
+
+
+def n_stuck(rules):
+    status = fit(X, MODEL, constraints=rules, max_epochs=0).explain(ROWS).status
+    return status.isin(["impossible", "not_found"]).sum()
+
+
+def test_each_block_is_one_limit_with_a_value_and_serves_what_explain_does(explainer):
+    blocks = blocks_in(Report(explainer, explainer.explain(ROWS)).html())
+    assert [name for name, _ in sorted(blocks)] == ["Debt cap", "pay", "wait"]
+    for (name, change), n in blocks.items():
+        rules = policy()[:-1]
+        if name != "Debt cap":
+            value = int(re.fullmatch(r"Change the .* from \d+ to (\d+)", change)[1])
+            rules = policy(most_paid=value) if name == "pay" else policy(most_months=value)
+        assert n == n_stuck(policy()) - n_stuck(rules) > 0
+
+
+@pytest.mark.parametrize(
+    ("rule", "pattern", "with_value"),
+    [
+        (
+            c.MaxStep("debt", down="0.1 * debt"),
+            r"Raise the largest fall by (\d+)%",
+            lambda n: c.MaxStep("debt", down=f"0.1 * debt * {1 + n / 100}"),
+        ),
+        (
+            c.Range("debt", low="income / 2"),
+            r"Lower the lowest value by (\d+)",
+            lambda n: c.Range("debt", low=f"income / 2 - {n}"),
+        ),
+        (
+            c.When("marks < 9", c.NonIncreasing("debt"), c.Range("debt", low=2000)),
+            r"Change the lowest value from 2000 to (\d+)",
+            lambda n: c.Range("debt", low=n),
+        ),
+    ],
+)
+def test_no_block_opens_a_frozen_column_and_a_limit_by_row_gets_a_value(rule, pattern, with_value):
+    always = [c.Mutable("debt", "months"), c.Immutable("months"), policy()[2]]
+    explainer = fit(X, MODEL, constraints=[*always, rule], max_epochs=0)
+    [((_, change), n)] = blocks_in(Report(explainer, explainer.explain(ROWS)).html()).items()
+    wider = with_value(int(re.fullmatch(pattern, change)[1]))
+    assert n == n_stuck([*always, rule]) - n_stuck([*always, wider]) > 0
+
+
+def test_many_people_with_no_option_are_sampled_and_the_page_says_so(explainer, monkeypatch):
+    explanation = explainer.explain(X)
+    exact = blocks_in(Report(explainer, explanation, max_people=0).html())
+    monkeypatch.setattr("sklearn_fcx.inspection._report.blocks._MOST_TRIED", 100)
+    html = Report(explainer, explanation, max_people=0).html()
+    assert "estimates, from a random sample of 100" in html
+    assert sum(blocks_in(html).values()) == pytest.approx(sum(exact.values()), rel=0.3)
+
+
+@pytest.mark.parametrize(
+    ("number", "landmarks", "text"),
+    [
+        (0.5, [], "0.5"),
+        (0.999996, [1], "0.999996"),
+        (0.69999, [0.7], "0.69999"),
+        (0.000012345678, [0], "0.00001235"),
+        (1234567.8, [], "1,234,568"),
+        (-2.5e-9, [], "-2.5 \u00d7 10⁻⁹"),
+        (3.14159e15, [], "3.142 \u00d7 10¹⁵"),
+    ],
+)
+def test_a_figure_is_readable_at_any_size_and_never_rounded_onto_a_cutoff(number, landmarks, text):
+    assert figure(number, landmarks=landmarks) == text
+
+
+def test_a_share_is_never_rounded_to_all_or_none():
+    shares = [0, 0.004, 0.5, 0.995, 0.9996, 1]
+    assert list(map(percent, shares)) == ["0%", "0.4%", "50%", "99.5%", "99.96%", "100%"]
 
 
 def test_with_no_people_the_file_holds_no_label_and_no_value(explainer):
@@ -76,8 +148,8 @@ def test_with_no_people_a_group_of_one_is_not_named(explainer):
     explanation = explainer.explain(ROWS)
     html = Report(explainer, explanation, by=by, max_people=0).html()
     assert "person-" not in html
-    assert "the rest</th>" in html
-    assert "left out (2)" in html
+    assert "the rest</th>" not in html  # the totals less the rest would give the two away
+    assert "left out (3)" in html
     assert "left out (" in Report(explainer, explanation, by=ROWS.index, max_people=0).html()
 
 
@@ -116,7 +188,7 @@ CASES = {
     "regressor": (LinearRegression().fit(X, 1000 * X["months"]), {"target": (2e4, 3e4)}, ROWS[:9]),
     "classes": (
         LogisticRegression(max_iter=9000).fit(X, THREE_CLASSES),
-        {"target": None},
+        {"target": set(np.unique(THREE_CLASSES)[1:].tolist())},
         ROWS[:9],
     ),
     "decision": (LinearSVC().fit(X, y), {"target": 1}, ROWS[:9]),
@@ -171,7 +243,7 @@ def test_it_is_written_whole_shown_in_a_frame_and_opened(explainer, tmp_path, mo
     report = Report(explainer, explainer.explain(ROWS[:3]), title="Prêts")
     report.write_html(tmp_path / "report.html")
     assert (tmp_path / "report.html").read_text("utf-8") == report.html()
-    assert report._repr_html_().count("<") == 2
+    assert report._repr_html_().count("<iframe") == 1
 
     opened = []
     monkeypatch.setattr(webbrowser, "open", opened.append)

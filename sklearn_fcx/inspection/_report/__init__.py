@@ -1,1 +1,4 @@
-"""The report: its figures are computed here, apart from the page that shows them."""
+"""The report: its figures are computed here, apart from the page that shows them.
+
+`totals` covers all rows, and `people` those who are listed. Jinja puts both into `page.html`.
+"""

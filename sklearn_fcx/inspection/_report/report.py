@@ -7,7 +7,6 @@ import tempfile
 import webbrowser
 from collections.abc import Mapping
 from functools import cache
-from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +18,15 @@ from ..._messages import brief, check_number
 from ..._results.explanation import Explanation
 from ..._results.wording import Wording
 from ..._storage.files import write_atomically
+from ..._tables.format_strings import counted, percent
 from ..._version import __version__
-from .._checks import task_behind
-from .._effects import score_name
+from .._checks import require_target, task_behind
+from .._effects import line_name, score_name
 from .._reasons.reasons import features_by_reason
 from . import totals
-from .people import people
+from .blocks import blocks
+from .people import People
+from .policy import Policy
 
 
 class Report:
@@ -32,7 +34,7 @@ class Report:
 
     It has the totals, the rule book, what the advice asks for, what blocks the rest, any groups,
     and a list of people with their notices and options. The page works offline, and shows itself in
-    a notebook. Making it explains the rows that have no answer again, once for each rule.
+    a notebook. Making it explains up to 400 rows with no answer again, twice for each limit.
 
     Parameters
     ----------
@@ -73,11 +75,13 @@ class Report:
         title: str | None = None,
     ) -> None:
         task = task_behind(explainer, explanation)
+        require_target(task, "Report")
         max_people = check_number("max_people", max_people, 0, whole=True)
         if not isinstance(title, str | None):
             raise TypeError(f"title is {brief(title)}. Give some text.")
         features_by_reason(task, groups)  # a bad name raises now, and not after the long work
-        wording = Wording(explanation._context)
+        wording = Wording(explanation._context, is_for_public=True)
+        policy = Policy(task, wording)
         listed = np.flatnonzero(explanation.status != "already_target")[:max_people]
         self._figures: dict[str, Any] = {
             "title": title or "Declined applicants and their options",
@@ -86,13 +90,14 @@ class Report:
             "groups": None
             if by is None
             else totals.groups(explanation, by, wording, not max_people),
-            "overview": totals.overview(task, explanation),
-            "policy": totals.policy(task, wording),
-            "asked": totals.asked(explanation, wording),
-            "blocks": totals.blocks(task, explanation, wording),
+            "overview": totals.overview(explanation, not max_people),
+            "policy": policy.figures(),
+            "asked": totals.asked(explanation, wording, not max_people),
+            "blocks": blocks(task, explanation, policy, not max_people),
             "columns": list(map(wording.name, explanation._context.columns)),
             "score_name": score_name(task),
-            "people": people(task, explanation, listed, groups, wording),
+            "line_name": line_name(task),
+            "people": People(task, explanation, wording, policy).listed(listed, groups),
         }
 
     def html(self) -> str:
@@ -102,7 +107,7 @@ class Report:
         -------
         str
         """
-        return _template().render(self._figures)
+        return _templates().get_template("page.html").render(self._figures)
 
     def write_html(self, path: str | os.PathLike[str]) -> None:
         """Write the page to one file, whole or not at all.
@@ -122,18 +127,15 @@ class Report:
 
     def __repr__(self) -> str:
         n_rows, n_people = self._figures["overview"]["n_rows"], len(self._figures["people"])
-        return f"Report({n_rows} rows, {n_people} people listed; see write_html and open)"
+        contents = f"{counted(n_rows, 'row')}, {counted(n_people, 'person', 'people')} listed"
+        return f"Report({contents}; see write_html and open)"
 
     def _repr_html_(self) -> str:
-        # In a frame, the page and the notebook cannot disturb each other.
-        return (
-            f'<iframe title="{escape(self._figures["title"])}" srcdoc="{escape(self.html())}" '
-            'sandbox="allow-scripts" style="width:100%;height:50rem;border:0"></iframe>'
-        )
+        return _templates().get_template("notebook.html").render(self._figures, page=self.html())
 
 
 @cache
-def _template() -> jinja2.Template:
+def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("sklearn_fcx.inspection._report", "."),
         autoescape=True,
@@ -142,10 +144,5 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters.update(count="{:,}".format, percent="{:.0%}".format, score=_score)
-    return environment.get_template("page.html")
-
-
-def _score(score: float) -> str:
-    """With as many decimals as the page's script shows."""
-    return f"{score:,.{3 if abs(score) < 10 else 1 if abs(score) < 1000 else 0}f}"
+    environment.filters.update(count="{:,}".format, percent=percent, counted=counted)
+    return environment

@@ -3,36 +3,30 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ... import constraints as c
-from ..._explaining.task import Task
-from ..._problem.rule import Rule
+from ..._core.common import FEWEST_PEOPLE
 from ..._results.explanation import Explanation
-from ..._results.rulebook import LEARNED, decision_in_words, rulebook
 from ..._results.tables import best_details
-from ..._results.values import shown
 from ..._results.wording import Wording
+from ..._tables.format_strings import figure, percent, shown
 from .._audit import MEASURES, audit
 from .._importance import feature_importance
-from .._obstacles.relaxing import Relaxation, all_relaxations
-from .._obstacles.trials import blocked_by_floor, has_no_answer, relaxed, with_progress
 
 # By status: its name on the page, and what that means.
 OUTCOMES = {
-    "found": ("Served", "have an option"),
-    "impossible": ("Hopeless", "are proved to have none"),
-    "not_found": ("Unsettled", "have none, and no proof"),
+    "found": ("Served", "with an option"),
+    "impossible": ("Hopeless", "proved to have no option"),
+    "not_found": ("Unsettled", "with no option, and no proof"),
 }
 _N_BINS = 24
-_SMALLEST_PRIVATE_GROUP = 5
-_SIDES = {"down": "fall", "up": "rise", "low": "lowest value", "high": "highest value"}
 
 
-def overview(task: Task, explanation: Explanation) -> dict[str, Any]:
+def overview(explanation: Explanation, is_private: bool) -> dict[str, Any]:
     counts = explanation.status.value_counts()
     n_declined = int(counts.drop("already_target", errors="ignore").sum())
     parts: list[dict[str, Any]] = [
@@ -40,28 +34,34 @@ def overview(task: Task, explanation: Explanation) -> dict[str, Any]:
         for status, (name, meaning) in OUTCOMES.items()
     ]
     return {
-        "decision": decision_in_words(task.fitted, task.settings),
         "n_rows": len(explanation.status),
         "n_declined": n_declined,
-        "n_stuck": int(has_no_answer(explanation.status).sum()),
         "parts": [part | {"share": part["n"] / max(n_declined, 1)} for part in parts],
-        "charts": _charts(best_details(explanation)),
+        "charts": [] if _serves_too_few(explanation, is_private) else _charts(explanation),
     }
 
 
-def _charts(best: pd.DataFrame) -> list[dict[str, Any]]:
-    if best.empty:
-        return []
+def cost_text(cost: float) -> str:
+    return f"{cost:.2f}" if 0.1 <= cost < 1000 else figure(cost, 2)
+
+
+def _serves_too_few(explanation: Explanation, is_private: bool) -> bool:
+    return bool((explanation.status == "found").sum() < (FEWEST_PEOPLE if is_private else 1))
+
+
+def _charts(explanation: Explanation) -> list[dict[str, Any]]:
+    best = best_details(explanation)
     cost, survival = best["cost"], best["survival"]
-    proved = f"{best['optimal'].sum():,} of {len(best):,} are proved to be the cheapest"
-    highest = cost.max() or 1.0
+    proved = f"Proved to be the cheapest: {best['optimal'].sum():,} of {len(best):,}"
+    typical = f"Median {cost_text(cost.median())}, mean {cost_text(cost.mean())}"
+    highest = _round_above(cost.max())
     charts = [
         {
             "name": "Cost of each person's best option",
-            "summary": f"Median {cost.median():.2f}, mean {cost.mean():.2f}. {proved}.",
+            "summary": f"{typical}. {proved}.",
             "heights": _heights(cost, 0, highest),
             "low": "0",
-            "high": f"{highest:.2f}",
+            "high": figure(highest),
         }
     ]
     if survival.notna().all():
@@ -69,7 +69,7 @@ def _charts(best: pd.DataFrame) -> list[dict[str, Any]]:
         charts.append(
             {
                 "name": "Survival after retraining",
-                "summary": f"On average, {survival.mean():.0%} of retrained models accept it.",
+                "summary": f"On average, {percent(survival.mean())} of retrained models accept it.",
                 "heights": _heights(survival, lowest, 1),
                 "low": f"{lowest:.0%}",
                 "high": "100%",
@@ -78,63 +78,27 @@ def _charts(best: pd.DataFrame) -> list[dict[str, Any]]:
     return charts
 
 
+def _round_above(number: float) -> float:
+    """The end of an axis, in one digit. The largest cost itself is one person's."""
+    unit = 10.0 ** np.floor(np.log10(number or 1))
+    return float((number // unit + 1) * unit)
+
+
 def _heights(numbers: pd.Series, low: float, high: float) -> list[float]:
     counts = np.histogram(numbers, _N_BINS, (low, high))[0]
     return (100 * counts / counts.max()).round(1).tolist()
 
 
-def policy(task: Task, wording: Wording) -> dict[str, Any]:
-    book = rulebook(task.fitted, task.settings)
-    is_learned = book["meaning"].str.startswith(LEARNED).astype(bool)
-    unnamed = {rule._label: _name_of(rule, wording) for rule in task.settings.rules}
-    rules = [
-        {"name": unnamed.get(name, name), "meaning": meaning}
-        for name, _, meaning in book[~is_learned].itertuples(index=False)
-    ]
-    if task.settings.min_survival:
-        share = f"{task.settings.min_survival:.0%}"
-        meaning = f"An option is offered only if at least {share} of retrained models accept it."
-        rules.append({"name": "Floor", "meaning": meaning})
-    invariants = [meaning.removeprefix(LEARNED) for meaning in book["meaning"][is_learned]]
-    return {"rules": rules, "invariants": invariants * (task.settings.plausibility is not None)}
-
-
-def _name_of(rule: Rule, wording: Wording) -> str:
-    """A rule's label or name, or else its kind. Its repr would only repeat its meaning."""
-    name = wording.name(rule._label)
-    return type(rule).__name__ if name == repr(rule) else name
-
-
-def asked(explanation: Explanation, wording: Wording) -> list[dict[str, Any]]:
+def asked(
+    explanation: Explanation, wording: Wording, is_private: bool
+) -> list[dict[str, Any]] | None:
+    """None if the shares would be those of too few people."""
+    if is_private and _serves_too_few(explanation, is_private):
+        return None
     shares = feature_importance(explanation)["share"]
     return [
         {"name": wording.name(name), "share": share} for name, share in shares.items() if share > 0
     ]
-
-
-def blocks(task: Task, explanation: Explanation, wording: Wording) -> list[dict[str, Any]]:
-    """For each relaxation of `why_not`, how many of the rows with no answer it would serve."""
-    stuck = np.flatnonzero(has_no_answer(explanation.status))
-    if not len(stuck):
-        return []
-    lines: list[dict[str, Any]] = []
-    if task.settings.min_survival:
-        lines.append({"name": "The floor on survival", "n": len(blocked_by_floor(task, stuck))})
-    for place, rule, relaxation in with_progress(task, all_relaxations(task), "Relaxing rules"):
-        _, outcome = relaxed(task, stuck, {place: relaxation.instead})
-        n_served = int((~has_no_answer(outcome.status)).sum())
-        lines.append({"name": _relaxation_name(rule, relaxation, wording), "n": n_served})
-    return sorted(lines, key=lambda line: -line["n"])
-
-
-def _relaxation_name(rule: Rule, relaxation: Relaxation, wording: Wording) -> str:
-    name = _name_of(rule, wording)
-    if isinstance(rule, c.Action):
-        return f"{name}: larger amounts"
-    if relaxation.feature is None or not relaxation.instead:  # the whole rule is lifted
-        return wording.name(rule._label)
-    side = f", its {_SIDES[relaxation.side]}" if relaxation.side else ""
-    return f"{name}: {wording.name(relaxation.feature)}{side}"
 
 
 def groups(explanation: Explanation, by: Any, wording: Wording, is_private: bool) -> dict[str, Any]:
@@ -142,11 +106,16 @@ def groups(explanation: Explanation, by: Any, wording: Wording, is_private: bool
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The groups .* are too small")  # the page says so
         table = audit(explanation, by, random_state=0)
-    is_hidden = is_private & (table["n_rows"] < _SMALLEST_PRIVATE_GROUP)
+    is_hidden = np.zeros(len(table), bool)
+    if is_private:
+        n_declined = np.rint(table["n_rows"] * table["declined"]).to_numpy()
+        is_hidden = _too_small(table["n_rows"].to_numpy(), n_declined)
+        has_few_costs = n_declined * table["found"].fillna(0) < FEWEST_PEOPLE - 0.5
+        table.loc[has_few_costs, ["median_cost", "median_cost_low", "median_cost_high"]] = np.nan
     table = table[~is_hidden]
     highest_cost = table[["median_cost", "median_cost_high"]].max(axis=None)
-    scales = dict.fromkeys(MEASURES, ("{:.0%}", 1.0)) | {
-        "median_cost": ("{:.2f}", highest_cost or 1)
+    scales = dict.fromkeys(MEASURES, (percent, 1.0)) | {
+        "median_cost": (cost_text, highest_cost or 1)
     }
     lines = [
         {
@@ -161,15 +130,34 @@ def groups(explanation: Explanation, by: Any, wording: Wording, is_private: bool
         "name": ", ".join(names),
         "lines": lines,
         "n_hidden": int(is_hidden.sum()),
-        "smallest": _SMALLEST_PRIVATE_GROUP,
+        "smallest": FEWEST_PEOPLE,
     }
 
 
-def _measure(line: dict[Any, Any], name: str, style: str, top: float) -> dict[str, Any]:
+def _too_small(n_rows: np.ndarray, n_declined: np.ndarray) -> np.ndarray:
+    """The groups to leave out. Together they must be large enough too.
+
+    Otherwise their figures could be worked out, by taking the other groups from the totals.
+    """
+
+    def is_few(rows: Any, declined: Any) -> Any:
+        return (rows < FEWEST_PEOPLE) | ((declined > 0) & (declined < FEWEST_PEOPLE))
+
+    is_hidden = is_few(n_rows, n_declined)
+    smallest_first = np.lexsort((n_rows, n_declined == 0))
+    for group in smallest_first:
+        if is_hidden.any() and is_few(n_rows[is_hidden].sum(), n_declined[is_hidden].sum()):
+            is_hidden[group] = True
+    return is_hidden
+
+
+def _measure(
+    line: dict[Any, Any], name: str, style: Callable[[float], str], top: float
+) -> dict[str, Any]:
     """A figure and its interval, as texts and as places on an axis from 0 to 100."""
     value, low, high = line[name], line[f"{name}_low"], line[f"{name}_high"]
     places = np.round(100 * np.array([value, low, high]) / top, 1).tolist()
     return dict(zip(("at", "low", "high"), places, strict=True)) | {
-        "text": None if np.isnan(value) else style.format(value),
-        "interval": None if np.isnan(low) else f"{style.format(low)} to {style.format(high)}",
+        "text": None if np.isnan(value) else style(value),
+        "interval": None if np.isnan(low) else f"{style(low)} to {style(high)}",
     }
