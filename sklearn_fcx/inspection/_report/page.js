@@ -1,8 +1,8 @@
-// Shows one person at a time. It only looks numbers up: the model has computed all of them.
+// Shows one person at a time. It only looks texts up, and draws numbers that the model has computed.
 // Users' text enters the page as text nodes, and never as markup.
 "use strict";
 
-const { people, columns, scoreName } = JSON.parse(document.getElementById("data").textContent);
+const { people, columns, scoreName, lineName } = JSON.parse(document.getElementById("data").textContent);
 const byId = (id) => document.getElementById(id);
 const SVG_TAGS = new Set(["svg", "rect", "polyline", "line"]);
 
@@ -13,11 +13,6 @@ function make(tag, attributes, ...children) {
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
   node.append(...children);
   return node;
-}
-
-function shown(score, moreDigits = 0) {
-  const digits = moreDigits + (Math.abs(score) < 10 ? 3 : Math.abs(score) < 1000 ? 1 : 0);
-  return score.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
 }
 
 // Returns a function from a number to its place, from 0 to 100, on an axis that holds these.
@@ -43,17 +38,15 @@ function waterfall(stages) {
       make("td", { class: "figure" }, figure),
     );
   };
-  const steps = stages.slice(1).map((stage, at) => {
-    const gain = stage.score - stages[at].score;
-    const figure = (gain < 0 ? "−" : "+") + shown(Math.abs(gain));
-    return line(stage, stage.name, place(stages[at].score), gain < 0 ? "impossible" : "own", figure);
-  });
+  const steps = stages
+    .slice(1)
+    .map((stage, at) => line(stage, stage.name, place(stages[at].score), stage.helps ? "own" : "impossible", stage.gain));
   const [first, last] = [stages[0], stages.at(-1)];
   return make(
     "table", { class: "waterfall" },
-    line(first, first.name, 0, "not_found", shown(first.score)),
+    line(first, first.name, 0, "not_found", first.text),
     ...steps,
-    line(last, "With all of these", 0, "found", shown(last.score)),
+    line(last, "With all of these", 0, "found", last.text),
   );
 }
 
@@ -86,11 +79,10 @@ function slider(curve) {
       marker.setAttribute(`x${end}`, x(at));
       marker.setAttribute(`y${end}`, y(curve.scores[at]));
     }
-    const verdict = curve.works[at] ? "works" : curve.passes[at] ? "fails another condition" : "not enough";
     output.replaceChildren(
-      make("b", {}, `${curve.name}: ${curve.labels[at]}`),
-      ` gives ${shown(curve.scores[at], 1)}, `,
-      make("b", { class: curve.works[at] ? "works" : "fails" }, verdict),
+      make("b", {}, curve.labels[at]),
+      " gives ", make("span", { class: "figure" }, curve.texts[at]), ", ",
+      make("b", { class: curve.works[at] ? "works" : "fails" }, curve.verdicts[at]),
     );
     input.setAttribute("aria-valuetext", output.textContent);
   };
@@ -98,68 +90,120 @@ function slider(curve) {
   update();
   const ends = [curve.labels[0], curve.labels.at(-1)].map((label) => make("span", {}, label));
   const axis = make("div", { class: "axis muted", style: `margin-inline:max(0px, ${50 / n}% - 4px)` }, ...ends);
-  return make("div", { class: "curve" }, output, picture, input, axis);
+  return make("div", { class: "curve" }, picture, input, axis, output);
 }
 
 function option({ facts, stages, curves }, rank) {
+  const hasLine = stages[0].cutoffs.some((cutoff) => cutoff !== null);
   const help = "Each slider moves one step, and keeps the others as advised. Green marks what works.";
   return make(
     "section", { class: "option" },
     make("h4", {}, `Option ${rank + 1} `, make("span", { class: "muted" }, facts)),
-    make("p", { class: "muted" }, `What each step adds to ${scoreName}. A dashed line is the cut-off.`),
+    make("p", { class: "muted" }, `What each step does to ${scoreName}.${hasLine ? ` A dashed line is ${lineName}.` : ""}`),
     waterfall(stages),
     ...(curves.length ? [make("p", { class: "muted help" }, help)] : []),
     ...curves.map(slider),
   );
 }
 
+function valueList(kind, pairs) {
+  const entry = ([name, ...texts]) => make("div", {}, make("dt", {}, name), make("dd", {}, texts.join(" → ")));
+  return make("dl", { class: kind }, ...pairs.map(entry));
+}
+
+function nearest({ changes, text }) {
+  const lead = changes.length ? "" : "No allowed change brings this row nearer. ";
+  return make(
+    "section", { class: "option", id: "nearest" },
+    make("h4", {}, "The nearest allowed row ", make("span", { class: "muted" }, "(not an offer)")),
+    make("p", {}, lead + text),
+    valueList("changes", changes),
+  );
+}
+
+let current = null;
+
 function show(person) {
-  const values = columns.map((name, at) => make("div", {}, make("dt", {}, name), make("dd", {}, person.values[at])));
+  current?.row.removeAttribute("aria-current");
+  current = person;
+  if (!person) return byId("person").replaceChildren(make("p", { class: "muted" }, "Choose someone from the list."));
+  const back = make("button", { class: "back" }, "Back to the list");
+  back.addEventListener("click", backToList);
   byId("person").replaceChildren(
+    back,
     make("h3", {}, `Row ${person.label} `, make("span", { class: "muted" }, person.outcome)),
     ...(person.notice ? [make("h4", {}, "The notice"), make("div", { class: "letter" }, person.notice)] : []),
     ...person.options.map(option),
+    ...(person.nearest ? [nearest(person.nearest)] : []),
     make("h4", {}, "Their values"),
-    make("dl", { class: "values" }, ...values),
+    valueList("values", columns.map((name, at) => [name, person.values[at]])),
   );
-  for (const other of people) other.row.removeAttribute("aria-current");
   person.row.setAttribute("aria-current", "true");
 }
 
-function filter() {
-  const words = byId("search").value.toLowerCase().split(/\s+/);
-  const status = byId("filter").value;
-  for (const person of people) {
-    const fits = words.every((word) => person.text.includes(word));
-    person.row.hidden = !fits || (status !== "" && status !== person.status);
-  }
-  const nShown = people.filter((person) => !person.row.hidden).length;
-  byId("shown").textContent = `${nShown} of ${people.length} shown`;
+function backToList() {
+  current?.button.focus();
+}
+
+let order = { key: "order", way: 1 };
+let listed = [];
+
+function compare(a, b) {
+  const [first, second] = [a, b].map((person) => person[order.key]?.number ?? person[order.key]);
+  // Someone with no such figure comes last either way.
+  return (first === null) - (second === null) || order.way * ((first > second) - (first < second));
+}
+
+// Brings the list and the pane into line with the controls.
+function refresh() {
+  const query = byId("search").value.trim().toLowerCase();
+  const statuses = byId("filter").value;
+  const isNamed = (person) => person.label.toLowerCase() === query;
+  const fits = (person) =>
+    query.split(/\s+/).every((word) => person.text.includes(word)) &&
+    (statuses === "" || statuses.split(" ").includes(person.status));
+  const sorted = [...people].sort((a, b) => isNamed(b) - isNamed(a) || compare(a, b));
+  listed = sorted.filter(fits);
+  for (const person of people) person.row.hidden = !listed.includes(person);
+  byId("list").tBodies[0].append(...sorted.map((person) => person.row));
+  byId("shown").textContent = `${listed.length} of ${people.length} shown`;
+
+  // The pane must never hold the letter of someone who is not listed.
+  const chosen = listed.find(isNamed) ?? listed.find((person) => person === current) ?? null;
+  if (chosen !== current) show(chosen);
 }
 
 function sort(button) {
   const heading = button.parentElement;
-  const way = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
+  order = { key: button.dataset.sort, way: heading.getAttribute("aria-sort") === "ascending" ? -1 : 1 };
   for (const other of heading.parentElement.children) other.removeAttribute("aria-sort");
-  heading.setAttribute("aria-sort", way > 0 ? "ascending" : "descending");
-  const key = button.dataset.sort;
-  // Someone with no option has no cost, and comes last either way.
-  const compare = (a, b) => (a[key] === null) - (b[key] === null) || way * ((a[key] > b[key]) - (a[key] < b[key]));
-  byId("list").tBodies[0].append(...[...people].sort(compare).map((person) => person.row));
+  heading.setAttribute("aria-sort", order.way > 0 ? "ascending" : "descending");
+  refresh();
+}
+
+function onKey(event, person) {
+  const step = { ArrowUp: -1, ArrowDown: 1, ArrowRight: 0 }[event.key];
+  if (step === undefined || event.altKey) return;
+  event.preventDefault();
+  show(listed[listed.indexOf(person) + step] ?? person);
+  (step ? current.button : byId("person")).focus();
 }
 
 people.forEach((person, at) => {
   person.order = at;
   person.row = byId("list").tBodies[0].rows[at];
+  person.button = person.row.querySelector("button");
   person.text = [person.label, person.notice, ...person.values].join(" ").toLowerCase();
+  person.row.addEventListener("keydown", (event) => onKey(event, person));
   person.row.addEventListener("click", () => {
     show(person);
-    byId("person").focus({ preventScroll: true });
+    person.button.focus({ preventScroll: true }); // the keyboard keeps its place in the list
     byId("person").scrollIntoView();
   });
 });
 for (const button of document.querySelectorAll("[data-sort]")) button.addEventListener("click", () => sort(button));
-for (const id of ["search", "filter"]) byId(id).addEventListener("input", filter);
-addEventListener("beforeprint", () => document.querySelectorAll("details").forEach((part) => (part.open = true)));
-filter();
+for (const id of ["search", "filter"]) byId(id).addEventListener("input", refresh);
+byId("person").addEventListener("keydown", (event) => event.key === "Escape" && backToList());
+addEventListener("pageshow", () => setTimeout(refresh)); // after Back, a browser may refill the controls
 show(people.find((person) => person.options.length) ?? people[0]);
+refresh();
