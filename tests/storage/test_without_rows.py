@@ -57,7 +57,7 @@ def test_no_row_can_be_found_in_the_file_unless_it_was_saved_with_rows(explainer
     pairs = X[["income", "debt"]].to_numpy()
     in_arrays = any(np.isin(pairs, array).all(1).any() for array in arrays.values())
     assert in_arrays == rows
-    assert ('"frame"' in json.dumps(json.loads(text)["dict"][-2])) == rows
+    assert ('"frame"' in json.dumps(dict(json.loads(text)["dict"])["probe"])) == rows
     assert (len(arrays["combinations"]) > 9) == rows
 
 
