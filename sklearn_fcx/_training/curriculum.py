@@ -36,9 +36,12 @@ class Curriculum:
 
 
 def n_rows_to_solve(
-    given: int | None, fitted: FittedState, chunk: Chunk, n_steps: int | None
+    given: int | None, fitted: FittedState, chunk: Chunk, n_steps: int | None, share: float
 ) -> int:
-    """`given` is `n_examples`, and `n_steps` what `max_epochs` asks for. None stands for "auto"."""
+    """`given` is `n_examples`, and `n_steps` what `max_epochs` asks for. None stands for "auto".
+
+    A brief training solves only a `share` of the usual rows.
+    """
     if given is not None:
         return given
     n_features = chunk.table.origin.shape[1]
@@ -46,8 +49,9 @@ def n_rows_to_solve(
     n_rows = min(_MOST_SOLVED, _SOLVING_WORK / (n_candidates * (n_features + _FEATURES_IN_A_CALL)))
     if not isinstance(fitted.read, ReadModel):
         n_rows = min(n_rows, _MOST_SOLVED_BY_ASKING)
-    if chunk.n_std is not None:
+    if chunk.robustness is not None:
         n_rows /= _ROBUST_SLOWDOWN
+    n_rows = max(share * n_rows, min(n_rows, _FEWEST_SOLVED))
     if n_steps is not None:
         n_rows = min(n_rows, _SOLVED_PER_STEP * n_steps)
     return int(n_rows) if n_rows >= _FEWEST_SOLVED else 0

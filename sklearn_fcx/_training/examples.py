@@ -18,8 +18,9 @@ from .._core.features import changed_cells
 from .._core.scoring import Scores
 from .._explaining.chunk import Chunk
 from .._explaining.engine import explain_table
-from .._explaining.problems import make_scorer
 from .._explaining.request import FittedState, Request
+from .._explaining.scorers import AnyRow
+from .._problem.definitions import Stage
 from .._tables.table import Table
 from .replay import Replayer
 from .surrogate import swapped
@@ -55,7 +56,7 @@ def rows_in_need(
     n_rows = max(n_rows, n_solved)
     chunk = Chunk(fitted, request, table)
     needy = rng.permutation(np.flatnonzero(chunk.needs_change))[:n_rows]
-    if len(needy) in (0, n_rows) or chunk.rules.defined:
+    if len(needy) in (0, n_rows) or chunk.rules.definitions:
         return table.take(needy)
     sources = np.r_[needy, rng.choice(needy, n_rows - len(needy))]
     values = table.origin[sources]
@@ -80,7 +81,7 @@ def solve_examples(
         return Replayer(
             encoding=encoding,
             origin=table.origin[solved.sources],
-            actions=rules.cells(solved.values, solved.sources),
+            actions=_after_steps(chunk, solved.values, solved.sources),
             goals=goals[solved.sources],
             shortfall=chunk.shortfall[solved.sources],
             n_neighbors=n_neighbors,
@@ -139,13 +140,13 @@ def _working(
     actions, outcome_values, shortfall = chunk.rules.finish(actions[distinct], sources)
     objective = chunk.rules.cost.objective(actions, sources)
 
-    outcomes = Candidates(sources, outcome_values)
     is_change = (shortfall == 0) & (objective > 0) & (objective < np.inf)
-    scores = _scored(fitted, chunk, outcomes, is_change, chunk.n_std)
-    if chunk.n_std is not None:
+    scored = actions, outcome_values, sources
+    scores = AnyRow(fitted, chunk, request.robustness).score(*scored, is_change)
+    if request.robustness is not None:
         # The hardest rows have no robust answer, and the generator must not forget them.
         is_hard = is_change & ~np.isin(sources, sources[scores.valid])
-        plain = _scored(fitted, chunk, outcomes, is_hard, None)
+        plain = AnyRow(fitted, chunk, None).score(*scored, is_hard)
         scores = Scores(scores.valid | plain.valid, np.where(is_hard, plain.margin, scores.margin))
 
     at = np.flatnonzero(scores.valid)
@@ -155,28 +156,13 @@ def _working(
         has_plausible = np.bincount(sources[at], is_plausible)[sources[at]] > 0
         at = at[is_plausible | ~has_plausible]
     at = at[rank_within(sources[at]) < _SHORTLIST]
-    cells = chunk.rules.cells(actions[at], sources[at])
+    cells = _after_steps(chunk, actions[at], sources[at])
     return Candidates(sources[at], cells), scores.margin[at], objective[at]
 
 
-def _scored(
-    fitted: FittedState,
-    chunk: Chunk,
-    outcomes: Candidates,
-    wanted: np.ndarray,
-    n_std: float | None,
-) -> Scores:
-    """Score the `wanted` outcomes. The others count as invalid."""
-    valid = np.zeros(len(outcomes), bool)
-    margin = np.full(len(outcomes), -np.inf)
-    for reads in (True, False):
-        at = np.flatnonzero(wanted & (chunk.is_read[outcomes.sources] == reads))
-        if len(at):
-            scorer = make_scorer(fitted, chunk, reads, n_std)
-            scores = scorer.score(outcomes.values[at], outcomes.sources[at])
-            valid[at] = scores.valid
-            margin[at] = scores.margin
-    return Scores(valid, margin)
+def _after_steps(chunk: Chunk, plans: np.ndarray, sources: np.ndarray) -> np.ndarray:
+    """The generator draws what the person does to the row, and knows nothing of amounts."""
+    return chunk.rules.play(chunk.rules.amounts(plans), sources).after(Stage.STEP)
 
 
 def _taught(answers: Candidates, boldness: tuple[float, float]) -> Examples:

@@ -38,17 +38,21 @@ def raw_draws(task: Task, n_draws: int, most_rows: int) -> RawDraws:
     sources = draws.sources
     origin = limits.origin[sources]
     rounded = limits.grid.nearest(draws.values, np.arange(origin.shape[1]))
-    n_seen_levels = [sum(f.seen) or np.inf for f in chunk.table.schema.features]
-    can_be_stored = changed_cells(draws.values, origin) & (rounded < n_seen_levels)
+    can_be_stored = changed_cells(draws.values, origin)
+    for j, feature in enumerate(chunk.table.schema.features):
+        if feature.is_categorical:
+            can_be_stored[:, j] &= feature.is_seen(rounded[:, j])
     actions = np.where(can_be_stored, rounded, origin)
     outcomes = chunk.rules.outcomes(actions, sources)
+    no_amounts = np.zeros((len(actions), len(chunk.rules.actions.amounts)))
+    story = chunk.rules.play(np.hstack([actions, no_amounts]), sources)
     is_permitted = same_cells(limits.snap(actions, sources), actions).all(1)
     cost, n_changes = chunk.cost.measure(actions, sources)
     return RawDraws(
         sources=sources,
         values=outcomes,
         codes=draws.codes,
-        feasible=is_permitted & chunk.rules.obeys(outcomes, actions, sources),
+        feasible=is_permitted & chunk.rules.obeys(outcomes, story, sources),
         valid=chunk.verify(chunk.table.build(outcomes, sources), sources).valid,
         cost=cost,
         n_changes=n_changes,

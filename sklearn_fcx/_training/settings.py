@@ -40,6 +40,7 @@ DEFAULTS: dict[str, dict[str, float]] = {
 class TrainingSettings:
     categorical_features: Any
     ordinal_features: Any
+    draft: Any  # a `Draft`, "draft" or None
     causal_graph: Any
     architecture: str
     weights: Weights

@@ -23,7 +23,7 @@ def through_module(
     """Possible when the module's input is an affine function of our encoding."""
     wrapper = model.estimator
     table = chunk.table
-    if not isinstance(wrapper, TorchBlackBox) or chunk.rules.defined:
+    if not isinstance(wrapper, TorchBlackBox) or chunk.rules.definitions:
         return None
     # Mixed rows cover combinations that the data lacks.
     sources = np.resize(np.arange(len(table)), max(len(table), _ROWS_PER_COLUMN * encoding.width))
@@ -78,6 +78,6 @@ class Distiller:
         outcomes = rules.outcomes(actions, sources)
         scores = model.scores(self._chunk.table.build(outcomes, sources))
         x = torch.tensor(
-            self._encoding.encode(np.where(rules.facts.derived, actions, outcomes))
+            self._encoding.encode(np.where(rules.facts.each("is_recomputed"), actions, outcomes))
         ).float()
         self.surrogate.learn(x, torch.tensor(model.output.logits(scores)).float(), n_steps)

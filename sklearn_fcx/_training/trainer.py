@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+import torch._dynamo  # the optimiser would import it later, and not while the solvers compile
 from tqdm.auto import tqdm
 
 from .._core.density import USUAL_QUANTILE
@@ -32,6 +33,7 @@ from .surrogate import Distiller, swapped, through_module
 
 _IMITATION_STEPS = 800
 _SURROGATE_STEPS = 400
+_BRIEF_SHARE = 1 / 8  # of the steps and of the solved rows, where the draws hardly matter
 _ROWS_PER_SURROGATE_STEP = 32
 _RELABEL_AT = (0.2, 0.4, 0.6, 0.8)  # shares of training at which the model labels fresh draws
 _MOST_RELABELLED = 8192
@@ -113,30 +115,42 @@ class Trainer:
         self._examples = make_examples(encoding, chunk.rules.cell_limits, chunk.cost, self._pairs)
 
         steps_per_epoch = math.ceil(len(self._examples) / settings.batch_size)
-        self._n_epochs = settings.max_epochs or math.ceil(self._recipe.n_steps / steps_per_epoch)
-        self._surrogate_steps = min(_SURROGATE_STEPS, 2 * self._n_epochs * steps_per_epoch)
+        self._share = _BRIEF_SHARE if fitted.is_trained_briefly else 1.0
+        self._most_batches: int | None = None
+        self._n_epochs = settings.max_epochs or self._epochs_for(self._recipe.n_steps)
+        self._surrogate_steps = min(
+            int(self._share * _SURROGATE_STEPS), 2 * self._n_epochs * steps_per_epoch
+        )
         self._n_labelled = min(
             row_budget(encoding), _ROWS_PER_SURROGATE_STEP * self._surrogate_steps
         )
         self._relabel_at: list[float] = []
 
         n_steps = None if settings.max_epochs is None else self._n_epochs * steps_per_epoch
-        n_solved = n_rows_to_solve(settings.n_examples, fitted, chunk, n_steps)
+        n_solved = n_rows_to_solve(settings.n_examples, fitted, chunk, n_steps, self._share)
         curriculum = None
         if n_solved and self._recipe.uses_examples:
             curriculum = make_curriculum(fitted, request, chunk, n_solved, encoding, self._rng)
         self.menu = None if curriculum is None else curriculum.menu
-        self._most_batches: int | None = None
         if curriculum is not None:
             self._learn_from(curriculum.examples, n_steps)
+
+    def _epochs_for(self, n_steps: int) -> int:
+        """Enough for `n_steps` on the present examples.
+
+        A brief training cuts a long epoch short.
+        """
+        n_steps = math.ceil(self._share * n_steps)
+        if self._fitted.is_trained_briefly:
+            self._most_batches = n_steps
+        return math.ceil(n_steps / math.ceil(len(self._examples) / self._settings.batch_size))
 
     def _learn_from(self, solved: Batch, n_steps: int | None) -> None:
         """Train on solved examples instead. `n_steps` is what `max_epochs` asks for, if given."""
         self._examples = solved
         self._surrogate_steps //= 2  # it now guides only FCX's own terms
         if n_steps is None:
-            steps_per_epoch = math.ceil(len(solved) / self._settings.batch_size)
-            self._n_epochs = math.ceil(_IMITATION_STEPS / steps_per_epoch)
+            self._n_epochs = self._epochs_for(_IMITATION_STEPS)
         else:
             # Examples far outnumber the rows, and must not multiply the length asked for.
             self._most_batches = math.ceil(max(n_steps, _IMITATION_STEPS) / self._n_epochs)

@@ -170,7 +170,7 @@ def train_constraint_loss(
     device = next(model.parameters()).device
     x = torch.as_tensor(train_dataset)[:, :-1].float()
     kind = "unary" if cause is None else "binary"
-    rules = RuleSet(fcx_rules(kind, [], feature, cause), RuleFacts(d._schema))
+    rules = RuleSet(fcx_rules(kind, [], feature, cause), RuleFacts.of(d._schema))
     limits = BoundRules(rules, _as_table(d, x)).cell_limits
     weights = _weights(validity_reg, margin, causal_weight)
     weights = replace(weights, feasibility=constraint_reg, lof=lof_weight, n_neighbors=n_neighbors)

@@ -1,4 +1,6 @@
 import contextlib
+import warnings
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -7,9 +9,9 @@ import skorch
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from sklearn_fcx import FCXPreprocessor
+from sklearn_fcx import FCXCounterfactualExplainer, FCXPreprocessor
 from sklearn_fcx._training.raw_draws import raw_draws
-from sklearn_fcx.constraints import NonDecreasing
+from sklearn_fcx.constraints import Follows, NonDecreasing
 from sklearn_fcx.nn import FCX_VAE, TorchBlackBox, _terms
 from sklearn_fcx.nn._guides import Surrogate
 from sklearn_fcx.nn._loss import FCXLoss
@@ -75,8 +77,13 @@ def test_the_causal_term_makes_an_effect_follow_with_the_sign_of_the_data(
     X = pd.DataFrame({"cause": cause, "effect": -cause + 0.3 * noise})
     model, shares = at_least(lambda X: 4 * X["cause"], 2), []
     params = {"lof_weight": lof_weight, "max_epochs": 120, "n_examples": n_examples}
-    for graph in (None, [("cause", "effect")]):
-        _, moves = draws_of(fit(X, model, causal_graph=graph, **params), X)
+    # With an equation of our own that does nothing, the edge only shapes the generator.
+    params |= {
+        "causal_graph": [("cause", "effect")],
+        "constraints": [Follows("effect", {"cause": 0})],
+    }
+    for weight in (0, "auto"):
+        _, moves = draws_of(fit(X, model, causal_weight=weight, **params), X)
         shares.append(np.mean(moves[:, 1] < -0.5 * np.abs(moves[:, 0])))
     assert shares[1] > shares[0] + gain
 
@@ -94,6 +101,51 @@ def test_the_lof_term_makes_more_draws_both_valid_and_plausible(n_examples):
         draws = raw_draws(task, 8, 200)
         shares.append(np.mean(draws.valid & chunk.plausibility(draws.values, draws.sources)))
     assert shares[1] > shares[0] + 0.03
+
+
+def test_the_sparsity_weight_makes_draws_change_fewer_columns():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 6)).round(1)).add_prefix("x")
+    model = at_least(lambda X: 2 * X.sum(axis=1), 2)
+    params = {"causal_graph": None, "lof_weight": 0, "max_epochs": 60, "n_examples": 0}
+    n_changes = [
+        (draws_of(fit(X, model, sparsity_weight=weight, **params), X)[1] != 0).sum(1).mean()
+        for weight in (0, 10)
+    ]
+    assert n_changes[1] < n_changes[0] - 0.5
+
+
+@pytest.mark.parametrize("n_examples", [0, 60])
+def test_n_neighbors_sets_the_lof_term_and_not_the_test_of_plausibility(
+    loans, model, rejected, n_examples, monkeypatch
+):
+    monkeypatch.setattr("sklearn_fcx._training.trainer._IMITATION_STEPS", 4)
+    params = {"target": "good", "n_examples": n_examples, "plausibility": 0.9}
+    few, many = (fit(loans[0], model, n_neighbors=n, **params) for n in (2, 40))
+    assert few.history_["lof"].iloc[0] != pytest.approx(many.history_["lof"].iloc[0], rel=0.01)
+    answers = few.explain(rejected).counterfactuals
+    assert few.check(rejected, answers).equals(many.check(rejected, answers))
+
+
+def test_auto_trains_briefly_only_where_a_solver_reads_the_model_and_refines(
+    loans, model, rejected, monkeypatch, tmp_path
+):
+    monkeypatch.setattr("sklearn_fcx._training.trainer._IMITATION_STEPS", 80)
+
+    def trained(**params):
+        with mock.patch.object(_terms, "kl_divergence", wraps=_terms.kl_divergence) as each_step:
+            explainer = fit(loans[0], model, target="good", max_epochs="auto", **params)
+        return explainer, each_step.call_count
+
+    (brief, n_brief), (full, n_full) = trained(), trained(refine=False)
+    assert 0 < 4 * n_brief < n_full
+    assert trained(solver="search")[1] == n_full
+    assert brief.history_[TERMS].notna().all(axis=None)
+    brief.save(tmp_path / "file")
+    for explainer in (brief, FCXCounterfactualExplainer.load(tmp_path / "file", model)):
+        with pytest.warns(UserWarning, match="a new fit would give better answers"):
+            assert len(explainer.set_params(refine=False).explain(rejected).counterfactuals)
+    with warnings.catch_warnings(action="error"):
+        full.explain(rejected)
 
 
 def test_the_published_architecture_trains_and_gives_verified_answers(loans, model, rejected):
