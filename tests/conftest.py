@@ -1,3 +1,4 @@
+import gc
 import os
 
 # Read when SciPy is imported. Without it, scikit-learn skips one of its estimator checks.
@@ -7,6 +8,11 @@ os.environ["MPLBACKEND"] = "agg"
 import pytest
 
 from tests.helpers import LOAN_RULES, boost, fit, make_loans
+
+
+def pytest_collection_finish():
+    """The libraries hold a million objects, which each collection of garbage would go through."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

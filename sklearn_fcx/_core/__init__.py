@@ -1,1 +1,4 @@
-"""What every layer shares: features, grids, limits, cost and density. NumPy and numba only."""
+"""What every layer shares: features, grids, limits, the compiled program, cost and density.
+
+It needs only NumPy and numba, and knows nothing of frames, rules or models.
+"""

@@ -6,14 +6,15 @@ import contextlib
 import hashlib
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 from numba.core.caching import FunctionCache
-from numba.extending import register_jitable
+from numba.core.types import unliteral
 
 _RELATIVE_IMPORT = re.compile(rb"^from (\.+)([\w.]+) import", re.MULTILINE)
 _COMPILING = "sklearn_fcx is compiling its solvers. This can take a minute, once after installing."
@@ -34,7 +35,41 @@ def compiled(function: Callable[..., Any] | None = None, *, allocates: bool = Tr
     # There is no cache if neither the package's folder nor the user's can be written.
     with contextlib.suppress(RuntimeError, OSError):
         kernel._cache = _Cache(function)
+    kernel._compile_for_args = partial(_compile_for, kernel, kernel._compile_for_args)
     return kernel
+
+
+class Job(NamedTuple):
+    """A kernel that has no machine code yet, and the types of its arguments."""
+
+    kernel: Any
+    types: tuple[Any, ...]
+
+
+_missing: ContextVar[list[Job] | None] = ContextVar("missing", default=None)
+
+
+@contextlib.contextmanager
+def rehearsal() -> Iterator[list[Job]]:
+    """Inside, a kernel that would have to be compiled is listed, and runs as plain Python."""
+    jobs: list[Job] = []
+    token = _missing.set(jobs)
+    try:
+        yield jobs
+    finally:
+        _missing.reset(token)
+
+
+def _compile_for(kernel: Any, compile_it: Callable[..., Any], *arguments: Any) -> Any:
+    """numba calls this for arguments that it has no code for, and then calls the result."""
+    if (jobs := _missing.get()) is None:
+        return compile_it(*arguments)
+    job = Job(kernel, tuple(map(numba.typeof, arguments)))
+    if isinstance(kernel._cache, _Cache) and kernel._cache.holds(job.types, kernel.targetctx):
+        return compile_it(*arguments)
+    if job not in jobs:
+        jobs.append(job)
+    return kernel.py_func
 
 
 def helper(
@@ -49,7 +84,13 @@ def helper(
     """
     if function is None:
         return partial(helper, inline=inline, allocates=allocates)
-    return register_jitable(forceinline=inline, _nrt=allocates, **_OPTIONS)(function)
+    options: dict[str, Any] = {"forceinline": inline, "_nrt": allocates, "no_cpython_wrapper": True}
+    code: Any = numba.njit(function, **options, **_OPTIONS)
+    for_types = code.get_call_template
+    code.get_call_template = lambda types, named: for_types(tuple(map(unliteral, types)), named)
+    # `register_jitable` would compile it again for each caller that has other options.
+    vars(function).update(_numba_type_=numba.typeof(code), code=code)  # the type holds it weakly
+    return function
 
 
 def merged(function: Callable[..., Any]) -> Any:
@@ -72,6 +113,13 @@ class _Cache(FunctionCache):
         sources = _with_imports(Path(function.__code__.co_filename), {})
         self._cache_file._source_stamp = hashlib.sha256(b"".join(sources.values())).digest()
 
+    def holds(self, types: tuple[Any, ...], target_context: Any) -> bool:
+        with contextlib.suppress(Exception):  # a damaged file holds nothing
+            return (
+                self._index_key(types, target_context.codegen()) in self._cache_file._load_index()
+            )
+        return False
+
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
             code = super().load_overload(sig, target_context)
@@ -81,7 +129,7 @@ class _Cache(FunctionCache):
                 self.flush()
             code = None
         if code is None:
-            _say_compiling()
+            say_compiling()
         return code
 
     def save_overload(self, sig: Any, data: Any) -> None:
@@ -90,7 +138,7 @@ class _Cache(FunctionCache):
 
 
 @cache
-def _say_compiling() -> None:
+def say_compiling() -> None:
     """Say it once. It is no warning, which a filter could turn into an error."""
     print(_COMPILING, file=sys.stderr, flush=True)
 

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from sklearn_fcx._core.compiled import compiled, helper
+from sklearn_fcx._core.compiled import compiled, helper, rehearsal
 from tests.helpers import ROOT
 
 SCRIPT = """
@@ -29,6 +29,23 @@ def test_a_helper_divides_by_zero_as_numpy_does():
     inverse = compiled(scope["inverse"])
     assert inverse(4.0) == 0.25
     assert inverse(0.0) == np.inf
+
+
+def test_a_helper_is_compiled_once_whoever_calls_it():
+    scope = {"quotient": quotient}
+    exec("def first(x): return quotient(2, x)\ndef second(x): return quotient(3, x)", scope)
+    assert compiled(scope["first"])(4) + compiled(scope["second"], allocates=False)(4) == 1.25
+    assert sum(str(types) == "(int64, int64)" for types in quotient.code.signatures) == 1
+    assert not any("Literal" in str(types) for types in quotient.code.signatures)
+
+
+def test_a_rehearsal_lists_a_kernel_without_compiling_it():
+    scope = {}
+    exec("def double(x): return 2 * x", scope)
+    double = compiled(scope["double"])
+    with rehearsal() as jobs:
+        assert double(1.5) + double(2.0) == 7
+    assert ([job.kernel for job in jobs], double.signatures) == ([double], [])
 
 
 def test_a_later_process_finds_the_machine_code(tmp_path):
