@@ -7,11 +7,12 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from sklearn_fcx._fitting.draft.orders import order_of
-from sklearn_fcx._fitting.draft.words import FROZEN, word_among
+from sklearn_fcx._fitting.draft.words import FROZEN, is_about_kin, word_among
 from sklearn_fcx.constraints import (
     Allowed,
     Codes,
     Derived,
+    Follows,
     Immutable,
     MaxStep,
     NonDecreasing,
@@ -76,6 +77,7 @@ def test_what_was_planted_is_found():
         Allowed(AWKWARD, [AWKWARD]),
         Derived("area", "first + second"),
         Derived("burden", "round(debt / income, 3)"),
+        Derived("retired", "0 if CustomerAge < 65 else 1"),
         Codes("days", [999]),
         Codes("late", [-9]),
     ]
@@ -84,6 +86,7 @@ def test_what_was_planted_is_found():
     assert frozen(DRAFT) == set(X) - {"income", "debt", "first", "second", "rating", AWKWARD} - {
         "area",
         "burden",
+        "retired",
     }
     assert DRAFT.ordinal_features == {"rating": ["Poor", "Fair", "Good"]}
     assert DRAFT.categorical_features == ["branch"]
@@ -165,6 +168,8 @@ def test_bad_input_is_named(labels, target, message):
         ["none", "under 6 months", "6 to 11 months", "1 to 2 years", "over 2 years"],
         ["Less than $40K", "$40K - $60K", "$60K - $120K", "$120K +"],
         ["Non-Travel", "Travel_Rarely", "Travel_Frequently"],
+        ["Below College", "College", "Bachelor", "Master"],
+        ["Children", "9th grade", "10th grade", "High school graduate", "Some college", "Masters"],
         ["High School", "Bachelor's", "Master's", "PhD"],
     ],
 )
@@ -184,7 +189,23 @@ def test_mere_names_have_no_order(levels):
     [
         *[(name, True) for name in ("AGE", "customer.age", "YearBuilt", "home-zip", "userID")],
         *[(name, False) for name in ("mortgage", "wage", "pay_per_year", "paid", "MonthlyRate")],
+        *[(name, True) for name in ("Pregnancies", "prior_loans", "family_size", "household")],
+        *[(name, False) for name in ("idée", "IDÉE", "family income", "CoursesLastYear")],
     ],
 )
 def test_names_are_matched_by_whole_words(name, is_frozen):
-    assert any(word_among(name, known) for known in FROZEN.values()) == is_frozen
+    is_known = any(word_among(name, known) for known in FROZEN.values())
+    assert (is_known or is_about_kin(name)) == is_frozen
+
+
+def test_a_near_product_follows_its_parts_and_a_lever_that_works_through_others_is_open():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"months": rng.integers(1, 72, 2000), "fee": rng.integers(20, 99, 2000)})
+    rows["total"] = (rows["months"] * rows["fee"] * rng.uniform(0.96, 1.04, 2000)).round(2)
+    rows["attendance"] = rng.integers(0, 30, 2000)
+    rows["marks"] = (rows["attendance"] / 3 + rng.normal(50, 10, 2000)).round()
+    merit = rows["marks"] / 10 + rows["months"] / 30 - rows["fee"] / 30 + rng.normal(size=2000)
+    rules = draft_rules(rows, merit > merit.median(), True).constraints
+    assert rules.count(Follows("total", "months * fee")) == 1
+    assert MaxStep("total", down=0, up=0) in rules
+    assert NonDecreasing("attendance") in rules

@@ -23,13 +23,14 @@ from .orders import order_of
 from .words import word_among
 
 _MOST_OPEN = 12  # more would not be read
-_MOST_OPEN_LEVELS = 8
+_MOST_OPEN_LEVELS = 30
+_MOST_ADVISED = 4  # levels of one column
 _MOST_LEVELS = 60  # of whole numbers that are declared a category
 _RAREST_ADVISED = 0.02  # the share of the rows that must have a level, for it to be advised
 _CALENDAR = (1850, 2100)
 _STEPS_IN_A_MOVE = 8
 _WEAK = 0.15  # as a correlation, like the next
-_FAINT = 0.1
+_FAINT = _WEAK / 2
 
 
 @dataclass
@@ -43,7 +44,7 @@ class Column:
     order: list[Any] | None = None
     is_category: str | None = None  # this and the next hold the reason
     is_frozen: str | None = None
-    derived: Rule | None = None
+    derived: list[Rule] = field(default_factory=list)
     rules: list[Rule] = field(default_factory=list)
     reason: str = ""  # for `derived`, or for `rules`
     trend: float = 0.0  # of a number or an ordinal
@@ -51,7 +52,7 @@ class Column:
 
     @property
     def is_undecided(self) -> bool:
-        return self.is_frozen is None and self.derived is None
+        return self.is_frozen is None and not self.derived
 
     @property
     def is_whole_number(self) -> bool:
@@ -65,9 +66,9 @@ def decide(sample: Table, frame: pd.DataFrame, merit: np.ndarray) -> list[Column
         column.is_frozen = _frozen_by_cells(column) or _frozen_by_name(column)
     derived = _derive(columns, sample)
     _freeze_copies(columns)
-    for column in columns:
-        if column.is_undecided:
-            _open(column, merit)
+    undecided = [column for column in columns if column.is_undecided]
+    for column in undecided:
+        _open(column, merit, len(undecided))
     _freeze_bystanders(columns, merit)
     strongest = sorted((c for c in columns if c.is_undecided), key=lambda c: -c.strength)
     for place, column in enumerate(strongest):
@@ -136,13 +137,18 @@ def _is_counter(values: np.ndarray) -> bool:
 
 def _frozen_by_name(column: Column) -> str | None:
     reasons = [why for why, known in words.FROZEN.items() if word_among(column.feature.name, known)]
+    if words.is_about_kin(column.feature.name):
+        reasons.append("who someone is")
     if column.is_whole_number and (column.feature.minimum, column.feature.maximum) == (0, 1):
         reasons = [why for why in reasons if why != "when something was"]  # as in "up to date"
     return reasons[0] if reasons else None
 
 
 def _derive(columns: list[Column], table: Table) -> list[Column]:
-    """Make each column that is an exact formula derived. Returns those, each after its parts."""
+    """Make each column that is a formula of others follow them.
+
+    Returns those, after their parts.
+    """
     schema = table.schema.with_codes({j: c.codes for j, c in enumerate(columns) if c.codes})
     sample = Sample.of(Table(schema, table.frame)).without_copies()
     parts_of: dict[int, list[int]] = {}
@@ -151,16 +157,20 @@ def _derive(columns: list[Column], table: Table) -> list[Column]:
     for identity in found:
         j, *parts = identity.features
         has_levels = any(columns[k].is_category for k in identity.features)
-        if identity.formula is None or has_levels or not columns[j].is_undecided:
+        if has_levels or not columns[j].is_undecided:
             continue
         # An expression cannot write every name, and two formulas may go round in a circle.
         with suppress(ValueError):
-            rule = rules.Derived(columns[j].feature.name, identity.formula)
-            rule._declare(RuleFacts(schema))
+            name = columns[j].feature.name
+            own: list[Rule] = [rules.Derived(name, identity.formula)] if identity.formula else []
+            # Within a band, each row keeps its own distance from the formula.
+            own = own or [rules.Follows(name, identity.middle), rules.MaxStep(name, down=0, up=0)]
+            own[0]._declare(RuleFacts.of(schema))
             graphlib.TopologicalSorter(parts_of | {j: parts}).prepare()
             parts_of[j] = parts
-            columns[j].derived = rule
-            columns[j].reason = f"true of {math.floor(100 * identity.share)}% of the rows"
+            columns[j].derived = own
+            how = "true" if identity.formula else "nearly true"
+            columns[j].reason = f"{how} of {math.floor(100 * identity.share)}% of the rows"
     return [
         columns[j] for j in graphlib.TopologicalSorter(parts_of).static_order() if j in parts_of
     ]
@@ -181,16 +191,16 @@ def _freeze_copies(columns: list[Column]) -> None:
                     column.is_frozen = "it goes one for one with another column (a guess)"
 
 
-def _open(column: Column, merit: np.ndarray) -> None:
+def _open(column: Column, merit: np.ndarray, n_tried: int) -> None:
     """Give a column its direction and its limits, or else freeze it."""
     feature = column.feature
     tiers = feature.tiers if column.order is None else _tiers(feature, column.order)
     if feature.is_number:
-        _open_ordered(column, column.cells, merit)
+        _open_ordered(column, column.cells, merit, n_tried)
     elif tiers is not None:
         is_known = [not word_among(level, words.UNKNOWN) for level in feature.levels]
         readings = LevelTable(np.where(is_known, tiers, np.nan)).read(column.cells)
-        _open_ordered(column, readings, merit)
+        _open_ordered(column, readings, merit, n_tried)
     elif feature.kind == "group" or len(feature.levels) > _MOST_OPEN_LEVELS:
         column.is_frozen = "many levels with no order, or one-hot columns (a guess)"
     else:
@@ -205,13 +215,16 @@ def _open(column: Column, merit: np.ndarray) -> None:
 
 
 def _freeze_bystanders(columns: list[Column], merit: np.ndarray) -> None:
-    """Freeze each number whose weak relation to the target is all owed to the other numbers."""
+    """Freeze each number whose weak relation to the target turns round beside the other numbers.
+
+    One whose relation only fades stays open: a lever often works through other columns.
+    """
     numbers = [c for c in columns if c.is_undecided and c.feature.is_number]
     if len(numbers) > 1:
         trends = evidence.trends_beside_others(np.transpose([c.cells for c in numbers]), merit)
         for column, beside_others in zip(numbers, trends, strict=True):
-            if column.strength < _WEAK and np.sign(column.trend) * beside_others < 1:
-                column.is_frozen = "related to y only through other columns (a guess)"
+            if column.strength < _WEAK and np.sign(column.trend) * beside_others < -2:
+                column.is_frozen = "its relation to y turns round beside other columns (a guess)"
 
 
 def _tiers(feature: Feature, order: list[Any]) -> tuple[int, ...]:
@@ -220,9 +233,9 @@ def _tiers(feature: Feature, order: list[Any]) -> tuple[int, ...]:
     return tuple(tier_of[level] for level in feature.levels)
 
 
-def _open_ordered(column: Column, readings: np.ndarray, merit: np.ndarray) -> None:
+def _open_ordered(column: Column, readings: np.ndarray, merit: np.ndarray, n_tried: int) -> None:
     feature = column.feature
-    column.trend = trend = evidence.trend(readings, merit)
+    column.trend = trend = evidence.trend(readings, merit, n_tried)
     if not trend:
         return
     direction = rules.NonDecreasing if trend > 0 else rules.NonIncreasing
@@ -255,7 +268,7 @@ def _open_unordered(column: Column, merit: np.ndarray) -> None:
         feature.levels[int(code)] for code in better.sort_values("mean", ascending=False).index
     ]
     if len(feature.levels) > 2:  # of yes and no, either can be advised
-        advised = [level for level in advised if _can_be_advised(level)]
+        advised = [level for level in advised if _can_be_advised(level)][:_MOST_ADVISED]
     if not (advised and all(type(level) in (str, int) for level in advised)):
         column.is_frozen = "no level that goes with the target can be advised (a guess)"
     else:

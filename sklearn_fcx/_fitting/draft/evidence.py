@@ -16,6 +16,7 @@ from sklearn.isotonic import isotonic_regression
 from ..invariants.sample import MANY_VALUES
 
 _BY_CHANCE = 0.005  # a relation that chance gives more often than this is none
+_FALSE_IN_A_TABLE = 0.2  # how many columns chance alone may open, on average
 _WEAKEST = 0.03  # as a correlation; in a large table, even weaker ones are no chance
 _FEWEST_AT_LEVEL = 15
 _SMOOTH_SHARE = 0.7  # of what a column's values explain, a quantity explains this much smoothly
@@ -54,15 +55,19 @@ def _far_out(values: np.ndarray, counts: np.ndarray) -> list[float]:
     return []
 
 
-def trend(cells: np.ndarray, merit: np.ndarray) -> float:
-    """The rank correlation of a number or tier with `merit`; 0 if chance could explain it."""
+def trend(cells: np.ndarray, merit: np.ndarray, n_tried: int) -> float:
+    """The rank correlation of a number or tier with `merit`; 0 if chance could explain it.
+
+    The fewer columns are tried, the less often chance deceives, so the less evidence each needs.
+    """
     known = ~np.isnan(cells)
     cells, merit = cells[known], merit[known]
     if len(cells) < 3 or not np.ptp(cells) or not np.ptp(merit):
         return 0.0
     by_rank, by_value = stats.pearsonr(stats.rankdata(cells), merit), stats.pearsonr(cells, merit)
+    by_chance = np.clip(_FALSE_IN_A_TABLE / n_tried, _BY_CHANCE, 10 * _BY_CHANCE)
     agree = by_rank.statistic * by_value.statistic > 0
-    is_real = (min(by_rank.pvalue, by_value.pvalue) if agree else by_rank.pvalue) < _BY_CHANCE
+    is_real = (min(by_rank.pvalue, by_value.pvalue) if agree else by_rank.pvalue) < by_chance
     return float(by_rank.statistic) * bool(is_real and abs(by_rank.statistic) >= _WEAKEST)
 
 

@@ -29,7 +29,10 @@ def order_of(levels: Sequence[Any]) -> list[Any] | None:
 
 
 def _on_scale(levels: Sequence[str], scale: str) -> list[Any] | None:
-    """Each level's highest rung. "Very" takes it half a rung further from the middle."""
+    """Each level's highest rung, and then its first number, as "9th grade" has.
+
+    "Very" takes a level half a rung further from the middle, and "below" a little under its rung.
+    """
     rungs = scale.split()
     heights: list[Any] = []
     for level in levels:
@@ -37,7 +40,9 @@ def _on_scale(levels: Sequence[str], scale: str) -> list[Any] | None:
         if not places:
             return None
         outwards = math.copysign(0.5, places[-1] - (len(rungs) - 1) / 2)
-        heights.append(places[-1] + outwards * bool(word_among(level, words.STRONGER)))
+        height = places[-1] + outwards * bool(word_among(level, words.STRONGER))
+        number = _NUMBER.search(level)
+        heights.append((height, float(number[0].replace(",", "")) if number else 0, _side(level)))
     return heights
 
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
+from ..._problem.draft import Draft
 from ..._problem.rule import Rule
+from ..._results.call import as_source
 from ...constraints import Codes, Immutable
 from .deciding import Column
 
@@ -15,25 +16,12 @@ _NAMES_WIDTH = 72  # characters of names in one `Immutable`
 Line = tuple[list[Rule], str]  # with the reason
 
 
-@dataclass(frozen=True, repr=False, kw_only=True)
-class Draft:
-    """The parameters of these names. Its `str` is Python that assigns them."""
-
-    constraints: list[Rule]
-    ordinal_features: dict[Any, list[Any]]
-    categorical_features: list[Any]
-    _source: str
-
-    def __repr__(self) -> str:
-        return self._source
-
-
 def as_draft(columns: list[Column], heading: list[str]) -> Draft:
     sections: dict[str, list[tuple[list[Any], str]]] = {
         "Open, the columns that matter most first. A MaxStep is a guess at what one can manage.": [
             (c.rules, c.reason) for c in columns if c.is_undecided
         ],
-        "Worked out from other columns.": [([c.derived], c.reason) for c in columns if c.derived],
+        "Worked out from other columns.": [(c.derived, c.reason) for c in columns if c.derived],
         "Numbers that are no quantities.": [
             ([Codes(c.feature.name, list(map(int, c.codes)))], "far from the other values")
             for c in columns
@@ -48,7 +36,9 @@ def as_draft(columns: list[Column], heading: list[str]) -> Draft:
     rule_lines = []
     for title, lines in sections.items():
         rule_lines += [f"# {title}"] if lines else []
-        rule_lines += [f"{', '.join(map(_call, rules))},  # {reason}" for rules, reason in lines]
+        rule_lines += [
+            f"{', '.join(map(as_source, rules))},  # {reason}" for rules, reason in lines
+        ]
     order_lines = [
         f"{name!r}: {order!r},  # by its words or numbers" for name, order in ordinal.items()
     ]
@@ -84,13 +74,6 @@ def _frozen_lines(columns: list[Column]) -> Iterator[Line]:
                 line = []
             line.append(name)
         yield [Immutable(*line)], reason
-
-
-def _call(rule: Rule) -> str:
-    """Unlike a rule's repr, this is never cut short."""
-    positional, keywords = rule._arguments()
-    arguments = [*map(repr, positional), *(f"{name}={value!r}" for name, value in keywords.items())]
-    return f"{type(rule).__name__}({', '.join(arguments)})"
 
 
 def _assignment(name: str, brackets: str, lines: list[str]) -> list[str]:
