@@ -2,42 +2,46 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from .._core.common import common_values
 from .._core.density import MAX_ROWS, learn_density
 from .._core.features import without_codes
 from .._core.loss_settings import TERMS
 from .._core.shares import learn_shares
+from .._explaining.compiling import compiling
 from .._explaining.preparing import Prepared
 from .._explaining.request import ExplainSettings, FittedState, make_request, make_rules
 from .._expressions.per_row import PerRowReader
 from .._messages import listing
 from .._models.ask.asking import Model
 from .._models.ask.categories import categorical_columns
-from .._models.ask.profiling import profile_model
+from .._models.ask.profiling import profile_model, recognise_model
 from .._models.fingerprint import fingerprint
 from .._models.goals import make_goal
 from .._models.read.read import ReadModel, with_reading
 from .._models.retrained.models import set_up
 from .._models.retrained.retraining import refit, require_enough, require_like, usual_number
-from .._problem.facts import RuleFacts, distinct_combinations
-from .._problem.rule import Rule
+from .._models.watch import Watch
+from .._problem.draft import Draft
+from .._problem.facts import distinct_combinations
 from .._tables.forms import Form, read_training
 from .._tables.groups import DeclaredGroup
 from .._tables.made_up import made_up_rows
 from .._tables.numbers import learn_number
 from .._tables.schema import Schema, learn_schema
 from .._tables.table import Table
-from .._training.calibration import UNCALIBRATED, calibrate
 from .._training.causal import as_adjacency_frame, named_graph
 from .._training.settings import TrainingSettings
-from ..constraints import Codes, Follows, OneHot
+from ..constraints import Codes, OneHot, Passes
 from ..preprocessing import FCXPreprocessor
+from .draft.using import beside, for_schema, make_draft, with_features_of
+from .equations import learn_equations
 from .invariants.learning import learn_invariants
 from .sanity import check_ranges, warn_if_at_odds, warn_if_missing_fails, warn_if_probabilities
 from .ties import warn_if_tied
@@ -59,10 +63,46 @@ class FitResult:
     probe: pd.DataFrame  # a few rows, to recognise the model and the rules after loading
     probe_scores: np.ndarray
     prepared: Prepared
+    watch: Watch  # over every model that was read or asked
+    draft: Draft | None = None
+    features: dict[str, Any] = field(default_factory=dict)  # the parameters that a draft added to
 
     def sample(self) -> Table:
         """Some training rows, as far as they were kept."""
         return rebuilt_rows(Table(self.state.schema, self.probe), self.state.density.values)
+
+
+def watch_over(blackbox: Any, state: FittedState, prepared: Prepared) -> Watch:
+    retrained = state.retrained.estimators if state.retrained else []
+    return Watch([blackbox, *retrained, *(second.given for second in prepared.models)])
+
+
+def with_models_as_they_are(result: FitResult, blackbox: Any) -> FitResult:
+    """Set all the models up again, after one of them was fitted in place."""
+    state = result.state
+    sample = result.sample()
+    model = recognise_model(blackbox, state.model.profile, Table(state.schema, result.probe))
+    read: ReadModel | str = "it was fitted again, and may now use a date or an identifier"
+    if not state.schema.passive_columns:
+        model, read = with_reading(model, sample)
+    retrained = state.retrained
+    if retrained is not None:
+        retrained = set_up(retrained.estimators, model, read, sample)
+    reference = sample.frame.iloc[len(result.probe) :].head(len(state.reference_scores))
+    state = replace(
+        state,
+        model=model,
+        read=read,
+        retrained=retrained,
+        reference_scores=model.scores(reference) if len(reference) else state.reference_scores[:0],
+        fingerprint=fingerprint(model, result.probe),
+    )
+    prepared = Prepared(state.schema.columns, result.prepared.chosen)
+    for second in result.prepared.models:
+        prepared.models.append(second.as_it_is(sample))
+    probe_scores = model.scores(result.probe) if len(result.probe) else result.probe_scores
+    watch = watch_over(blackbox, state, prepared)
+    return replace(result, state=state, prepared=prepared, watch=watch, probe_scores=probe_scores)
 
 
 def rebuilt_rows(probe: Table, kept: np.ndarray) -> Table:
@@ -81,9 +121,18 @@ def fit(
     rng = training.rng
     frame, form = read_training(X)
     labels = _read_labels(y, len(frame))
-    prepared = Prepared()
+    prepared = Prepared(tuple(frame.columns))
     explaining = prepared.with_names(explaining, lambda: frame)
-    encoded = categorical_columns(blackbox, frame, form)
+    encoded = _columns_of_codes(blackbox, frame, form, explaining)
+    draft, features = training.draft, {}
+    if draft is not None:
+        if not isinstance(draft, Draft):
+            draft = make_draft(frame, form, labels, blackbox, explaining)
+        training = with_features_of(draft, training, frame.columns)
+        features = {n: getattr(training, n) for n in ("ordinal_features", "categorical_features")}
+        schema = _learn_schema(frame, encoded, training, explaining)
+        draft = for_schema(draft, schema)
+        explaining = replace(explaining, rules=beside(explaining.rules, draft, schema))
     table = Table(_learn_schema(frame, encoded, training, explaining), frame)
     trial = table.take(rng.permutation(len(table))[:_TRIAL_ROWS])
     model = profile_model(blackbox, form, trial, labels, explaining.target, rng.spawn(1)[0])
@@ -92,20 +141,27 @@ def fit(
     make_goal(model, explaining.target, explaining.threshold, explaining.headroom, per_row)
     explaining = prepared.with_models(explaining, form, lambda: trial)
     model, read = with_reading(model, trial)
-    state = _learn_table(table, model, read, explaining.rules, rng)
+    state, kept = _learn_table(
+        table, model, read, named_graph(training.causal_graph, table.schema), rng
+    )
 
     if explaining.invariants is None:
         state = replace(state, invariants=learn_invariants(table))
 
     # Retraining takes long, so all else is checked first.
     try:
+        state = replace(state, equations=learn_equations(state, explaining, table, trial))
         rules = make_rules(state, explaining)
         request = make_request(state, replace(explaining, robustness=None), rules, per_row)
     except ValueError as error:
         if named := [name for name in encoded if repr(name) in str(error)]:
-            error.add_note(f"The model takes {listing(named)} for a category, and so does fit.")
+            error.add_note(
+                f"The model takes {listing(named)} for a category, and so does fit. If it "
+                "is a quantity, give it feature_ranges."
+            )
         raise
-    preprocessor = make_preprocessor(table.schema, form, rules.facts.without_action())
+    unmoved = np.flatnonzero(~rules.facts.each("can_be_moved")).tolist()
+    preprocessor = make_preprocessor(table.schema, form, unmoved)
     check_ranges(table.schema, preprocessor._encoding)
     warn_if_missing_fails(request.rules, table)
     warn_if_probabilities(model, trial.frame)
@@ -113,25 +169,28 @@ def fit(
         has_threshold = explaining.threshold is not None
         warn_if_at_odds(model, trial.frame, labels[trial.positions], has_threshold)
 
-    if others := _retrained_models(blackbox, model, table, labels, training, explaining):
+    as_given = None if labels is None else np.asarray(y)
+    if others := _retrained_models(blackbox, model, table, as_given, training, explaining):
         are_clones = not isinstance(training.retrained, list)
-        retrained = set_up(others, model, read, trial, UNCALIBRATED, are_clones)
+        retrained = set_up(others, model, read, trial, are_clones)
         if are_clones:
-            require_like(model, retrained.judges, trial.frame)
+            require_like(model, retrained.models, trial.frame)
         state = replace(state, retrained=retrained)
     request = make_request(state, explaining, rules, per_row)
-    if state.retrained is not None:
-        calibrated = replace(state.retrained, calibration=calibrate(state, request, trial))
-        state = replace(state, retrained=calibrated)
+    with compiling(state, explaining, trial.frame):
+        state = replace(state, density=learn_density(table.schema.features, kept))
+        if training.max_epochs != 0:
+            from .._training.trainer import train_generator  # only training needs torch
     warn_if_tied(state, request, trial)
-    state = replace(state, seed=int(rng.integers(2**31)))
+    # A solver that reads the model needs the draws only for the few rows that it cannot settle.
+    is_auto = training.max_epochs is None and training.n_examples is None
+    is_brief = is_auto and request.refine and request.solver != "search"
+    state = replace(state, seed=int(rng.integers(2**31)), is_trained_briefly=is_brief)
 
     if training.max_epochs == 0:
         net = None
-        edges = named_graph(training.causal_graph, table.schema)
+        edges = state.edges
     else:
-        from .._training.trainer import train_generator  # only training needs torch
-
         net, proposer, edges = train_generator(training, state, request, table, preprocessor)
         state = replace(state, proposer=proposer)
     probe = trial.frame.head(_PROBE_ROWS).copy()
@@ -144,6 +203,9 @@ def fit(
         probe=probe,
         probe_scores=model.scores(probe),
         prepared=prepared,
+        watch=watch_over(blackbox, state, prepared),
+        draft=draft,
+        features=features,
     )
 
 
@@ -174,13 +236,28 @@ def _retrained_models(
     )
 
 
+def _columns_of_codes(
+    blackbox: Any, frame: pd.DataFrame, form: Form, explaining: ExplainSettings
+) -> list[Any]:
+    """Those that any model of the decision takes for categories, unless the user says otherwise."""
+    names = categorical_columns(blackbox, frame, form, explaining.target)
+    for part in (part for whole in explaining.rules for part in whole._parts()):
+        if isinstance(rule := getattr(part, "rule", part), Passes):
+            names += categorical_columns(rule.model, frame, form, rule.target)
+    ranges = explaining.feature_ranges
+    quantities = [rule.feature for rule in explaining.rules if isinstance(rule, Codes)]
+    quantities += list(ranges) if isinstance(ranges, Mapping) else []
+    return [name for name in names if name not in quantities]
+
+
 def _learn_schema(
     frame: pd.DataFrame, encoded: list[Any], training: TrainingSettings, explaining: ExplainSettings
 ) -> Schema:
     one_hot_rules = [rule for rule in explaining.rules if isinstance(rule, OneHot)]
     groups = [DeclaredGroup(rule.features, rule.allow_none) for rule in one_hot_rules]
+    apart = [names for rule in explaining.rules for names in rule._columns_apart()]
     schema = learn_schema(
-        frame, training.categorical_features, training.ordinal_features, groups, encoded
+        frame, training.categorical_features, training.ordinal_features, groups, encoded, apart
     )
     features = list(schema.features)
     for rule in (rule for rule in explaining.rules if isinstance(rule, Codes)):
@@ -193,27 +270,31 @@ def _learn_schema(
 
 
 def _learn_table(
-    table: Table, model: Model, read: ReadModel | str, rules: list[Rule], rng: np.random.Generator
-) -> FittedState:
-    """All of the state but the generator."""
+    table: Table, model: Model, read: ReadModel | str, edges: np.ndarray, rng: np.random.Generator
+) -> tuple[FittedState, np.ndarray]:
+    """All of the state but the generator and the density; and the rows to keep for the density.
+
+    The density needs compiled code, so one row stands in until the compiling has started.
+    """
     quantities = without_codes(table.schema.features, table.origin)
     distinct = np.flatnonzero(~pd.DataFrame(quantities).duplicated())
     kept = rng.permutation(distinct)[:MAX_ROWS]
-    facts = RuleFacts(table.schema)
-    learned = [rule for rule in rules if isinstance(rule, Follows) and rule._is_learned]
-    return FittedState(
+    state = FittedState(
         schema=table.schema,
         model=model,
         read=read,
         proposer=None,
-        density=learn_density(table.schema.features, quantities[kept]),
+        density=learn_density(table.schema.features, quantities[kept[:1]]),
         reference_scores=model.scores(table.frame.iloc[kept[:_SCORED_ROWS]]),
         combinations=distinct_combinations(table.schema, table.origin),
         shares=tuple(map(learn_shares, table.schema.features, quantities.T)),
-        slopes={(r.effect, *r.causes): r._learn(facts, quantities) for r in learned},
+        common=tuple(map(common_values, quantities.T)),
+        equations={},
+        edges=edges,
         seed=0,
         fingerprint=fingerprint(model, table.frame.head(_PROBE_ROWS)),
     )
+    return state, quantities[kept]
 
 
 def make_preprocessor(schema: Schema, form: Form, immutable: Sequence[int]) -> FCXPreprocessor:

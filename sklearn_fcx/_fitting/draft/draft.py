@@ -11,12 +11,14 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from ..._messages import brief, unknown
+from ..._problem.draft import Draft
 from ..._tables.forms import read_training
 from ..._tables.schema import learn_schema
+from ..._tables.selecting import as_entries
 from ..._tables.table import Table
 from ..invariants.sample import FEWEST_ROWS
 from .deciding import decide
-from .source import Draft, as_draft
+from .source import as_draft
 
 _MOST_ROWS = 20_000
 
@@ -40,9 +42,9 @@ def draft_rules(X: Any, y: Any, target: Any) -> Draft:
     Returns
     -------
     draft
-        It has ``constraints``, ``ordinal_features`` and ``categorical_features``, for the
-        explainer's parameters of those names. Its ``str`` is Python that assigns them, with the
-        reason for each line.
+        Pass it as the explainer's ``constraints``. It has ``constraints``, ``ordinal_features`` and
+        ``categorical_features``, for the explainer's parameters of those names. Its ``str`` is
+        Python that assigns them, with the reason for each line.
 
     Examples
     --------
@@ -54,6 +56,9 @@ def draft_rules(X: Any, y: Any, target: Any) -> Draft:
     [NonDecreasing('hours_per_week'), MaxStep('hours_per_week', up=16), Immutable('age')]
     """
     frame, _ = read_training(X)
+    # Python's own values, as the draft prints their reprs.
+    frame = frame.set_axis(pd.Index(as_entries(frame.columns), tupleize_cols=False), axis=1)
+    target = target.item() if isinstance(target, np.generic) else target
     for name in frame.columns.tolist():
         if not isinstance(name, str | int | tuple):
             raise TypeError(f"A draft cannot write the name {name!r}. Use X.rename(columns=str).")
