@@ -9,7 +9,7 @@ import pandas as pd
 
 from .. import constraints, costs
 from .._explaining.pricing import as_cost_dict
-from .._expressions.per_row import PerRowReader, Specification
+from .._expressions.per_row import PerRowReader, Specification, per_row_values
 from .._problem.rule import Rule
 from .._tables.table import Table
 from ..constraints._functions import FunctionRule, same_results
@@ -38,11 +38,11 @@ def as_record(item: Specification) -> Record:
 def _stored(argument: Any) -> Any:
     if isinstance(argument, Specification):
         return {"rule": as_record(argument)}
-    if isinstance(argument, dict) and any(map(callable, argument.values())):
+    if any(map(callable, per_row_values(argument))):
         return None
     if isinstance(argument, range):
         return list(argument)
-    return None if callable(argument) else argument
+    return argument
 
 
 def _nested(record: Record) -> list[Record]:
@@ -92,12 +92,9 @@ def function_outputs(item: Specification, probe: Table, feature: Any = None) -> 
         outputs.append(item._second.model.scores(probe.frame)[:, -1].tolist())
     elif isinstance(item, constraints.When):
         outputs += [output for rule in item.rules for output in function_outputs(rule, probe)]
-    elif isinstance(item, constraints.Action):
-        values = [*(item.shifts or {}).values(), *(item.sets or {}).values()]
-        outputs += [per_row.table(each, repr(item)).tolist() for each in filter(callable, values)]
     for name in item._per_row_arguments:
-        if callable(function := getattr(item, name)) and name != "data":
-            outputs.append(per_row.table(function, repr(item)).tolist())
+        functions = filter(callable, per_row_values(getattr(item, name)) if name != "data" else [])
+        outputs += [per_row.table(function, repr(item)).tolist() for function in functions]
     return outputs
 
 

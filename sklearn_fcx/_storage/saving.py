@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 import warnings
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,27 +20,28 @@ from .._core.shares import Shares
 from .._explaining.preparing import Prepared
 from .._explaining.pricing import as_cost_dict
 from .._explaining.request import FittedState
-from .._fitting.fitting import FitResult, make_preprocessor, rebuilt_rows
-from .._messages import brief, brief_error, warn
+from .._fitting.fitting import FitResult, make_preprocessor, rebuilt_rows, watch_over
+from .._messages import brief, brief_error, listing, warn
 from .._models.ask.asking import Model
 from .._models.ask.outputs import ModelProfile
 from .._models.ask.profiling import recognise_model
 from .._models.fingerprint import fingerprint
 from .._models.read.read import ReadModel, with_reading
 from .._models.retrained.models import set_up
+from .._problem.equations import Equation
 from .._problem.rule import Rule
 from .._problem.ruleset import as_rule_list
 from .._tables.made_up import anonymous, made_up_rows
+from .._tables.schema import Schema
 from .._tables.table import Table
-from .._training.calibration import UNCALIBRATED
 from .codec import decode, encode
 from .files import write_atomically
 from .migrations import upgrade
 from .rules import as_record, built, cost_outputs, restore_costs, restore_rules, rule_outputs
-from .without_rows import without_rows
+from .without_rows import coarse_menu, without_rows
 
 FORMAT = "sklearn_fcx.explainer"
-VERSION = 4
+VERSION = 5
 _PASSED_AGAIN = ("blackbox", "constraints", "costs")
 _A_LIST = "a list"  # in place of the models
 _MADE_UP_ROWS = 50
@@ -53,15 +54,18 @@ def save(
     """`params` are the estimator's, which `load` gives back."""
     state = result.state
     rules = as_rule_list(params["constraints"])
-    schema, form, rows = anonymous(state.schema, state.model.profile.form, result.probe)
+    with_rows &= state.has_rows
+    form = state.model.profile.form
+    if not with_rows:
+        state = _summary_of(result, params)
+        form = form.without_enums(_columns_with_fewer_levels(result.state.schema, state.schema))
+    schema, form, rows = anonymous(state.schema, form, result.probe)
     model = replace(state.model, schema=schema, profile=replace(state.model.profile, form=form))
     probe = Table(schema, rows)
     probe_scores = result.probe_scores
-    with_rows &= state.has_rows
     if not with_rows:
-        invariants = params["invariants"] if isinstance(params["invariants"], list) else []
-        state = without_rows(state, [*rules, *invariants])
         probe = made_up_rows(schema, rows, _MADE_UP_ROWS if len(rows) else 0)
+        _require_same_scores(result.state.model, model, probe)
     if len(probe) and (schema.passive_columns or not with_rows):
         probe, probe_scores = _usable_probe(probe, model, rules, params["costs"])
     network = None
@@ -70,6 +74,8 @@ def save(
         from .._training.stored_network import stored_network
 
         network, network_arrays = stored_network(result.net.module_, state.proposer)
+        if not with_rows and (menu := result.net.module_._menu) is not None:
+            network_arrays["menu.value"] = coarse_menu(menu, result.state).value
     # These keys, like those of `arrays`, are the format's own words, and never change.
     document = {
         "params": _plain_params(params),
@@ -77,13 +83,15 @@ def save(
         "rule_outputs": rule_outputs(rules, probe),
         "costs": {name: as_record(cost) for name, cost in as_cost_dict(params["costs"]).items()},
         "cost_outputs": cost_outputs(params["costs"], probe),
-        "slopes": state.slopes,
+        "equations": {key: asdict(equation) for key, equation in state.equations.items()},
+        "limits_whole_change": state.limits_whole_change,
         "invariants": None if state.invariants is None else list(map(as_record, state.invariants)),
         "schema": schema,
         "protocol": model.profile,
         "was_read": isinstance(state.read, ReadModel),
         "immutable": result.preprocessor._encoding.immutable,
         "network": network,
+        "is_trained_briefly": state.is_trained_briefly,
         "seed": state.seed,
         "n_retrained": len(state.retrained.estimators) if state.retrained else 0,
         "history": result.history,
@@ -92,6 +100,7 @@ def save(
         if with_rows
         else probe.frame.iloc[:, schema.passive_columns].to_dict("list"),
         "identity": state.identity,
+        "is_summary": state.common is None,
     }
     arrays = {
         "document": np.frombuffer(_readable_json(document), np.uint8),
@@ -99,14 +108,51 @@ def save(
         "reference_scores": state.reference_scores,
         "combinations": state.combinations,
         "causal_graph": result.causal_graph.to_numpy(),
+        "edges": state.edges,
         "probe_scores": probe_scores,
-        "calibration": state.retrained.calibration if state.retrained else UNCALIBRATED,
         **{f"shares.{j}": np.array([s.points, s.shares]) for j, s in enumerate(state.shares)},
+        **{f"common.{j}": values for j, values in enumerate(state.common or ())},
         **{f"density.{name}": getattr(state.density, name) for name in _DENSITY},
     }
     arrays = {name: np.array(array, order="C") for name, array in arrays.items()}
     header = {"format": FORMAT, "version": str(VERSION), "sha256": _digest(arrays)}
     write_atomically(path, safetensors.numpy.save(arrays, header))
+
+
+def _summary_of(result: FitResult, params: dict[str, Any]) -> FittedState:
+    invariants = params["invariants"] if isinstance(params["invariants"], list) else []
+    rules = [*as_rule_list(params["constraints"]), *invariants]
+    costs = as_cost_dict(params["costs"]).values()
+    given = [
+        list(map(as_record, [*rules, *costs])),
+        params["ordinal_features"],
+        params["threshold"],
+    ]
+    frozen = list(result.preprocessor._encoding.immutable)
+    return without_rows(result.state, rules, frozen, repr(given))
+
+
+def _columns_with_fewer_levels(whole: Schema, summary: Schema) -> list[int]:
+    pairs = zip(whole.features, summary.features, strict=True)
+    return [old.columns[0] for old, new in pairs if old.levels != new.levels]
+
+
+def _require_same_scores(whole: Model, summary: Model, probe: Table) -> None:
+    """Some models read a categorical column by its codes, which move if a category goes."""
+    dtypes = {}
+    for c in _columns_with_fewer_levels(whole.schema, summary.schema):
+        dtypes[whole.schema.columns[c]] = whole.schema.dtypes[c]
+    if not dtypes or not len(probe):
+        return
+    try:
+        expected = whole.scores(probe.frame.astype(dtypes))
+    except (RuntimeError, ValueError):  # it takes only real identifiers
+        return
+    if whole.profile.repeatable and not np.allclose(summary.scores(probe.frame), expected):
+        raise ValueError(
+            f"Some levels of {listing(dtypes)} are so rare that they could point to a person, and "
+            "the model needs them in the dtype. Merge rare levels, or save with rows=True."
+        )
 
 
 def _usable_probe(
@@ -157,7 +203,7 @@ def load(
     else:
         probe = Table(schema, document["probe"])
     sample = rebuilt_rows(probe, arrays["density.values"])
-    prepared = Prepared()
+    prepared = Prepared(schema.columns)
     given = prepared.named(as_rule_list(constraints), lambda: sample.frame)
     given = prepared.set_up(given, document["protocol"].form, lambda: sample)
     rules = restore_rules(document["rules"], document["rule_outputs"], given, probe)
@@ -174,6 +220,7 @@ def load(
         from .._training.stored_network import loaded_network
 
         net, proposer = loaded_network(document["network"], arrays, preprocessor)
+    features = range(len(schema.features))
     density = {name: arrays[f"density.{name}"] for name in _DENSITY}
     state = FittedState(
         schema=schema,
@@ -183,13 +230,17 @@ def load(
         density=Density(schema.features, **density),
         reference_scores=arrays["reference_scores"],
         combinations=arrays["combinations"],
-        shares=tuple(Shares(*arrays[f"shares.{j}"]) for j in range(len(schema.features))),
-        slopes=document["slopes"],
+        shares=tuple(Shares(*arrays[f"shares.{j}"]) for j in features),
+        common=None if document["is_summary"] else tuple(arrays[f"common.{j}"] for j in features),
+        equations={key: Equation(**fields) for key, fields in document["equations"].items()},
+        limits_whole_change=document["limits_whole_change"],
+        edges=arrays["edges"],
+        is_trained_briefly=document["is_trained_briefly"],
         seed=document["seed"],
         fingerprint=fingerprint(model, probe.frame),
         identity=document["identity"],
         invariants=_rules_of(document["invariants"]),
-        retrained=set_up(others, model, read, sample, arrays["calibration"]) if others else None,
+        retrained=set_up(others, model, read, sample) if others else None,
     )
     names = list(schema.columns)
     result = FitResult(
@@ -201,6 +252,7 @@ def load(
         probe=probe.frame,
         probe_scores=arrays["probe_scores"],
         prepared=prepared,
+        watch=watch_over(blackbox, state, prepared),
     )
     params = document["params"] | {"constraints": rules or None, "costs": costs or None}
     params["invariants"] = _rules_of(params["invariants"])
