@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # The workers share the cores, so each gets one thread.
-PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 CORE := $(addprefix tests/,test_sklearn.py test_preprocessing.py tables constraints results storage/test_saving.py)
 
 .PHONY: demo test test-oldest lint docs benchmark
