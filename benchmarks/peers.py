@@ -50,8 +50,8 @@ def timed(explainer, rows):
 def compare(name, task, explainer):
     rows = task.rejected[:200]
     runs = {peer: run_peer(peer, task, explainer, rows[:n]) for peer, n in N_ROWS.items()}
-    runs["ours, `refine=False`"] = timed(explainer.set_params(refine=False), rows)
-    runs["**ours**"] = ours, _ = timed(explainer.set_params(refine=True), rows)
+    runs["ours, `refine=False`"] = timed(task.explainer(refine=False), rows)
+    runs["**ours**"] = ours, _ = timed(explainer, rows)
     for method, (answers, seconds) in runs.items():
         n_rows = len(answers)
         result = evaluate(explainer, rows[:n_rows], answers)

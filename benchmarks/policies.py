@@ -63,9 +63,11 @@ def under_policies():
         explanation = explainer.explain(rows, **options)
         seconds = time.perf_counter() - fitted
         n_proved = explanation.details["optimal"].sum() + explanation.status.eq("impossible").sum()
+        n_options = explanation.details.groupby("position").size()
         yield {
             "policy": job,
             "found": f"{explanation.status.eq('found').mean():.2f}",
+            "options a person": f"{n_options.mean():.1f}",
             "proved": f"{n_proved / len(rows):.2f}",
             "seconds to fit": f"{fitted - start:.1f}",
             "ms a row": f"{1000 * seconds / len(rows):.1f}",

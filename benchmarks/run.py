@@ -5,6 +5,8 @@ import sys
 import pandas as pd
 
 from .beside_ocean import beside_ocean
+from .causes import in_a_world
+from .growth import with_larger_jobs
 from .peers import compare
 from .policies import under_policies
 from .report import publish
@@ -22,7 +24,12 @@ STUDIES = {
     "fit": fitting,
     "retraining": survival,
 }
-WITH_OWN_TABLES = {"policies": under_policies, "wide": on_wide_tables}
+WITH_OWN_TABLES = {
+    "policies": under_policies,
+    "causes": in_a_world,
+    "wide": on_wide_tables,
+    "growth": with_larger_jobs,
+}
 
 
 def main():

@@ -35,7 +35,7 @@ def counted(explainer, rows, with_generator=True):
 def generator_ablation(name, task, explainer):
     """For each budget, also the model rows that the search alone needs to cost as little."""
     rows = task.rejected[:100]
-    asking = with_params(explainer, solver="search")
+    asking = task.explainer(solver="search")
     alone = [counted(with_params(asking, max_evaluations=n), rows, False) for n in BUDGETS]
     for budget in (40, 200, "auto"):
         costs, spent = counted(with_params(asking, max_evaluations=budget), rows)
@@ -59,7 +59,7 @@ def generator_ablation(name, task, explainer):
 def survival(name, task, explainer):
     samples = [np.random.default_rng(seed).choice(len(task.X), len(task.X)) for seed in range(10)]
     models = [clone(task.model).fit(task.X.iloc[at], task.y.iloc[at]) for at in samples]
-    robust = task.explainer(robustness=0.9, max_epochs=1)
+    robust = task.explainer(robustness=0.9)
 
     def measured(each):
         explanation = each.explain(task.rejected[:100])

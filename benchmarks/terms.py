@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
 from sklearn_fcx._training.raw_draws import raw_draws
+from sklearn_fcx.constraints import Follows
 
 from .report import publish
 from .tasks import Task, load_task
@@ -33,7 +34,7 @@ def linked_task():
 
 
 def draw(task, **params):
-    call = task.explainer(**params)._task(task.rejected[:400])
+    call = task.explainer(refine=False, **params)._task(task.rejected[:400])
     return raw_draws(call, 8, 400), call.bind()
 
 
@@ -50,7 +51,9 @@ def plausibility(task, **params):
 
 def following(task, **params):
     """The share of moves in which the effect goes at least half as far as the data implies."""
-    draws, chunk = draw(task, causal_graph=[("cause", "effect")], **params)
+    # With an equation of our own that does nothing, the edge only shapes the generator.
+    rules = [Follows("effect", {"cause": 0})]
+    draws, chunk = draw(task, causal_graph=[("cause", "effect")], constraints=rules, **params)
     cause, effect, _ = (draws.values - chunk.table.origin[draws.sources]).T
     return {"causal": np.mean(effect[cause > 0] <= -0.45 * cause[cause > 0])}
 
