@@ -100,7 +100,7 @@ columns = [name for name in LABELS if name in credit.data]
 X, applicants, y, _ = train_test_split(credit.data[columns], credit.target, random_state=0)
 model = make_pipeline(FCXPreprocessor(), LogisticRegression(max_iter=1000)).fit(X, y)
 explainer = FCXCounterfactualExplainer(
-    target="good", threshold=0.7, constraints=POLICY, robustness=0.9, max_epochs=0, random_state=0
+    target="good", threshold=0.7, constraints=POLICY, robustness=0.9, random_state=0
 ).fit(X, y, model)
 
 explanation = explainer.explain(applicants.head(50), n_counterfactuals=3, min_survival=0.9)

@@ -61,7 +61,6 @@ explainer = FCXCounterfactualExplainer(
     threshold="0.7 if amount > 4000 else 0.6",
     constraints=policy,
     plausibility=None,
-    max_epochs=0,
 ).fit(past, y[:700], model)
 
 with TemporaryDirectory() as folder:

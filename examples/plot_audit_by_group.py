@@ -28,7 +28,6 @@ explainer = FCXCounterfactualExplainer(
     target=1,
     constraints=rules,
     ordinal_features=adult.ordinal_features,
-    max_epochs=8,
     random_state=0,
 ).fit(X, y, model)
 

@@ -28,9 +28,9 @@ rules = [
     Step("amount", 100),
     Allowed("other_debtors", ["guarantor"]),
 ]
-explainer = FCXCounterfactualExplainer(
-    target="good", constraints=rules, max_epochs=10, random_state=0
-).fit(X, y, model)
+explainer = FCXCounterfactualExplainer(target="good", constraints=rules, random_state=0).fit(
+    X, y, model
+)
 
 offers = common_actions(explainer, X, n_actions=3).apply(X_new)
 print(offers.describe())

@@ -63,7 +63,7 @@ policy = [
     Require("amount / duration_months <= 500").named("Affordability"),
 ]
 explainer = FCXCounterfactualExplainer(
-    target="good", threshold=0.7, constraints=policy, max_epochs=0, random_state=0
+    target="good", threshold=0.7, constraints=policy, random_state=0
 ).fit(X, y, model)
 
 declined = applicants[model.predict_proba(applicants)[:, 1] < 0.7].head(20)

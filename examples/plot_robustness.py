@@ -24,7 +24,6 @@ explainer = FCXCounterfactualExplainer(
     robustness=0.9,
     constraints=credit.constraints,
     ordinal_features=credit.ordinal_features,
-    max_epochs=10,
     random_state=0,
 ).fit(X, y, model)
 

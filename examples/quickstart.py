@@ -12,7 +12,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 
 from sklearn_fcx import FCXCounterfactualExplainer, FCXPreprocessor
-from sklearn_fcx.constraints import Immutable, Range
+from sklearn_fcx.constraints import Immutable, NonIncreasing, Range
 from sklearn_fcx.datasets import load_german_credit
 from sklearn_fcx.inspection import Report, draft_rules
 
@@ -27,11 +27,10 @@ print(draft, end="\n\n")
 # A draft is a start. We know more: nobody buys a house to get a small loan, or chooses how long
 # they have had their job, and our shortest loan is for six months.
 ours = [Immutable("property", "housing", "employed"), Range("duration_months", low=6)]
+ours += [NonIncreasing("duration_months")]  # a column that we name gets none of the draft's rules
 explainer = FCXCounterfactualExplainer(
     target="good",
-    constraints=draft.constraints + ours,
-    ordinal_features=draft.ordinal_features,
-    categorical_features=draft.categorical_features,
+    constraints=[draft, *ours],
     random_state=0,
     verbose=1,
 ).fit(X, y, model)

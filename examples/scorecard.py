@@ -28,7 +28,7 @@ rules = [
     Step("amount", 100),
 ]
 explainer = FCXCounterfactualExplainer(
-    target=(CUT_OFF, None), constraints=rules, plausibility=None, max_epochs=0
+    target=(CUT_OFF, None), constraints=rules, plausibility=None
 ).fit(X, blackbox=scorecard.score)
 
 explanation = explainer.explain(X[scorecard.score(X) < CUT_OFF])
