@@ -5,10 +5,14 @@ The equation starts as a straight line in each cause. Two kinds of terms may be 
 1. For one cause, five bends at its quantiles, with a straight stretch between each two.
 2. For one pair of causes, their product.
 
-Cross-validation gives the likelihood of each held-out row, and an addition stays only if it raises
-that by more than a standard error. This is done for the effect and, if that is always positive, for
-its logarithm, where a person's residual is a factor and not a sum. The logarithm must win by the
-same test. The result is written as an expression.
+A stretch has few rows, so its slope is noisy, and the cheapest answer would seek out the stretches
+that are too steep by chance. The curve is therefore stiff, as a smoothing spline is: a change of
+slope between two stretches is penalised.
+
+Cross-validation gives the likelihood of each held-out row. That chooses the stiffness, and an
+addition stays only if it raises the likelihood by more than a standard error. This is done for the
+effect and, if that is always positive, for its logarithm, where a person's residual is a factor and
+not a sum. The logarithm must win by the same test. The result is written as an expression.
 """
 
 from __future__ import annotations
@@ -28,6 +32,7 @@ from .columns import RuleColumn
 LEARNED_TOLERANCE = 0.2
 _N_FOLDS = 5
 _BENDS = np.arange(1, 6) / 6
+_STIFFNESSES = (0, 1, 3, 10, 30, 100)  # each weighs as much as that many rows
 _ROWS_A_TERM = 10  # a form with fewer is not tried, and a level with fewer gets no term
 _MOST_ROWS = 20_000  # to choose a form and to fit a curve; more would add nothing but time
 _DIGITS = 4  # of a coefficient
@@ -50,6 +55,7 @@ class Equation:
 class _Term(NamedTuple):
     text: str | None  # None if no expression can say it
     values: np.ndarray
+    stiffness: float = 0.0  # the penalty on the squared gap to the coefficient of the term before
 
 
 @dataclass(frozen=True)
@@ -120,11 +126,13 @@ def _curved_forms(causes: list[RuleColumn], values: np.ndarray, y: np.ndarray) -
         return
     for is_factor in (False, True) if y.min() > 0 else (False,):
         form = first = _cross_validated(straight, y, is_factor)
-        for replaced, added in _additions(causes, lines):
-            terms = [term for term in form.terms if term is not replaced] + added
-            if _is_usable(terms, y) and (richer := _cross_validated(terms, y, is_factor)).beats(
-                form
-            ):
+        for replaced, variants in _additions(causes, lines):
+            kept = [term for term in form.terms if term is not replaced]
+            if not _is_usable(kept + variants[0], y):
+                continue
+            tried = (_cross_validated(kept + added, y, is_factor) for added in variants)
+            richer = max(tried, key=lambda each: each.likelihood.sum())
+            if richer.beats(form):
                 form = richer
         if is_factor or form is not first:
             yield form
@@ -132,14 +140,14 @@ def _curved_forms(causes: list[RuleColumn], values: np.ndarray, y: np.ndarray) -
 
 def _additions(
     causes: list[RuleColumn], lines: list[list[_Term]]
-) -> Iterator[tuple[_Term | None, list[_Term]]]:
-    """Each addition's terms, after the term that they take the place of."""
+) -> Iterator[tuple[_Term | None, list[list[_Term]]]]:
+    """For each addition: the term that it takes the place of, and its terms at each stiffness."""
     for cause, line in zip(causes, lines, strict=True):
         if cause.feature.is_number:
-            yield line[0], _bent(line[0])
+            yield line[0], [_bent(line[0], stiffness) for stiffness in _STIFFNESSES]
     single = [_centred(line[0]) for line in lines if len(line) == 1]
     for a, b in combinations(single, 2):
-        yield None, [_Term(f"{a.text} * {b.text}", a.values * b.values)]
+        yield None, [[_Term(f"{a.text} * {b.text}", a.values * b.values)]]
 
 
 def _is_usable(terms: list[_Term], y: np.ndarray) -> bool:
@@ -164,15 +172,15 @@ def _line(cause: RuleColumn, values: np.ndarray) -> Iterator[_Term]:
         yield _Term(text, 1.0 * (values[:, cause.index] == code))
 
 
-def _bent(line: _Term) -> list[_Term]:
+def _bent(line: _Term, stiffness: float) -> list[_Term]:
     """A number's stretches between its bends. The coefficient of each is the slope there."""
-    name, x = line
+    name, x = line.text, line.values
     bends = np.unique([_round(bend, x) for bend in np.quantile(x, _BENDS)])
-    terms = []
+    terms: list[_Term] = []
     for low, high in pairwise([-np.inf, *bends[(x.min() < bends) & (bends < x.max())], np.inf]):
         text = name if low == -np.inf else f"max({name}, {written_value(low)})"
         text = text if high == np.inf else f"min({text}, {written_value(high)})"
-        terms.append(_Term(text, x.clip(low, high)))
+        terms.append(_Term(text, x.clip(low, high), stiffness * x.var() if terms else 0.0))
     return terms
 
 
@@ -195,19 +203,31 @@ def _least_squares(design: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.linalg.lstsq(standardised, y - y.mean(), rcond=None)[0] / spread
 
 
+def _standardised(terms: list[_Term], n_rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The design matrix, with the intercept first; its penalty matrix; and each column's spread."""
+    design = np.array([np.ones(n_rows), *(term.values for term in terms)]).T
+    design[:, 1:] -= design[:, 1:].mean(0)
+    spread = np.where(design.std(0) > 0, design.std(0), 1)
+    # Each line takes a term's coefficient less that of the one before it, in the data's own units.
+    gaps = np.diff(np.diag(1 / spread), axis=0)
+    stiffness = np.array([term.stiffness for term in terms])[:, None]
+    return design / spread, gaps.T @ (stiffness * gaps), spread
+
+
+def _solved(gram: np.ndarray, moments: np.ndarray) -> np.ndarray:
+    return np.linalg.lstsq(gram, moments, rcond=1e-10)[0]
+
+
 def _cross_validated(terms: list[_Term], y: np.ndarray, is_factor: bool) -> _Form:
     target = np.log(y) if is_factor else y
-    design = np.array([np.ones(len(y)), *(term.values for term in terms)]).T
-    design[:, 1:] -= design[:, 1:].mean(0)
-    design[:, 1:] /= np.where(design[:, 1:].std(0) > 0, design[:, 1:].std(0), 1)
+    design, penalty, _ = _standardised(terms, len(y))
     # A fit to all rows but a fold needs only the sums of all rows, less those of that fold.
-    gram, moments = design.T @ design, design.T @ target
+    gram, moments = design.T @ design + penalty, design.T @ target
     predicted = np.zeros(len(y))
     for first, stop in pairwise(np.linspace(0, len(y), _N_FOLDS + 1, dtype=int)):
         fold = slice(first, stop)
         own = design[fold]
-        rest = gram - own.T @ own, moments - own.T @ target[fold]
-        predicted[fold] = own @ np.linalg.lstsq(*rest, rcond=1e-10)[0]
+        predicted[fold] = own @ _solved(gram - own.T @ own, moments - own.T @ target[fold])
 
     squares = (target - predicted) ** 2
     variance = max(squares.mean(), 1e-18 * (target.var() or 1))  # an exact fit has no residual
@@ -218,8 +238,9 @@ def _cross_validated(terms: list[_Term], y: np.ndarray, is_factor: bool) -> _For
 
 
 def _fitted_text(form: _Form, y: np.ndarray) -> str:
-    design = np.column_stack([term.values for term in form.terms])
-    coefficients = _least_squares(design, np.log(y) if form.is_factor else y)
+    target = np.log(y) if form.is_factor else y
+    design, penalty, spread = _standardised(form.terms, len(y))
+    coefficients = (_solved(design.T @ design + penalty, design.T @ target) / spread)[1:]
     text = ""
     for coefficient, term in zip(coefficients.tolist(), form.terms, strict=True):
         text += f" {'-' if coefficient < 0 else '+'} {abs(coefficient):.{_DIGITS}g} * {term.text}"

@@ -81,6 +81,22 @@ def test_a_learned_equation_moves_people_as_their_world_would(name, tmp_path):
     assert loaded.effects_ == explainer.effects_
 
 
+def test_noise_makes_no_stretch_of_a_gentle_curve_much_too_steep():
+    overstated = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        X = pd.DataFrame({"a": rng.uniform(0, 10, 500).round(2)})
+        X["y"] = (20 * np.tanh(X["a"] / 8) - 30 + rng.normal(0, 2, 500)).round(2)
+        explainer = fitted(X, at_least(lambda X: X["y"], 0), c.Follows("y", ["a"]))
+        starts = np.arange(9.0)
+        task = explainer._task(pd.DataFrame({"a": starts, "y": -20.0}))
+        plans = task.table.origin + np.array([1, 0])
+        rises = task.bind().rules.outcomes(plans, np.arange(9))[:, 1] + 20
+        true_rises = 20 * np.diff(np.tanh(np.arange(10) / 8))
+        overstated.append((rises / true_rises).max() - 1)
+    assert np.mean(overstated) < 0.2, "the default tolerance should cover the steepest stretch"
+
+
 def test_a_rare_level_of_a_cause_stays_out_of_a_file_without_rows(tmp_path):
     X = planted(WORLDS["straight"], 300)
     X.loc[0, "job"] = "astronaut"
