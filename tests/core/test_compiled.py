@@ -57,28 +57,32 @@ def test_a_later_process_finds_the_machine_code(tmp_path):
 
 
 AFTER_FIT = """
-import gc
+import gc, sys
 from numba.core.dispatcher import Dispatcher
+from sklearn.linear_model import LogisticRegression
 from sklearn_fcx.constraints import Action, Mutable
-from tests.helpers import boost, fit, make_loans
+from sklearn_fcx._solvers.boxes.branching import solve_lines
+from tests.helpers import boost, encoded, fit, make_loans
 
 def n_compiled():
     return sum(len(each.signatures) for each in gc.get_objects() if type(each) in KINDS)
 
 KINDS = set(Dispatcher.__subclasses__())
 X, y = make_loans()
-explainer = fit(X, boost(X, y), target="good", max_epochs=0, plausibility=0.95)
+model = boost(X, y) if sys.argv[1] == "boost" else encoded(LogisticRegression()).fit(X, y)
+explainer = fit(X, model, target="good", max_epochs=0, plausibility=0.95)
 after_fit = n_compiled()
 explainer.explain(X.head(50), n_counterfactuals=3, annotate=True)
 explainer.explain(X.head(50), constraints=[Mutable("age")])
 explainer.explain(X.head(50), constraints=[Action("earn", shifts={"income": 5})])
-print(after_fit > 5, n_compiled() - after_fit)
+print(after_fit > 5, n_compiled() - after_fit, "Trees(" in str(solve_lines.signatures))
 """
 
 
-def test_no_call_after_fit_compiles_anything():
-    printed = subprocess.check_output([sys.executable, "-c", AFTER_FIT], cwd=ROOT)
-    assert printed.split() == [b"True", b"0"]
+@pytest.mark.parametrize(("model", "walks_trees"), [("boost", b"True"), ("linear", b"False")])
+def test_fit_compiles_what_its_model_needs_and_no_later_call_compiles(model, walks_trees):
+    printed = subprocess.check_output([sys.executable, "-c", AFTER_FIT, model], cwd=ROOT)
+    assert printed.split() == [b"True", b"0", walks_trees]
 
 
 KERNEL = """

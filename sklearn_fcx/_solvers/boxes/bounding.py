@@ -36,7 +36,7 @@ _BRANCHES_A_LEAF = 20  # of a second model, most of which a walk skips
 def bound_box(
     state: Any,
     space: Space,
-    trees: Trees,
+    trees: Trees | None,
     lists: Lists,
     sums: Sums,
     rules: RowProgram,
@@ -68,44 +68,38 @@ def bound_box(
         state.rise = rise_of_cutoff(state, rules)
     _put_in_force(space, sums, rules, room, changes_left, state.rise)
     parent, box = scratch.path[depth - 1], scratch.path[depth]
-    box.first = parent.stop
-    box.stop = filter_leaves(
-        trees, space, lists, depth - 1, parent.first, parent.stop, changed, room, changes_left
-    )
+    box.first = box.stop = parent.stop
+    if trees is not None:
+        box.stop = filter_leaves(
+            trees, space, lists, depth - 1, parent.first, parent.stop, changed, room, changes_left
+        )
     state.work_left -= parent.stop - parent.first
     if box.stop == NOTHING:
         return False
 
     # The reading says nothing about a defined cell outside its domain.
     state.is_unread = pull_where_unread(space, rules)
-    if not (
-        state.is_unread or _may_reach_goal(state, space, lists, aim, scratch.shares, box, depth)
-    ):
-        return False
+    if not state.is_unread:
+        state.goal, state.shortfall = hardest_goal(
+            lists, aim, lists.settled[depth], box, state.rise, 0.0
+        )
+        if state.shortfall == np.inf:
+            return False
+        if trees is not None and not _may_make_up(state, space, lists, scratch.shares, box):
+            return False
     if not state.has_counts:
         return True
     for j in range(len(futures.pools.pulls)):
         futures.pools.pulls[j] = 0.0
     evaluate(rules.program, state.row, np.int64(STORIES), rules.values)
-    return may_meet_counts(state, futures, rules.values, depth)
+    return may_meet_counts(state, trees, futures, rules.values, depth)
 
 
 @helper
-def _may_reach_goal(
-    state: Any,
-    space: Space,
-    lists: Lists,
-    aim: Aim,
-    shares: np.ndarray,
-    box: Any,
-    depth: int,
-) -> bool:
-    """Whether the leaves that the room can pay for may add up to the goal."""
-    state.goal, state.shortfall = hardest_goal(
-        lists, aim, lists.settled[depth], box, state.rise, 0.0
-    )
-    if not 0 < state.shortfall < np.inf:
-        return bool(state.shortfall <= 0)
+def _may_make_up(state: Any, space: Space, lists: Lists, shares: np.ndarray, box: Any) -> bool:
+    """Whether the leaves that the room can pay for may add up to the shortfall."""
+    if state.shortfall <= 0:
+        return True
     most = shared_gain(space, lists, shares, box.first, box.stop, state.goal, state.room)
     return bool(most * (1 + 1e-12) >= state.shortfall)
 

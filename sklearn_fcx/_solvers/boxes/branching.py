@@ -62,7 +62,7 @@ def halves_at(n_dimensions: int, depth: int) -> int:
 def solve_lines(
     states: np.ndarray,
     spaces: Space,
-    trees: Trees,
+    trees: Trees | None,
     lists: Lists,
     all_sums: Sums,
     all_rules: RowProgram,
@@ -73,7 +73,9 @@ def solve_lines(
     kept: np.ndarray,
 ) -> None:
     """Fill `kept`, (n_lines, N_KEPT, n_dimensions), with the best points, and set the lower bounds.
-    The plural arguments have a first axis, by line or by row, where the lines differ.
+
+    The plural arguments have a first axis, by line or by row, where the lines differ. `trees` is
+    None for an additive model. numba then compiles none of the code for leaves.
     """
     for place, line in enumerate(lines):
         state = states[line]
@@ -95,7 +97,7 @@ def solve_lines(
 def _solve_line(
     state: Any,
     space: Space,
-    trees: Trees,
+    trees: Trees | None,
     lists: Lists,
     sums: Sums,
     rules: RowProgram,
@@ -131,7 +133,7 @@ def _solve_line(
 def _search(
     state: Any,
     space: Space,
-    trees: Trees,
+    trees: Trees | None,
     lists: Lists,
     sums: Sums,
     rules: RowProgram,
@@ -146,7 +148,11 @@ def _search(
     state.version += 1
     follow_box(space, rules, state.best, rules.program.max_changes[state.row], state.version)
     n_sets = halves_at(n_dimensions, DEEPEST)
-    n_leaves = list_leaves(trees, aim.weights, space, lists, scratch.pending, n_sets, state.best)
+    n_leaves = 0
+    if trees is not None:
+        n_leaves = list_leaves(
+            trees, aim.weights, space, lists, scratch.pending, n_sets, state.best
+        )
     state.work_left -= n_leaves
     path[0].first = 0
     path[0].stop = n_leaves

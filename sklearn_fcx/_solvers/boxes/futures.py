@@ -18,7 +18,7 @@ from ..._core.margins import margin_of, on_raw_scale
 from ..._core.program import NO_CONDITION, first_at_least
 from ..._core.reading import RawGoals, Reading, term
 from .cutting import HIGH, LOW, Pools, cut_down
-from .leaves import as_int64
+from .leaves import Trees, as_int64
 
 OPEN, PASSES, FAILS = range(3)
 FUTURE = np.dtype(
@@ -58,8 +58,13 @@ class Futures(NamedTuple):
 
 
 @helper
-def may_meet_counts(state: Any, futures: Futures, values: np.ndarray, depth: int) -> bool:
-    """Whether the box in `values`, which lies within that at `depth - 1`, may meet every count."""
+def may_meet_counts(
+    state: Any, trees: Trees | None, futures: Futures, values: np.ndarray, depth: int
+) -> bool:
+    """Whether the box in `values`, which lies within that at `depth - 1`, may meet every count.
+
+    The futures have trees if the user's model has `trees`.
+    """
     for f in range(len(futures.futures)):
         futures.status[depth, f] = futures.status[depth - 1, f]
         futures.rest[depth, f] = futures.rest[depth - 1, f]
@@ -86,7 +91,7 @@ def may_meet_counts(state: Any, futures: Futures, values: np.ndarray, depth: int
                 story = futures.futures[f].story
                 is_read = _take_cells(futures, values, story)
             if is_read:
-                status[f] = _status(state, futures, values, f, depth)
+                status[f] = _status(state, trees, futures, values, f, depth)
             lacking -= status[f] != FAILS
             spare -= status[f] == FAILS
         if spare < 0:
@@ -108,7 +113,9 @@ def _take_cells(futures: Futures, values: np.ndarray, story: int) -> bool:
 
 
 @helper(inline=True)
-def _status(state: Any, futures: Futures, values: np.ndarray, f: int, depth: int) -> int:
+def _status(
+    state: Any, trees: Trees | None, futures: Futures, values: np.ndarray, f: int, depth: int
+) -> int:
     future = futures.futures[f]
     pools = futures.pools
     settled = futures.settled[depth, f]
@@ -121,7 +128,7 @@ def _status(state: Any, futures: Futures, values: np.ndarray, f: int, depth: int
     if max(used.nodes, used.trees, used.steps) + future.size >= len(pools.nodes):
         state.work_left = -1  # the search ends, with what it has proved so far
         return OPEN
-    if len(futures.reading.roots):
+    if trees is not None:
         slack, n_seen = cut_down(futures.reading, futures.leaf_slack, pools, rest, used)
         settled[-1] += slack
         state.work_left -= n_seen / _NODES_A_LEAF

@@ -39,7 +39,7 @@ from .sets import NOTHING, STAY, Space
 def choose_split(
     state: Any,
     space: Space,
-    trees: Trees,
+    trees: Trees | None,
     lists: Lists,
     rules: RowProgram,
     aim: Aim,
@@ -68,9 +68,9 @@ def choose_split(
         return _halved(state, space, most_pulled(space, rules, room)[0], state.bound)
 
     # Split where the model, or else a sum, suggests.
-    if fault == MISSES_GOAL and len(trees.roots):
+    if trees is not None and fault == MISSES_GOAL:
         return _split_for_trees(state, space, lists, rules, box, state.goal, room)
-    if not len(trees.roots):
+    if trees is None:
         _pull_at_defined_terms(space, rules, aim.reading)
         d = most_pulled(space, rules, room)[0]
         if d != NOTHING:

@@ -150,10 +150,10 @@ def run(
         read = np.sort(dimensions.of_choice)
     sums, weights, states["n_sums"] = statement.sums(applies)
     aims = Aim(model.reading, model.goals, statement.goal_weights, statement.goal_needs, differing)
+    walked = trees if model.has_trees else None
     stop = np.zeros(1, bool)
-    spare_futures = problem.memo.setdefault(
-        "futures", []
-    )  # their scratch space is slow to take anew
+    # Their scratch space is slow to take anew.
+    spare_futures = problem.memo.setdefault("futures", [])
 
     def solve(lines: np.ndarray) -> np.ndarray:
         # Memory is only taken as it is written to. Some trees reach a leaf by several paths.
@@ -204,7 +204,7 @@ def run(
         except IndexError:
             futures = futures_of(problem, model)
         solve_lines(
-            states, spaces, trees, lists, all_sums, rules, aims, futures, scratch, lines, kept
+            states, spaces, walked, lists, all_sums, rules, aims, futures, scratch, lines, kept
         )
         spare_futures.append(futures)
         return kept

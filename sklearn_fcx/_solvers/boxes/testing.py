@@ -40,7 +40,7 @@ from .sums import Sums, broken_sum, mend
 def try_point(
     state: Any,
     space: Space,
-    trees: Trees,
+    trees: Trees | None,
     lists: Lists,
     sums: Sums,
     rules: RowProgram,
@@ -100,7 +100,7 @@ def try_point(
     if state.broken_sum == NOTHING and state.condition == NO_CONDITION:
         if state.has_counts:
             evaluate(rules.program, state.row, np.int64(STORIES), rules.values)
-            if not may_meet_counts(state, futures, rules.values, depth + 1):
+            if not may_meet_counts(state, trees, futures, rules.values, depth + 1):
                 return MISSES_GOAL if _misses_by_rounding(state, sums, futures) else MISSES_COUNT
         _keep_if_best(state, space, kept)
         if state.bound >= state.best - GAIN:
@@ -123,7 +123,7 @@ def _misses_by_rounding(state: Any, sums: Sums, futures: Futures) -> bool:
 @helper
 def _score(
     state: Any,
-    trees: Trees,
+    trees: Trees | None,
     lists: Lists,
     rules: RowProgram,
     aim: Aim,
@@ -135,8 +135,9 @@ def _score(
     n_outputs = len(aim.reading.bias)
     for output in range(n_outputs + 1):
         raw[0, output] = settled[output]
-    score_point(trees, aim.weights, lists, rules.cells, raw[0])
-    state.work_left -= 2 * lists.open_trees[-1]
+    if trees is not None:
+        score_point(trees, aim.weights, lists, rules.cells, raw[0])
+        state.work_left -= 2 * lists.open_trees[-1]
     margin = np.inf
     for each in range(len(aim.needs)):
         surplus = gain_towards(aim, each, raw[0]) - aim.needs[each]
@@ -144,8 +145,9 @@ def _score(
         goal = each if surplus < state.rise else goal
     for output in range(n_outputs):
         raw[0, output] += aim.reading.bias[output]
-        for j in range(0 if len(trees.roots) else len(rules.cells)):
-            raw[0, output] += term(aim.reading, j, rules.cells[j], output)
+        if trees is None:
+            for j in range(len(rules.cells)):
+                raw[0, output] += term(aim.reading, j, rules.cells[j], output)
     first = np.int64(0)
     exact = margin_of(raw, first, first, aim.goals, state.row, first)
     return min(margin, exact + state.slack + raw[0, -1]), goal
