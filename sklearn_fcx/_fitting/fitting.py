@@ -242,7 +242,7 @@ def _columns_of_codes(
     """Those that any model of the decision takes for categories, unless the user says otherwise."""
     names = categorical_columns(blackbox, frame, form, explaining.target)
     for part in (part for whole in explaining.rules for part in whole._parts()):
-        if isinstance(rule := getattr(part, "rule", part), Passes):
+        if isinstance(rule := part._bare, Passes):
             names += categorical_columns(rule.model, frame, form, rule.target)
     ranges = explaining.feature_ranges
     quantities = [rule.feature for rule in explaining.rules if isinstance(rule, Codes)]

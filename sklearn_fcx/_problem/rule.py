@@ -86,6 +86,11 @@ class Rule(Specification):
         """The rule with its own model set up. `set_up` takes the model and its target."""
         return self
 
+    @property
+    def _bare(self) -> Rule:
+        """Of a part: the rule itself, without the conditions of any `When` around it."""
+        return self
+
     def _parts(self) -> list[Rule]:
         """The plain rules that it consists of."""
         return [self]

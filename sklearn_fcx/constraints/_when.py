@@ -112,6 +112,10 @@ class _Conditional(Rule):
         self._calls_function = rule._calls_function
         self._name = name or rule._name
 
+    @property
+    def _bare(self) -> Rule:
+        return self.rule._bare
+
     def _call_text(self, longest: int) -> str:
         return When(self.condition, self.rule)._call_text(longest)
 

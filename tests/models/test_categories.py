@@ -23,7 +23,7 @@ from sklearn.preprocessing import (
 from sklearn.tree import DecisionTreeClassifier
 
 from sklearn_fcx import FCXPreprocessor
-from sklearn_fcx.constraints import NonDecreasing, Passes, Step
+from sklearn_fcx.constraints import NonDecreasing, Passes, Step, When
 from tests.helpers import fit, grid
 
 REGIONS = list(range(8, 200, 12))
@@ -120,8 +120,11 @@ def test_scattered_values_of_a_quantity_stay_numbers(final):
     assert all(feature.is_number for feature in explainer._fit_result.state.schema.features)
 
 
-def test_the_codes_of_a_second_model_are_found_too():
+@pytest.mark.parametrize("n_conditions", [0, 1, 2])
+def test_the_codes_of_a_second_model_are_found_too(n_conditions):
     rules = [Passes(MODELS["one-hot"](), 1)]
+    for _ in range(n_conditions):
+        rules = [When("income >= 0", *rules)]
     explainer = fit(X, lambda rows: rows["income"] >= 0, constraints=rules, max_epochs=0)
     assert explainer.explain(X[Y == 0][::9]).counterfactuals["region"].isin(REGIONS).all()
 

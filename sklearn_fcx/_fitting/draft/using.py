@@ -75,7 +75,7 @@ def for_schema(draft: Draft, schema: Schema) -> Draft:
 def beside(own: list[Rule], draft: Draft, schema: Schema) -> list[Rule]:
     """The user's rules, and the draft's for each column that those do not name."""
     declared = [part for rule in own for part in rule._parts()]
-    declared = [part for part in declared if not isinstance(getattr(part, "rule", part), Passes)]
+    declared = [part for part in declared if not isinstance(part._bare, Passes)]
     features = RuleSet(declared, RuleFacts.of(schema)).with_features
     named = {
         schema.columns[c] for _, some in features for j in some for c in schema.features[j].columns
