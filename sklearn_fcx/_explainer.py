@@ -21,6 +21,7 @@ from ._explaining.request import ExplainSettings, effects_of, invariants_of, mak
 from ._explaining.task import Task, make_task
 from ._fitting import fitting
 from ._fitting.draft.using import beside
+from ._fitting.result import FitResult, with_models_as_they_are
 from ._messages import NoCounterfactualWarning, brief, check_flag, check_number, check_share, warn
 from ._models.ask.adapters import is_unfitted
 from ._models.ask.profiling import profile_like
@@ -320,7 +321,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         result = fitting.fit(X, y, model, training_settings(self), explain_settings(self))
         return self._adopt(result, model)
 
-    def _adopt(self, result: fitting.FitResult, model: Any) -> Self:
+    def _adopt(self, result: FitResult, model: Any) -> Self:
         """Become fitted, after `fit` or `load`."""
         self._fit_result = result
         self._fitted_with = FittedWith.of(self, model)
@@ -600,7 +601,7 @@ class FCXCounterfactualExplainer(OneToOneFeatureMixin, TransformerMixin, BaseEst
         check_is_fitted(self)
         self._fitted_with.check(self)
         if self._fit_result.watch.has_changed:
-            self._fit_result = fitting.with_models_as_they_are(self._fit_result, self.blackbox_)
+            self._fit_result = with_models_as_they_are(self._fit_result, self.blackbox_)
         settings, result = explain_settings(self), self._fit_result
         if result.draft is not None and split_draft(self.constraints)[1] is not None:
             own = result.prepared.named(settings.rules, lambda: result.sample().frame)

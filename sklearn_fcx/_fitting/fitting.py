@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,18 +21,16 @@ from .._expressions.per_row import PerRowReader
 from .._messages import listing
 from .._models.ask.asking import Model
 from .._models.ask.categories import categorical_columns
-from .._models.ask.profiling import profile_model, recognise_model
+from .._models.ask.profiling import profile_model
 from .._models.fingerprint import fingerprint
 from .._models.goals import make_goal
 from .._models.read.read import ReadModel, with_reading
 from .._models.retrained.models import set_up
 from .._models.retrained.retraining import refit, require_enough, require_like, usual_number
-from .._models.watch import Watch
 from .._problem.draft import Draft
 from .._problem.facts import distinct_combinations
 from .._tables.forms import Form, read_training
 from .._tables.groups import DeclaredGroup
-from .._tables.made_up import made_up_rows
 from .._tables.numbers import learn_number
 from .._tables.schema import Schema, learn_schema
 from .._tables.table import Table
@@ -43,76 +41,12 @@ from ..preprocessing import FCXPreprocessor
 from .draft.using import beside, for_schema, make_draft, with_features_of
 from .equations import learn_equations
 from .invariants.learning import learn_invariants
+from .result import TRIAL_ROWS, FitResult, watch_over
 from .sanity import check_ranges, warn_if_at_odds, warn_if_missing_fails, warn_if_probabilities
 from .ties import warn_if_tied
 
-_TRIAL_ROWS = 2000
 _SCORED_ROWS = 5000
 _PROBE_ROWS = 50
-
-
-@dataclass(frozen=True, kw_only=True)
-class FitResult:
-    """The state that explains, and what is only shown to the user or saved."""
-
-    state: FittedState
-    preprocessor: FCXPreprocessor
-    net: Any  # an FCXNet, or None
-    history: pd.DataFrame
-    causal_graph: pd.DataFrame
-    probe: pd.DataFrame  # a few rows, to recognise the model and the rules after loading
-    probe_scores: np.ndarray
-    prepared: Prepared
-    watch: Watch  # over every model that was read or asked
-    draft: Draft | None = None
-    features: dict[str, Any] = field(default_factory=dict)  # the parameters that a draft added to
-
-    def sample(self) -> Table:
-        """Some training rows, as far as they were kept."""
-        return rebuilt_rows(Table(self.state.schema, self.probe), self.state.density.values)
-
-
-def watch_over(blackbox: Any, state: FittedState, prepared: Prepared) -> Watch:
-    retrained = state.retrained.estimators if state.retrained else []
-    return Watch([blackbox, *retrained, *(second.given for second in prepared.models)])
-
-
-def with_models_as_they_are(result: FitResult, blackbox: Any) -> FitResult:
-    """Set all the models up again, after one of them was fitted in place."""
-    state = result.state
-    sample = result.sample()
-    model = recognise_model(blackbox, state.model.profile, Table(state.schema, result.probe))
-    read: ReadModel | str = "it was fitted again, and may now use a date or an identifier"
-    if not state.schema.passive_columns:
-        model, read = with_reading(model, sample)
-    retrained = state.retrained
-    if retrained is not None:
-        retrained = set_up(retrained.estimators, model, read, sample)
-    reference = sample.frame.iloc[len(result.probe) :].head(len(state.reference_scores))
-    state = replace(
-        state,
-        model=model,
-        read=read,
-        retrained=retrained,
-        reference_scores=model.scores(reference) if len(reference) else state.reference_scores[:0],
-        fingerprint=fingerprint(model, result.probe),
-    )
-    prepared = Prepared(state.schema.columns, result.prepared.chosen)
-    for second in result.prepared.models:
-        prepared.models.append(second.as_it_is(sample))
-    probe_scores = model.scores(result.probe) if len(result.probe) else result.probe_scores
-    watch = watch_over(blackbox, state, prepared)
-    return replace(result, state=state, prepared=prepared, watch=watch, probe_scores=probe_scores)
-
-
-def rebuilt_rows(probe: Table, kept: np.ndarray) -> Table:
-    """The probe, and kept training rows as a table again. If none was kept, rows are made up."""
-    if len(probe) and not len(kept):
-        return made_up_rows(probe.schema, probe.frame, _TRIAL_ROWS)
-    kept = kept[: _TRIAL_ROWS if len(probe) else 0]
-    kept = np.where((kept < 0) & [f.is_categorical for f in probe.schema.features], np.nan, kept)
-    rebuilt = probe.build(kept, np.arange(len(kept)) % max(len(probe), 1))
-    return Table(probe.schema, pd.concat([probe.frame, rebuilt], ignore_index=True))
 
 
 def fit(
@@ -134,7 +68,7 @@ def fit(
         draft = for_schema(draft, schema)
         explaining = replace(explaining, rules=beside(explaining.rules, draft, schema))
     table = Table(_learn_schema(frame, encoded, training, explaining), frame)
-    trial = table.take(rng.permutation(len(table))[:_TRIAL_ROWS])
+    trial = table.take(rng.permutation(len(table))[:TRIAL_ROWS])
     model = profile_model(blackbox, form, trial, labels, explaining.target, rng.spawn(1)[0])
     per_row = PerRowReader(frame, table)
     # Reading a model can take seconds, so the target is checked first.

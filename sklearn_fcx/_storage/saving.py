@@ -20,7 +20,8 @@ from .._core.shares import Shares
 from .._explaining.preparing import Prepared
 from .._explaining.pricing import as_cost_dict
 from .._explaining.request import FittedState
-from .._fitting.fitting import FitResult, make_preprocessor, rebuilt_rows, watch_over
+from .._fitting.fitting import make_preprocessor
+from .._fitting.result import FitResult, rebuilt_rows, watch_over
 from .._messages import brief, brief_error, listing, warn
 from .._models.ask.asking import Model
 from .._models.ask.outputs import ModelProfile
