@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -47,6 +48,7 @@ from .ties import warn_if_tied
 
 _SCORED_ROWS = 5000
 _PROBE_ROWS = 50
+_DRAFTED = ("ordinal_features", "categorical_features")  # the parameters that a draft adds to
 
 
 def fit(
@@ -58,15 +60,11 @@ def fit(
     prepared = Prepared(tuple(frame.columns))
     explaining = prepared.with_names(explaining, lambda: frame)
     encoded = _columns_of_codes(blackbox, frame, form, explaining)
-    draft, features = training.draft, {}
-    if draft is not None:
-        if not isinstance(draft, Draft):
-            draft = make_draft(frame, form, labels, blackbox, explaining)
-        training = with_features_of(draft, training, frame.columns)
-        features = {n: getattr(training, n) for n in ("ordinal_features", "categorical_features")}
-        schema = _learn_schema(frame, encoded, training, explaining)
-        draft = for_schema(draft, schema)
-        explaining = replace(explaining, rules=beside(explaining.rules, draft, schema))
+    draft = None
+    if training.draft is not None:
+        draft, training, explaining = _with_draft(
+            frame, form, labels, blackbox, encoded, training, explaining
+        )
     table = Table(_learn_schema(frame, encoded, training, explaining), frame)
     trial = table.take(rng.permutation(len(table))[:TRIAL_ROWS])
     model = profile_model(blackbox, form, trial, labels, explaining.target, rng.spawn(1)[0])
@@ -83,17 +81,10 @@ def fit(
         state = replace(state, invariants=learn_invariants(table))
 
     # Retraining takes long, so all else is checked first.
-    try:
+    with _noting_codes(encoded):
         state = replace(state, equations=learn_equations(state, explaining, table, trial))
         rules = make_rules(state, explaining)
         request = make_request(state, replace(explaining, robustness=None), rules, per_row)
-    except ValueError as error:
-        if named := [name for name in encoded if repr(name) in str(error)]:
-            error.add_note(
-                f"The model takes {listing(named)} for a category, and so does fit. If it "
-                "is a quantity, give it feature_ranges."
-            )
-        raise
     unmoved = np.flatnonzero(~rules.facts.each("can_be_moved")).tolist()
     preprocessor = make_preprocessor(table.schema, form, unmoved)
     check_ranges(table.schema, preprocessor._encoding)
@@ -139,8 +130,41 @@ def fit(
         prepared=prepared,
         watch=watch_over(blackbox, state, prepared),
         draft=draft,
-        features=features,
+        features={name: getattr(training, name) for name in _DRAFTED if draft is not None},
     )
+
+
+def _with_draft(
+    frame: pd.DataFrame,
+    form: Form,
+    labels: np.ndarray | None,
+    blackbox: Any,
+    encoded: list[Any],
+    training: TrainingSettings,
+    explaining: ExplainSettings,
+) -> tuple[Draft, TrainingSettings, ExplainSettings]:
+    """The draft as it is used, and the settings with its features and its rules added."""
+    draft = training.draft
+    if not isinstance(draft, Draft):
+        draft = make_draft(frame, form, labels, blackbox, explaining)
+    training = with_features_of(draft, training, frame.columns)
+    schema = _learn_schema(frame, encoded, training, explaining)
+    draft = for_schema(draft, schema)
+    return draft, training, replace(explaining, rules=beside(explaining.rules, draft, schema))
+
+
+@contextmanager
+def _noting_codes(encoded: list[Any]) -> Iterator[None]:
+    """If an error names a column of codes, add why that column is no number."""
+    try:
+        yield
+    except ValueError as error:
+        if named := [name for name in encoded if repr(name) in str(error)]:
+            error.add_note(
+                f"The model takes {listing(named)} for a category, and so does fit. If it "
+                "is a quantity, give it feature_ranges."
+            )
+        raise
 
 
 def _retrained_models(
