@@ -209,3 +209,34 @@ def test_a_near_product_follows_its_parts_and_a_lever_that_works_through_others_
     assert rules.count(Follows("total", "months * fee")) == 1
     assert MaxStep("total", down=0, up=0) in rules
     assert NonDecreasing("attendance") in rules
+
+
+def counts_and(**formulas):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"lessons": rng.integers(1, 33, 900), "fee": rng.integers(20, 99, 900)})
+    rows = rows.assign(**formulas)
+    return rows, rows["lessons"] / 8 - rows["fee"] / 30 + rng.normal(size=900) > 0
+
+
+def test_a_percentage_follows_from_its_count_and_not_the_other_way_round():
+    rows, passes = counts_and(percent=lambda rows: 3.125 * rows["lessons"])
+    assert Derived("percent", "3.125 * lessons") in draft_rules(rows, passes, True).constraints
+
+
+@pytest.mark.parametrize(
+    "formulas",
+    [
+        {"percent": lambda rows: 3.125 * rows["lessons"]},
+        {"fee": lambda rows: 2 * rows["fee"], "half": lambda rows: rows["fee"] // 2},
+        {"fee": lambda rows: 2 * rows["fee"], "due": lambda r: r["fee"] * r["lessons"] // 2},
+        {"fee": lambda rows: 4 * rows["fee"], "due": lambda r: r["fee"] // 4 + r["lessons"]},
+    ],
+)
+def test_a_drafted_formula_gives_whole_numbers_for_values_that_training_lacks(formulas):
+    rows, passes = counts_and(**formulas)
+    derived = [r for r in draft_rules(rows, passes, True).constraints if isinstance(r, Derived)]
+    assert len(derived) == 1
+    model = LogisticRegression(max_iter=1000).fit(rows, passes)
+    explainer = fit(rows, model, target=True, constraints=derived, max_epochs=0)
+    explanation = explainer.explain(rows[~model.predict(rows)].head(40))
+    assert (explanation.status == "found").all()

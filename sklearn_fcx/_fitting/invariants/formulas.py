@@ -26,6 +26,7 @@ class Identity:
     formula: str | None  # what the first feature is; None if only a band around it is known
     share: float
     middle: str | None = None  # of such a band
+    is_exact: bool = False  # of a sum: it holds to the last digit, with no rounding
 
 
 def robust_fit(target: np.ndarray, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -95,9 +96,13 @@ def decimals_of(cells: np.ndarray) -> int | None:
     return next(fits, None)
 
 
-def as_stored(formula: str, results: np.ndarray, cells: np.ndarray) -> str:
-    """The formula, rounded as its column's `cells` are, if its `results` have more decimals."""
+def as_stored(formula: str, units: np.ndarray | None, cells: np.ndarray) -> str:
+    """The formula, rounded as its column's `cells` are, if it can give more decimals.
+
+    Whatever its terms become, its result is a sum of multiples of `units`. A ratio has none. The
+    training rows cannot tell: 0.32 * percent is whole in all of them, but not for 94 percent.
+    """
     decimals = decimals_of(cells)
-    if decimals is None or decimals_of(results) in range(decimals + 1):
+    if decimals is None or (units is not None and decimals_of(units) in range(decimals + 1)):
         return formula
     return f"round({formula}, {decimals})" if decimals else f"round({formula})"

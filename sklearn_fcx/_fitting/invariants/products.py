@@ -92,6 +92,14 @@ def _product(sample: Sample, powers: dict[int, int], constant: float) -> tuple[s
     return text.removeprefix("1 * "), np.where(np.isfinite(values), values, np.nan)
 
 
+def _unit(sample: Sample, powers: dict[int, int], constant: float) -> np.ndarray | None:
+    """What every value of the product is a multiple of; None if it divides."""
+    if min(powers.values()) < 0:
+        return None
+    decimals = sum(sample.features[j].decimals * power for j, power in powers.items())
+    return np.array([constant * 10.0**-decimals])
+
+
 def _ratios(sample: Sample, target: int, powers: dict[int, int]) -> np.ndarray:
     ratios = sample.values[:, target] / _product(sample, powers, 1.0)[1]
     return np.where(np.isfinite(ratios), ratios, np.nan)
@@ -113,7 +121,8 @@ def _exact(
     constants = [float(f"{typical:.{digits}g}") for digits in range(1, _MOST_DIGITS)]
     results = [_product(sample, powers, constant) for constant in constants]
     n_kept = np.array([np.sum(np.abs(cells - values) <= allowed) for _, values in results])
-    text, values = results[np.argmax(n_kept >= ALWAYS * n_kept.max())]  # the shortest that serves
+    shortest = int(np.argmax(n_kept >= ALWAYS * n_kept.max()))
+    text, values = results[shortest]
     misses = np.abs(cells - values)
     if n_kept.max() < MOSTLY * np.sum(misses >= 0):
         return None
@@ -124,7 +133,7 @@ def _exact(
     identity = Identity(
         features=features,
         condition=f"-{room} <= {sample.name(target)} - {text} <= {room}",
-        formula=as_stored(text, values, cells),
+        formula=as_stored(text, _unit(sample, powers, constants[shortest]), cells),
         share=share,
     )
     decimals = decimals_of(cells)

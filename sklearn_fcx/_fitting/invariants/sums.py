@@ -43,9 +43,10 @@ def find_sum(sample: Sample, features: list[int]) -> Identity | None:
     return min(filter(None, [best, *(_fitted(sample, each) for each in turned)]), key=_awkwardness)
 
 
-def _awkwardness(identity: Identity) -> tuple[int, int]:
-    """A total reads better than a difference, and then a short coefficient than a long one."""
-    return identity.condition.count(" + "), sum(map(identity.condition.count, "123456789"))
+def _awkwardness(identity: Identity) -> tuple[int, bool, int]:
+    """A total reads better than a difference. Next, an exact formula; then short coefficients."""
+    n_digits = sum(map(identity.condition.count, "123456789"))
+    return identity.condition.count(" + "), not identity.is_exact, n_digits
 
 
 def _allowed_miss(sample: Sample, features: list[int], slopes: np.ndarray) -> float:
@@ -116,8 +117,11 @@ def _identity(
     formula = _weighted(slopes, terms)
     if constant:
         formula += f" {'+' if constant > 0 else '-'} {written_value(abs(constant))}"
-    formula = as_stored(formula, results, cells[:, 0])
-    return Identity(features=features, condition=condition, formula=formula, share=share)
+    stored = as_stored(formula, np.r_[slopes * steps[1:], constant], cells[:, 0])
+    is_exact = stored == formula and worst < steps[0] / 2
+    return Identity(
+        features=features, condition=condition, formula=stored, share=share, is_exact=is_exact
+    )
 
 
 def _weighted(slopes: np.ndarray | list[float], names: list[str]) -> str:
