@@ -61,5 +61,7 @@ def _possible_cells(bound: BoundRules, outcomes: np.ndarray) -> np.ndarray:
         elif feature.decimals == 0 and not facts[j].is_off_grid:
             # An effect keeps whatever fraction it had, as only whole amounts follow.
             start = np.nan_to_num(bound.origin[:, j]) * facts[j].is_effect
-            possible[:, j] &= (cells % 1 == 0) | ((cells - start) % 1 == 0)
+            with_fraction = start + np.rint(cells - start)
+            is_kept = (start % 1 > 0) & bound.rows.is_close(cells, with_fraction, j)
+            possible[:, j] &= (cells % 1 == 0) | is_kept
     return possible | same_cells(outcomes, bound.origin)

@@ -117,3 +117,16 @@ def test_the_generator_trains_through_it():
 def test_a_bad_equation_is_named(explainer, rules, message):
     with pytest.raises(ValueError, match=message):
         explainer.explain(ROW, constraints=rules)
+
+
+def test_check_accepts_an_effect_that_keeps_its_cents_and_moves_by_whole_amounts():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"fee": rng.integers(20, 99, 300), "total": rng.uniform(1, 9000, 300)}).round(
+        2
+    )
+    rules = [c.Follows("total", {"fee": 130}), c.Mutable("fee")]
+    explainer = fit(X, at_least(lambda X: X["total"], 5000), constraints=rules, max_epochs=0)
+    explanation = explainer.explain(X)
+    assert (explanation.counterfactuals["total"] % 1 > 0).sum() > 50
+    assert explainer.check(X, explanation.to_json())["feasible"].all()
+    assert explainer.check(X, explanation.counterfactuals)["feasible"].all()
