@@ -214,8 +214,8 @@ def test_a_near_product_follows_its_parts_and_a_lever_that_works_through_others_
 def counts_and(**formulas):
     rng = np.random.default_rng(0)
     rows = pd.DataFrame({"lessons": rng.integers(1, 33, 900), "fee": rng.integers(20, 99, 900)})
-    rows = rows.assign(**formulas)
-    return rows, rows["lessons"] / 8 - rows["fee"] / 30 + rng.normal(size=900) > 0
+    passes = rows["lessons"] / 8 - rows["fee"] / 30 + rng.normal(size=900) > 0
+    return rows.assign(**formulas), passes
 
 
 def test_a_percentage_follows_from_its_count_and_not_the_other_way_round():
@@ -230,6 +230,11 @@ def test_a_percentage_follows_from_its_count_and_not_the_other_way_round():
         {"fee": lambda rows: 2 * rows["fee"], "half": lambda rows: rows["fee"] // 2},
         {"fee": lambda rows: 2 * rows["fee"], "due": lambda r: r["fee"] * r["lessons"] // 2},
         {"fee": lambda rows: 4 * rows["fee"], "due": lambda r: r["fee"] // 4 + r["lessons"]},
+        # Changes of the fee are whole, but each row's own fee has a fraction.
+        {
+            "fee": lambda rows: 1000 * rows["fee"] + rows.index % 7 / 4,
+            "due": lambda rows: (rows["fee"] * rows["lessons"]).round().astype(int),
+        },
     ],
 )
 def test_a_drafted_formula_gives_whole_numbers_for_values_that_training_lacks(formulas):

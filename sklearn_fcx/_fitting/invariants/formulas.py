@@ -96,13 +96,21 @@ def decimals_of(cells: np.ndarray) -> int | None:
     return next(fits, None)
 
 
-def as_stored(formula: str, units: np.ndarray | None, cells: np.ndarray) -> str:
+def last_digit_of(sample: Sample, j: int) -> float:
+    """What a column's cells are multiples of, changed or not; NaN if they were not rounded."""
+    decimals = decimals_of(sample.values[:, j])
+    return np.nan if decimals is None else 10.0 ** -max(decimals, sample.features[j].decimals)
+
+
+def as_stored(formula: str, units: np.ndarray, cells: np.ndarray) -> str:
     """The formula, rounded as its column's `cells` are, if it can give more decimals.
 
-    Whatever its terms become, its result is a sum of multiples of `units`. A ratio has none. The
+    Whatever its terms become, its result is a sum of multiples of `units`, unless one is NaN. The
     training rows cannot tell: 0.32 * percent is whole in all of them, but not for 94 percent.
     """
     decimals = decimals_of(cells)
-    if decimals is None or (units is not None and decimals_of(units) in range(decimals + 1)):
+    if decimals is None:
+        return formula
+    if not np.isnan(units).any() and decimals_of(units) in range(decimals + 1):
         return formula
     return f"round({formula}, {decimals})" if decimals else f"round({formula})"

@@ -5,6 +5,8 @@ Among the logarithms, a product is a sum whose slopes are whole numbers.
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from ..._expressions.writing import written_value
@@ -15,6 +17,7 @@ from .formulas import (
     as_stored,
     decimals_of,
     largest_miss,
+    last_digit_of,
     robust_fit,
     rounded_up,
     share_that_holds,
@@ -92,12 +95,11 @@ def _product(sample: Sample, powers: dict[int, int], constant: float) -> tuple[s
     return text.removeprefix("1 * "), np.where(np.isfinite(values), values, np.nan)
 
 
-def _unit(sample: Sample, powers: dict[int, int], constant: float) -> np.ndarray | None:
-    """What every value of the product is a multiple of; None if it divides."""
+def _unit(sample: Sample, powers: dict[int, int], constant: float) -> float:
+    """What every value of the product is a multiple of; NaN if it divides."""
     if min(powers.values()) < 0:
-        return None
-    decimals = sum(sample.features[j].decimals * power for j, power in powers.items())
-    return np.array([constant * 10.0**-decimals])
+        return np.nan
+    return constant * math.prod(last_digit_of(sample, j) ** power for j, power in powers.items())
 
 
 def _ratios(sample: Sample, target: int, powers: dict[int, int]) -> np.ndarray:
@@ -133,7 +135,7 @@ def _exact(
     identity = Identity(
         features=features,
         condition=f"-{room} <= {sample.name(target)} - {text} <= {room}",
-        formula=as_stored(text, _unit(sample, powers, constants[shortest]), cells),
+        formula=as_stored(text, np.array([_unit(sample, powers, constants[shortest])]), cells),
         share=share,
     )
     decimals = decimals_of(cells)

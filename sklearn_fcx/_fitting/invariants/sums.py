@@ -12,6 +12,7 @@ from .formulas import (
     as_stored,
     complete_rows,
     largest_miss,
+    last_digit_of,
     robust_fit,
     rounded_up,
     share_that_holds,
@@ -117,7 +118,8 @@ def _identity(
     formula = _weighted(slopes, terms)
     if constant:
         formula += f" {'+' if constant > 0 else '-'} {written_value(abs(constant))}"
-    stored = as_stored(formula, np.r_[slopes * steps[1:], constant], cells[:, 0])
+    units = slopes * [last_digit_of(sample, j) for j in features[1:]]
+    stored = as_stored(formula, np.r_[units, constant], cells[:, 0])
     is_exact = stored == formula and worst < steps[0] / 2
     return Identity(
         features=features, condition=condition, formula=stored, share=share, is_exact=is_exact
