@@ -14,7 +14,7 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 from sklearn_fcx import FCXCounterfactualExplainer
-from sklearn_fcx.constraints import Custom
+from sklearn_fcx.constraints import Custom, Passes
 from tests.helpers import fit
 
 pytestmark = pytest.mark.filterwarnings("ignore:These columns are never changed")
@@ -94,3 +94,21 @@ def test_a_model_that_uses_identifiers_is_loaded_and_never_misread(unknown, tmp_
     assert now.pop("model") in (before.pop("model"), None)  # None if it takes no made-up row
     assert now == before
     assert loaded.check(X[:1], {"income": 90_000}, blackbox=model)["valid"].item()
+
+
+@pytest.mark.parametrize("role", ["second", "retrained"])
+def test_a_further_model_that_uses_identifiers_is_not_misread_after_loading(role, tmp_path):
+    everyone = (OneHotEncoder(handle_unknown="ignore"), ["id"])
+    own = on(final=LogisticRegression()).fit(X, Y)
+    other = on(everyone, final=LogisticRegression(max_iter=999)).fit(X, Y)
+    # It wants 80,000 of a stranger, and 60,000 of the people whom it knows.
+    other[-1].coef_[0] = [0.001, *[20.0] * N_ROWS]
+    other[-1].intercept_[0] = -80.0005
+    again = (
+        {"constraints": [Passes(other, True)]} if role == "second" else {"retrained": [other] * 2}
+    )
+    robustness = None if role == "second" else 0.5
+    explainer = fit(X, own, target=True, robustness=robustness, max_epochs=0, **again)
+    loaded = saved(explainer, tmp_path / "file", own, **again)
+    incomes = loaded.explain(X[:3]).counterfactuals["income"]
+    assert incomes.tolist() == pytest.approx([60_000] * 3, rel=0.02)

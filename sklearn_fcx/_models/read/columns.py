@@ -226,9 +226,15 @@ class Columns:
         return list(map(frozenset, known))
 
     def require_explained(self, used: np.ndarray, sample: Table) -> None:
-        """Refuse a model that uses an input which varies, but with no feature that can be read."""
+        """Refuse a model that uses an input which may vary, but with no feature that can be read.
+
+        A saved explainer has only made-up identifiers, which an encoder takes all for the same. So
+        in a table with identifiers, an input that seems constant cannot be trusted to be so.
+        """
         unowned = used[self.owner[used] == UNUSED]
-        if _differ(self._transform(sample.frame)[:, unowned], self.base_inputs[unowned]).any():
+        may_hide = len(unowned) > 0 and len(sample.schema.passive_columns) > 0
+        inputs = self._transform(sample.frame)[:, unowned]
+        if may_hide or _differ(inputs, self.base_inputs[unowned]).any():
             raise Unreadable("it uses a date or an identifier")
 
     def _missing_inputs(self, spellings: list[Any]) -> list[np.ndarray | None]:
