@@ -129,3 +129,22 @@ def test_claims_about_a_real_decision_agree_with_brute_force(
     if work > 1000:
         assert details["optimal"].all()
         assert "not_found" not in set(explanation.status)
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_a_missing_cell_that_cannot_move_does_not_make_a_second_model_impossible(kind):
+    X, *labels = table(3, 2)
+    first, second = (encoded(clone(MODELS[kind])).fit(X, y) for y in labels)
+    rules = [*rules_of(1, None, True), c.Passes(second, 1)]
+    explainer = fit(X, first, constraints=rules, costs={"e": Linear(per=2)}, max_epochs=0)
+
+    def accepted(rows):
+        return (first.predict(rows) == 1) & (second.predict(rows) == 1)
+
+    rows = X[X["d"].isna() & ~accepted(X)]
+    best = np.full(len(rows), np.inf)
+    for i in range(len(rows)):
+        after, amounts, objective = every_plan(rows[i : i + 1], 1, None, True)
+        best[i] = objective[accepted(after) & (amounts[0] + amounts[1] <= 8)].min(initial=np.inf)
+    assert np.isfinite(best).any()
+    assert_no_false_claim(explainer.explain(rows), best)

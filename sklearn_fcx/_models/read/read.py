@@ -74,7 +74,9 @@ class ReadModel:
         largest_cells = np.maximum(
             -np.maximum(low, self.domain[:, 0]), np.minimum(high, self.domain[:, 1])
         )
-        return self._error_of(self._largest_constant + np.nan_to_num(largest_cells) @ self._slopes)
+        # A cell that stays missing has no bounds, or empty ones, and adds only a constant.
+        largest_cells = np.nan_to_num(largest_cells).clip(min=0)
+        return self._error_of(self._largest_constant + largest_cells @ self._slopes)
 
     def _error_of(self, largest_sum: Any) -> Any:
         n_additions = len(self.reading.roots) or 2 * len(self.domain)
