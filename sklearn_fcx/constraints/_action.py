@@ -276,9 +276,9 @@ class Action(Rule):
         c, is_before = column_of(field, words.facts.schema.columns)
         if c is None:
             return words.of(field, extra=chosen)
-        return (
-            f"the {'present' if is_before else 'new'} {words.name(words.facts.schema.columns[c])}"
-        )
+        # A label may have an article or a pronoun of its own, so nothing goes before it.
+        name = words.name(words.facts.schema.columns[c])
+        return f"{name}, {'at present' if is_before else 'afterwards'}"
 
     def _relaxations(self, facts: RuleFacts, per_row: PerRowReader) -> Iterator[Relaxation]:
         """Its limit is lifted, and its amounts go on.

@@ -123,3 +123,12 @@ def test_a_column_named_amount_is_told_from_the_amount_of_an_action():
         "The chosen amount is at most amount divided by 2. "
         "It costs the chosen amount divided by the original amount."
     )
+
+
+def test_a_blank_in_an_actions_text_puts_no_article_before_a_name():
+    X = grid(**{"your debt": range(20)})
+    text = "Go from {before.your debt} to {your debt}"
+    pay = rules.Action("pay", shifts={"your debt": -1}, amounts=[1, 2], text=text)
+    explainer = fit(X, at_least(lambda X: -X["your debt"], -5), constraints=[pay], max_epochs=0)
+    meaning = explainer.rulebook()["meaning"][0]
+    assert "Go from [your debt, at present] to [your debt, afterwards]" in meaning
