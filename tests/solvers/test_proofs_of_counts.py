@@ -6,6 +6,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from catboost import CatBoostClassifier
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from sklearn.base import clone
@@ -14,7 +15,8 @@ from sklearn_fcx import constraints as c
 from sklearn_fcx._explaining.problems import SOLVERS
 from sklearn_fcx._solvers.boxes import future_space
 from sklearn_fcx._solvers.boxes.step import branch
-from tests.helpers import changed, fit
+from sklearn_fcx.costs import Linear
+from tests.helpers import changed, fit, grid
 from tests.reference import TIERS, drawn
 from tests.solvers.test_proofs import READ, RULES, SPACE, objectives, read_model
 
@@ -84,6 +86,30 @@ def test_a_count_agrees_with_brute_force(
         assert line["cost"] + 0.1 * line["n_changes"] == pytest.approx(best)
         assert round(line["survival"] * N_REFITS) >= needed
         assert line["optimal"] == (needed == max(wished, floor))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_count_is_right_for_trees_with_branches_that_no_row_reaches(seed):
+    """CatBoost asks the same on both sides of a fork, such as x > 30 where x is at most 20."""
+    X = grid(x=range(60), group=range(3))
+    rng = np.random.default_rng(seed)
+    settings = {"iterations": 12, "depth": 3, "verbose": 0, "allow_writing_files": False}
+    merit = np.sin(X["x"] / 5 + X["group"])
+    model, *refits = (
+        CatBoostClassifier(**settings).fit(X, 1 * (merit + rng.normal(size=len(X)) > 0))
+        for _ in range(6)
+    )
+    accepted = model.predict(X) == 1
+    works = accepted & (sum(refit.predict(X) for refit in refits) >= 4)
+    params = {"constraints": [c.Mutable("x")], "costs": {"x": Linear(per=1)}, "retrained": refits}
+    explainer = fit(X, model, max_epochs=0, **params)
+    rows = X[~accepted]
+    with mock.patch.dict(SOLVERS, direct=[partial(branch, work=10**7)]):
+        details = explainer.explain(rows, min_survival=0.8).details
+
+    nearest = [(X["x"][works & (X["group"] == g)] - x).abs().min() for x, g in rows.to_numpy()]
+    assert details["cost"].tolist() == nearest
+    assert details["optimal"].all()
 
 
 def test_a_search_that_runs_out_of_memory_still_meets_the_count(monkeypatch):

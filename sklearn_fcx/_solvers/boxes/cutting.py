@@ -103,6 +103,7 @@ def _copy_tree(
     nodes = pools.nodes
     start = end
     is_staircase = True
+    last_threshold = -np.inf
     n_pending = np.uint64(0)
     n_seen = 0
     while True:
@@ -128,6 +129,10 @@ def _copy_tree(
             return end, is_staircase, n_seen
         n_pending -= _ONE
         fork = nodes[pools.pending[n_pending]]
+        # Forks come up here from left to right. If their thresholds do not rise, as in CatBoost's
+        # trees, some leaves are never reached, and the leaves in their order are no staircase.
+        is_staircase &= fork.threshold >= last_threshold
+        last_threshold = fork.threshold
         at = fork.right
         fork.right = end
 
